@@ -1,0 +1,38 @@
+"""The compiled modules, and the choice among their builds."""
+
+import functools
+import importlib
+import os
+from typing import Any
+
+try:
+    from maxent_fast.kernels import machine
+except ImportError as error:
+    raise ImportError(
+        f"The compiled kernels in {os.path.dirname(__file__)} did not load. If this is a source checkout, it hides "
+        "any installed copy: build it with `pip install -e .`, or run Python from another folder."
+    ) from error
+
+INSTRUCTION_SETS = ("baseline", "avx2") if machine.has_avx2() else ("baseline",)
+
+if hasattr(os, "register_at_fork"):
+    # A child inherits the record of OpenMP's threads but not the threads, and would wait for them forever.
+    os.register_at_fork(before=machine.release_threads)
+
+
+def instruction_set() -> str:
+    """The widest set that this CPU runs, unless MAXENT_ISA names another."""
+    name = os.environ.get("MAXENT_ISA") or INSTRUCTION_SETS[-1]
+    if name not in INSTRUCTION_SETS:
+        raise ValueError(f"MAXENT_ISA is {name!r}, but the builds for this CPU are {', '.join(INSTRUCTION_SETS)}.")
+    return name
+
+
+def family(name: str, bits: int = 64) -> Any:
+    """The build of a kernel family for the instruction set in use, in 32- or 64-bit floating point."""
+    return _module(name, instruction_set(), bits)
+
+
+@functools.cache
+def _module(name: str, instructions: str, bits: int) -> Any:
+    return importlib.import_module(f"maxent_fast.kernels.{name}_{instructions}_{bits}")

@@ -1,0 +1,89 @@
+"""Weighted rows bound to the kernels of one precision."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from maxent_fast import kernels
+from maxent_fast.arrays import Array, Vector, aligned_zeros
+from maxent_fast.features import ClassFeatures
+from maxent_fast.layouts.matrix import Matrix
+
+# Above this many weights, a padded copy costs more than the padding saves.
+MOST_PADDED_DOUBLES = 250_000
+# Each thread gets its own copy of the sums up to this size. Past it, each owns a range of predicates.
+MOST_PRIVATE_BYTES = 2 << 20
+
+
+class Passes:
+    """The kernels' view of the data, and the conversion between flat weights and the kernels' padded ones."""
+
+    def __init__(
+        self, matrix: Matrix, features: ClassFeatures, row_weights: Array, n_threads: int, bits: int, padded: bool = False
+    ) -> None:
+        self.kernel = kernels.family("classes", bits)
+        self.dtype = np.dtype(f"float{bits}")
+        self.matrix, self.features, self.n_threads = matrix.astype(self.dtype), features, n_threads
+        self.row_weights = row_weights.astype(self.dtype, copy=False)
+        self.pitch = features.width
+        worth_padding = padded or bits == 32 or matrix.starts is None or features.n_weights <= MOST_PADDED_DOUBLES
+        if worth_padding and features.pair_starts is None and features.width > 1:
+            self.pitch += -features.width % self.kernel.N_LANES
+        self._is_flat = bits == 64 and self.pitch == features.width
+        self.rows = self.rows_of(self.matrix)
+
+    def rows_of(self, matrix: Matrix) -> Any:
+        features = self.features
+        is_wide = features.n_weights / features.width * self.pitch * self.dtype.itemsize > MOST_PRIVATE_BYTES
+        return self.kernel.Rows(
+            matrix.starts,
+            matrix.columns,
+            matrix.values,
+            *matrix.shape,
+            features.width,
+            self.pitch,
+            features.has_intercept,
+            features.pair_starts,
+            features.pair_labels,
+            matrix.column_ranges(self.n_threads) if is_wide else None,
+            self.n_threads,
+        )
+
+    def new_weights(self) -> Array:
+        return aligned_zeros(self.rows.size, self.dtype)
+
+    def new_table(self) -> Array:
+        """A padded row of numbers for each row of the data, end to end."""
+        return aligned_zeros(self.matrix.shape[0] * self.rows.stride, self.dtype)
+
+    @cached_property
+    def _packed(self) -> Array:
+        return self.new_weights()
+
+    @cached_property
+    def _sums(self) -> Array:
+        return self.new_weights()
+
+    def unpadded(self, packed: Array) -> Array:
+        """A view of the real weights, as a table if they are padded."""
+        width = self.features.width
+        return packed if self.pitch == width else packed.reshape(-1, self.pitch)[:, :width]
+
+    def pack(self, weights: Vector) -> Array:
+        """The weights as the kernels read them, valid until the next call."""
+        if self._is_flat:
+            return weights
+        target = self.unpadded(self._packed)
+        target[...] = weights.reshape(target.shape)
+        return self._packed
+
+    def sums_for(self, out: Vector) -> Array:
+        """Where a kernel should put sums that `unpack` will move to `out`."""
+        return out if self._is_flat else self._sums
+
+    def unpack(self, packed: Array, out: Vector) -> Vector:
+        if packed is not out:
+            source = self.unpadded(packed)
+            out.reshape(source.shape)[...] = source
+        return out

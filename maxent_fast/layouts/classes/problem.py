@@ -1,0 +1,105 @@
+"""A classifier's loss, with every extra that a solver can ask for."""
+
+from functools import cached_property
+
+import numpy as np
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.features import ClassFeatures
+from maxent_fast.layouts.classes import planes, prediction, scaling
+from maxent_fast.layouts.classes.dual import ClassDual
+from maxent_fast.layouts.classes.hessian import ClassHessian
+from maxent_fast.layouts.classes.passes import Passes
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Plane, Scaler
+
+
+class ClassProblem:
+    """Rows of predicates, each with a label from 0 up and a positive weight."""
+
+    def __init__(
+        self, matrix: Matrix, labels: Array, row_weights: Vector, features: ClassFeatures, n_threads: int = 1
+    ) -> None:
+        n_rows, n_predicates = matrix.shape
+        if not len(labels) == len(row_weights) == n_rows or n_predicates != features.n_predicates:
+            raise ValueError("The matrix, labels, row weights and features disagree in size.")
+        if n_rows and not 0 <= labels.min() <= labels.max() < features.n_labels:
+            raise ValueError(f"Labels must lie in 0 … {features.n_labels - 1}.")
+        if features.pair_starts is not None and matrix.starts is None:
+            matrix = Matrix.of(matrix.to_csr())
+        self.matrix, self.features, self.n_threads = matrix, features, n_threads
+        self.labels = np.ascontiguousarray(labels, np.int32)
+        self.row_weights = np.ascontiguousarray(row_weights, np.float64)
+        self.n_weights = features.n_weights
+
+    @cached_property
+    def exact(self) -> Passes:
+        return Passes(self.matrix, self.features, self.row_weights, self.n_threads, 64)
+
+    @cached_property
+    def rough(self) -> Passes:
+        """Single precision, unless squares of the values or sums of the weights would leave its range."""
+        sizes = np.abs([max(np.abs(self.matrix.value_range)), self.row_weights.min(initial=1), self.row_weights.sum()])
+        if not ((sizes > 1e-9) & (sizes < 1e9)).all():
+            return self.exact
+        return Passes(self.matrix, self.features, self.row_weights, self.n_threads, 32)
+
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+        return self.expectations(self.rough if rough else self.exact, weights, gradient_out, minus_observed=True)
+
+    def expectations(
+        self, passes: Passes, weights: Vector, out: Vector | None, *, minus_observed: bool, table: Array | None = None
+    ) -> float:
+        sums = None if out is None else passes.sums_for(out)
+        loss: float = passes.kernel.expectations(
+            passes.rows, self.labels, passes.row_weights, passes.pack(weights), sums, minus_observed, table
+        )
+        if out is not None and sums is not None:
+            passes.unpack(sums, out)
+        return loss
+
+    @cached_property
+    def observed(self) -> Vector:
+        passes, totals = self.exact, np.empty(self.n_weights)
+        sums = passes.sums_for(totals)
+        passes.kernel.observed(passes.rows, self.labels, passes.row_weights, sums)
+        return passes.unpack(sums, totals)
+
+    def hessian_diagonal(self, weights: Vector) -> Vector:
+        return ClassHessian(self.rough, weights).diagonal()
+
+    @cached_property
+    def pass_work(self) -> float:
+        features, matrix = self.features, self.matrix
+        if features.pair_starts is None:
+            products = matrix.n_entries * features.width
+        else:
+            products = matrix.column_counts @ np.diff(features.pair_starts)
+        # Fetching an entry costs about as much as a vector of eight products, and an exponential as ten.
+        return 2.0 * (products + 8 * matrix.n_entries) + 10.0 * matrix.shape[0] * (features.width + 8)
+
+    @property
+    def matrix_work(self) -> float:
+        return ClassHessian.matrix_work(self.matrix, self.features, self.pass_work)
+
+    def hessian(self, weights: Vector, *, rough: bool = False) -> ClassHessian:
+        return ClassHessian.sampled(self.rough, weights) if rough else ClassHessian(self.exact, weights)
+
+    def score_range(self, direction: Vector) -> float:
+        return prediction.score_range(self.exact, direction)
+
+    def level_plane(self, weights: Vector) -> Plane | None:
+        return planes.level_plane(self.exact, self.labels, weights=weights)
+
+    def centre(self, weights: Vector, penalty: Penalty) -> None:
+        self.features.centre(weights, penalty)
+
+    def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
+        return scaling.simultaneous_scaler(self, own_totals)
+
+    def sequential_scaler(self) -> Scaler:
+        return scaling.SequentialScaler(self)
+
+    def dual(self, start: Vector, rate: float, *, rough: bool) -> ClassDual:
+        return ClassDual(self, start, rate, rough)

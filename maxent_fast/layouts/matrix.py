@@ -1,0 +1,175 @@
+"""A checked matrix in the form that the kernels read."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from maxent_fast.arrays import Array, run_starts
+from maxent_fast.kernels import matrices
+
+MOST_COLUMNS = 2**31 - 1
+# The square of a value, summed over any number of rows, must stay finite.
+LARGEST_VALUE = 1e100
+# Up to this share of non-zeros, CSR beats dense tiles.
+SPARSE_DENSITY = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """CSR with no repeated entry, where None for `values` means ones; or dense, where `starts` is None.
+
+    Dense rows lie end to end in `values`, and `columns` is 0, 1, 2, … The arrays may be the caller's: never write them.
+    """
+
+    shape: tuple[int, int]
+    starts: Array | None
+    columns: Array
+    values: Array | None
+
+    @classmethod
+    def of(cls, X: Any, n_threads: int = 1) -> Self:
+        """Check a two-dimensional array or a SciPy sparse matrix, and store it in the form that suits it."""
+        matrix = cls._of_sparse(X) if sparse.issparse(X) else cls._of_dense(X, n_threads)
+        lowest, highest = matrix.value_range
+        if np.isnan(lowest):
+            raise ValueError("X contains NaN. Fill in or drop the missing values first.")
+        if max(-lowest, highest) > LARGEST_VALUE:
+            raise ValueError(f"X contains infinity or a value larger in size than {LARGEST_VALUE:g}.")
+        if matrix.starts is not None and lowest == highest == 1:
+            # Set in place, to keep what has been counted.
+            object.__setattr__(matrix, "values", None)
+        return matrix
+
+    @classmethod
+    def viewing(cls, X: Any) -> Self:
+        """Wrap a dense array or a CSR matrix. Only its indices are checked: entries may repeat or be NaN."""
+        if X.shape[1] > MOST_COLUMNS:
+            raise ValueError(f"X has {X.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}.")
+        if isinstance(X, np.ndarray):
+            return cls(X.shape, None, np.arange(X.shape[1], dtype=np.int32), _floats(X).reshape(-1))
+        starts, columns = np.ascontiguousarray(X.indptr, np.int64), X.indices
+        if columns.dtype != np.int32:
+            # Clipped, so that a wild index cannot wrap round to a valid one.
+            columns = np.clip(columns, -1, MOST_COLUMNS, out=np.empty(len(columns), np.int32), casting="unsafe")
+        columns = np.ascontiguousarray(columns)
+        if (
+            len(starts) != X.shape[0] + 1
+            or len(X.data) != len(columns)
+            or not matrices.indices_in_range(starts, columns, X.shape[1])
+        ):
+            raise ValueError(f"X is a damaged sparse matrix: an index is out of range for its shape, {X.shape}.")
+        return cls(X.shape, starts, columns, _floats(X.data))
+
+    @classmethod
+    def _of_sparse(cls, X: Any) -> Self:
+        matrix = cls.viewing(checked_csr(X))
+        counts = np.zeros(X.shape[1], np.int64)
+        assert matrix.starts is not None
+        if matrices.count_columns(matrix.starts, matrix.columns, counts):
+            merged = matrix.to_scipy().copy()
+            merged.sum_duplicates()
+            return cls._of_sparse(merged)
+        matrix.__dict__["column_counts"] = counts
+        return matrix
+
+    @classmethod
+    def _of_dense(cls, X: Array, n_threads: int) -> Self:
+        X = np.ascontiguousarray(X).view(np.uint8) if X.dtype in (bool, np.uint8) else _floats(X)
+        probe = X[:: max(1, len(X) // 200)]
+        if np.count_nonzero(probe) > SPARSE_DENSITY * probe.size:
+            return cls.viewing(X)
+        counts = np.empty(len(X), np.int64)
+        matrices.count_nonzeros(X, counts, n_threads)
+        starts = run_starts(counts)
+        columns = np.empty(starts[-1], np.int32)
+        values = np.empty(starts[-1], np.promote_types(X.dtype, np.float32))
+        matrices.compress(X, starts, columns, values, n_threads)
+        return cls((X.shape[0], X.shape[1]), starts, columns, values)
+
+    @property
+    def n_entries(self) -> int:
+        return self.shape[0] * self.shape[1] if self.starts is None else len(self.columns)
+
+    @cached_property
+    def value_range(self) -> tuple[float, float]:
+        """The least and greatest stored value."""
+        if self.values is None or not self.values.size:
+            return 1.0, 1.0
+        return float(self.values.min()), float(self.values.max())
+
+    @cached_property
+    def column_counts(self) -> Array:
+        """The stored entries of each column."""
+        if self.starts is None:
+            return np.full(self.shape[1], self.shape[0])
+        counts = np.zeros(self.shape[1], np.int64)
+        matrices.count_columns(self.starts, self.columns, counts)
+        return counts
+
+    def column_ranges(self, n_parts: int) -> Array:
+        """Cut the columns into ranges with about equally many entries."""
+        cuts = np.searchsorted(run_starts(self.column_counts), np.linspace(0, self.n_entries, n_parts + 1))
+        cuts[-1] = self.shape[1]
+        return cuts.astype(np.int64)
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        if self.values is None or self.values.dtype == dtype:
+            return self
+        return self._with_values(self.values.astype(dtype))
+
+    def squared(self) -> Self:
+        return self if self.values is None else self._with_values(np.square(self.values))
+
+    def _with_values(self, values: Array) -> Self:
+        matrix = replace(self, values=values)
+        if "column_counts" in self.__dict__:
+            matrix.__dict__["column_counts"] = self.column_counts
+        return matrix
+
+    def take(self, rows: Array, n_threads: int = 1) -> Self:
+        shape = (len(rows), self.shape[1])
+        if self.starts is None:
+            return replace(self, shape=shape, values=self.to_scipy()[rows].reshape(-1))
+        old_starts, rows = self.starts, rows.astype(np.int64, copy=False)
+        starts = run_starts(old_starts[rows + 1] - old_starts[rows])
+
+        def chosen(entries: Array) -> Array:
+            copy = np.empty(starts[-1], entries.dtype)
+            source, target = entries.view(np.uint8), copy.view(np.uint8)
+            matrices.copy_rows(source, old_starts, entries.itemsize, rows, starts, target, n_threads)
+            return copy
+
+        return type(self)(shape, starts, chosen(self.columns), None if self.values is None else chosen(self.values))
+
+    def to_csr(self) -> Any:
+        return sparse.csr_array(self.to_scipy())
+
+    def to_scipy(self) -> Any:
+        """A CSR array, or a NumPy array if dense. It shares this matrix's memory."""
+        values = np.ones(len(self.columns)) if self.values is None else self.values
+        if self.starts is None:
+            return values.reshape(self.shape)
+        starts = self.starts.astype(np.int32) if self.starts[-1] <= MOST_COLUMNS else self.starts
+        return sparse.csr_array((values, self.columns, starts), shape=self.shape)
+
+
+def checked_csr(X: Any) -> Any:
+    """Convert to CSR, first checking the indices that SciPy's conversions would follow blindly."""
+    if X.format == "csc":
+        Matrix.viewing(X.T)
+    elif X.format == "bsr":
+        X = X.copy()
+        X.check_format(full_check=True)
+    elif X.format == "coo":
+        X = sparse.coo_array((X.data, X.coords), shape=X.shape)
+    return X.tocsr()
+
+
+def _floats(values: Array) -> Array:
+    """Contiguous, and in single precision only where that loses nothing."""
+    exact = np.can_cast(values.dtype, np.float32)
+    return np.require(values, np.float32 if exact else np.float64, "CAE")

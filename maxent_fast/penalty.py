@@ -1,0 +1,96 @@
+"""The prior on the weights."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.kernels import updates
+
+
+class Penalty:
+    """Σ l2/2 · (w − mean)² + l1 · |w − mean|, with lower ≤ w ≤ upper.
+
+    It covers the first `n_penalised` weights and leaves the rest, the intercepts, free. Each setting is one number
+    or one per penalised weight. Solvers minimise loss + penalty, so the strengths are already divided by C.
+    """
+
+    def __init__(
+        self,
+        n_penalised: int,
+        l2: ArrayLike = 0.0,
+        l1: ArrayLike = 0.0,
+        mean: ArrayLike = 0.0,
+        lower: ArrayLike = -np.inf,
+        upper: ArrayLike = np.inf,
+        n_threads: int = 1,
+    ) -> None:
+        self.n_penalised = n_penalised
+        self.n_threads = n_threads
+        # The kernels read each row as one struct.
+        self.table = np.column_stack(np.broadcast_arrays(l2, l1, mean, lower, upper)).astype(np.float64)
+        self.l2, self.l1, self.mean, self.lower, self.upper = self.table.T
+        self.is_bounded = bool(np.isfinite(self.table[:, 3:]).any())
+        self.is_smooth = not (self.is_bounded or self.l1.any())
+        self.is_absent = not self.table[:, :2].any()
+        self.covers_all = bool((self.l2 + self.l1 > 0).all())
+        self.is_uniform = len(self.table) == 1 and not self.is_bounded and not self.mean.any()
+
+    def value(self, weights: Vector) -> float:
+        return updates.penalty_value(self, weights)
+
+    def value_and_slope(self, weights: Vector, gradient: Vector, slope_out: Vector) -> float:
+        """Return the penalty, and store the smallest subgradient of loss + penalty, which is zero at the optimum."""
+        return updates.penalty_value(self, weights, gradient, slope_out)
+
+    def floor(self, height: float, slope: Vector) -> float:
+        """The least of plane + penalty, for a plane under the loss that is level along the intercepts.
+
+        The loss is never negative, so the plane stays under it when flattened enough for an L1 term to hold it.
+        """
+        scale = 1.0 if self.l2.all() else updates.safe_scale(self, slope)
+        return scale * height + updates.lowest_sum(self, slope, scale)
+
+    def step(self, weights: Vector, slope: Vector, direction: Vector, length: float, weights_out: Vector) -> None:
+        """Move along the direction, stopping each weight at its bounds and at the kink of its L1 term."""
+        updates.step_within_orthant(self, weights, slope, direction, length, weights_out)
+
+    def per_weight(self, setting: Vector, n_weights: int, for_intercepts: float = 0.0) -> Vector:
+        """One of the settings, such as `self.l2`, spelled out for every weight."""
+        values = np.full(n_weights, for_intercepts)
+        values[: self.n_penalised] = setting
+        return values
+
+    def holds(self, weights: Vector) -> Array:
+        """Which weights sit on a bound or on the kink of an L1 term."""
+        held, penalised = np.zeros(len(weights), bool), weights[: self.n_penalised]
+        held[: self.n_penalised] = (penalised == self.mean) & (self.l1 > 0)
+        if self.is_bounded:
+            held[: self.n_penalised] |= (penalised == self.lower) | (penalised == self.upper)
+        return held
+
+    def room(self, weights: Vector, direction: Vector) -> float:
+        """The length of step at which the first weight meets a bound or a kink."""
+        penalised, moves = weights[: self.n_penalised], direction[: self.n_penalised]
+        obstacles = np.array([self.lower, self.upper, np.where(self.l1 > 0, self.mean, np.inf)])
+        with np.errstate(all="ignore"):
+            lengths = (obstacles - penalised) / moves
+        return float(lengths[lengths > 0].min(initial=np.inf))
+
+    def clip(self, weights: Vector) -> None:
+        if self.is_bounded:
+            penalised = weights[: self.n_penalised]
+            np.clip(penalised, self.lower, self.upper, out=penalised)
+
+    def best_shifts(self, runs: Array) -> Vector:
+        """For a uniform penalty: the number to take from every weight of each row that makes the row cheapest."""
+        width = runs.shape[1]
+        means = runs @ np.full(width, 1 / width)
+        if not self.l1[0]:
+            return means
+        if not self.l2[0]:
+            # One of the weights, so that it becomes exactly zero; of two medians, the smaller in size.
+            middle = np.sort(runs, axis=1)[:, [(width - 1) // 2, width // 2]]
+            return np.where(np.abs(middle[:, 0]) <= np.abs(middle[:, 1]), middle[:, 0], middle[:, 1])
+        # The median formula of Li and Osher (2009).
+        pulls = self.l1[0] / (self.l2[0] * width) * np.arange(-width, width + 1, 2)
+        return np.median(np.hstack([runs, means[:, None] + pulls]), axis=1)

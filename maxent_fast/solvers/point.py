@@ -1,0 +1,88 @@
+"""The objective at some weights, and the search along a direction from there."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from maxent_fast.arrays import Vector
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Problem
+from maxent_fast.solvers.iterate import Iterate
+
+SUFFICIENT_DECREASE = 1e-4
+MOST_TRIALS = 40
+
+
+@dataclass(eq=False)
+class Point:
+    """`gradient` is the loss's, and `slope` the whole objective's smallest subgradient."""
+
+    problem: Problem
+    penalty: Penalty
+    weights: Vector
+    gradient: Vector
+    slope: Vector
+    loss: float = np.nan
+    objective: float = np.nan
+    rough: bool = False
+
+    @classmethod
+    def unset(cls, problem: Problem, penalty: Penalty, weights: Vector) -> Self:
+        return cls(problem, penalty, weights, np.empty_like(weights), np.empty_like(weights))
+
+    @classmethod
+    def at(cls, problem: Problem, penalty: Penalty, weights: Vector, *, rough: bool = False) -> Self:
+        point = cls.unset(problem, penalty, weights)
+        point.evaluate(rough=rough)
+        return point
+
+    def evaluate(self, *, rough: bool) -> None:
+        self.rough = rough
+        self.set_loss(self.problem.evaluate(self.weights, self.gradient, rough=rough))
+
+    def set_loss(self, loss: float) -> None:
+        """Complete the point once its gradient is stored."""
+        self.loss = loss
+        self.objective = loss + self.penalty.value_and_slope(self.weights, self.gradient, self.slope)
+
+    @property
+    def noise(self) -> float:
+        """Changes of the objective below this are rounding."""
+        return (2e-7 if self.rough else 1e-14) * abs(self.objective)
+
+    def tangent_gap(self) -> float:
+        """The duality gap that the tangent would give if the intercepts were at their best."""
+        n = self.penalty.n_penalised
+        return self.objective - self.penalty.floor(self.loss - self.gradient[:n] @ self.weights[:n], self.gradient)
+
+    def iterate(self, decrement: float) -> Iterate:
+        """`decrement` is the solver's idea of gᵀH⁻¹g, for when the penalty gives no duality gap."""
+        estimate = self.tangent_gap() if self.penalty.covers_all else decrement
+        return Iterate(self.objective, max(estimate, 0.0), lambda: self.weights)
+
+
+def search_line(start: Point, direction: Vector, trial: Point, *, across_kinks: bool = False) -> float:
+    """Leave `trial` at a better point along the direction and return the step's length, or 0 if there is none.
+
+    Weights stop at their L1 kinks unless the direction was chosen knowing them.
+    """
+    penalty, length = start.penalty, 1.0
+    for _ in range(MOST_TRIALS):
+        if penalty.is_smooth or across_kinks:
+            np.multiply(direction, length, out=trial.weights)
+            trial.weights += start.weights
+            penalty.clip(trial.weights)
+        else:
+            penalty.step(start.weights, start.slope, direction, length, trial.weights)
+        trial.evaluate(rough=start.rough)
+        step, scale = (direction, length) if penalty.is_smooth else (trial.weights - start.weights, 1.0)
+        expected, change = scale * (start.slope @ step), trial.objective - start.objective
+        if expected < 0 and change < min(SUFFICIENT_DECREASE * expected, -start.noise):
+            return length
+        # Where rounding hides the change, the slopes at both ends still show it.
+        if expected < 0 and change <= start.noise and scale * (trial.slope @ step) < -0.8 * expected:
+            return length
+        parabola = -expected / (2 * (change - expected)) if change > expected and np.isfinite(change) else 0.0
+        length *= min(max(parabola, 0.1), 0.6)
+    return 0.0

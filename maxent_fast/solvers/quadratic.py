@@ -1,0 +1,104 @@
+"""Minimising the quadratic model of the objective at a point: g·d + ½ dᵀHd + penalty(w + d)."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.problem import Hessian
+from maxent_fast.solvers.point import Point
+
+# The Hessian of this many weights takes 72 MB, and a fifth of a second to factorise.
+MOST_DIRECT_WEIGHTS = 3000
+
+
+def solve_positive(matrix: Array, right_side: Vector) -> Vector:
+    """Solve a system that may be singular, as it is along a flat direction, whatever the units of its unknowns."""
+    if not len(right_side):
+        return right_side
+    diagonal = matrix.diagonal()
+    scales = 1 / np.sqrt(np.where(diagonal > 1e-280, diagonal, 1.0))
+    for damping in (1e-13, 1e-10, 1e-7, 1e-4, 1e-1, len(scales)):
+        scaled = matrix * scales * scales[:, None]
+        scaled.flat[:: len(scales) + 1] += damping
+        _, solution, failed = lapack.dposv(scaled.T, scales * right_side, overwrite_a=True)
+        if not failed:
+            break
+    return scales * solution
+
+
+def direct_step(point: Point, matrix: Array) -> Vector:
+    """The model's exact minimiser. It overwrites the matrix."""
+    penalty, n = point.penalty, len(point.weights)
+    matrix.flat[:: n + 1] += penalty.per_weight(penalty.l2, n)
+    return solve_positive(matrix, -point.slope) if penalty.is_smooth else _active_set_step(point, matrix)
+
+
+def _active_set_step(point: Point, matrix: Array) -> Vector:
+    """Solve on the weights that no kink or bound holds, and go as far as lowers the model; repeat."""
+    penalty, weights = point.penalty, point.weights.copy()
+    ridge = penalty.per_weight(penalty.l2, len(weights))
+    slope, trial = np.empty_like(weights), np.empty_like(weights)
+
+    def model(weights: Vector) -> tuple[float, Vector]:
+        step = weights - point.weights
+        pushed = matrix @ step - ridge * step
+        return step @ (point.gradient + pushed / 2) + penalty.value(weights), point.gradient + pushed
+
+    value, gradient = model(weights)
+    for _ in range(100):
+        penalty.value_and_slope(weights, gradient, slope)
+        held = penalty.holds(weights)
+        free = ~held | (slope != 0)
+        while True:
+            direction = np.zeros_like(weights)
+            direction[free] = solve_positive(matrix[np.ix_(free, free)], -slope[free])
+            backwards = held & (direction * slope > 0)
+            if not backwards.any():
+                break
+            free &= ~backwards
+        room = penalty.room(weights, direction)
+        # Going exactly to the first obstacle always gains, so it is the last resort.
+        for length in [length for length in (1.0, 0.25, 0.03) if length > room] + [min(room * (1 + 1e-12), 1.0)]:
+            penalty.step(weights, slope, direction, length, trial)
+            trial_value, trial_gradient = model(trial)
+            if trial_value < value:
+                break
+        settled = room >= 1 and not (held & (slope != 0)).any()
+        weights, trial, value, gradient = trial, weights, trial_value, trial_gradient
+        if settled:
+            break
+    return weights - point.weights
+
+
+def conjugate_gradient_step(point: Point, hessian: Hessian, accuracy: float, most_steps: int) -> tuple[Vector, int]:
+    """A step that cuts the model's preconditioned gradient by the factor `accuracy`, and the products that it took.
+
+    Weights that a kink or a bound holds stay where they are.
+    """
+    penalty, n = point.penalty, len(point.weights)
+    ridge = penalty.per_weight(penalty.l2, n)
+    precondition = hessian.preconditioner(ridge)
+    held = None if penalty.is_smooth else penalty.holds(point.weights) & (point.slope == 0)
+    step, residual, direction = np.zeros(n), -point.slope, np.zeros(n)
+    size = goal = np.inf
+    for count in range(most_steps):
+        towards = precondition(residual)
+        if held is not None:
+            towards[held] = 0
+        size, previous_size = residual @ towards, size
+        if count == 0:
+            goal = accuracy**2 * size
+        if size <= goal:
+            return step, count
+        direction *= size / previous_size
+        direction += towards
+        pushed = hessian.product(direction)
+        pushed += ridge * direction
+        if held is not None:
+            pushed[held] = 0
+        curvature = direction @ pushed
+        if not curvature > 0:
+            return (step if count else direction), count
+        step += size / curvature * direction
+        residual -= size / curvature * pushed
+    return step, most_steps

@@ -1,0 +1,81 @@
+"""Iterative scaling: every feature takes the step δ that solves
+
+    Σ_b a_b · exp(m_b · δ) − observed + penalty′(w + δ) = 0,
+
+where a_b sums p(y|x) · f(x, y) over a bucket of cells and m_b bounds their feature totals. Each such step
+minimises an upper bound on the objective, so the objective never rises.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from maxent_fast.arrays import Vector
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import HasColumnSweep, HasFlatDirections, HasTotals, Problem, Scaler
+from maxent_fast.solvers.anderson import Anderson
+from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.point import Point
+
+
+def gis(problem: HasTotals, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
+    """m is the largest feature total of all (Darroch and Ratcliff 1972), with no correction feature."""
+    return _textbook(problem, problem.simultaneous_scaler(own_totals=False), penalty, start)
+
+
+def iis(problem: HasTotals, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
+    """m is each cell's own feature total (Della Pietra, Della Pietra and Lafferty 1997)."""
+    return _textbook(problem, problem.simultaneous_scaler(own_totals=True), penalty, start)
+
+
+def scgis(problem: HasColumnSweep, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
+    """m is the feature's largest value, and scores change after each block of features (Goodman 2002).
+
+    Sweeps are extrapolated, and an extrapolation is kept only if it beats the sweep's starting point.
+    """
+    scaler, anderson = problem.sequential_scaler(), Anderson(problem.n_weights)
+    point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start)
+    units = _Units(problem, penalty, start)
+    while True:
+        yield point.iterate(units.decrement(point))
+        swept = scaler.update(point.weights, penalty)
+        if isinstance(problem, HasFlatDirections):
+            problem.centre(swept, penalty)
+        if np.array_equal(swept, point.weights):
+            return
+        trial.weights = anderson.extrapolate(point.weights, swept, units.scales)
+        if not penalty.is_smooth:
+            # A weight that the sweep left on a kink or a bound stays exactly there.
+            np.copyto(trial.weights, swept, where=penalty.holds(swept))
+            penalty.clip(trial.weights)
+        trial.set_loss(scaler.evaluate(trial.weights, trial.gradient))
+        if not trial.objective <= point.objective + point.noise:
+            anderson.forget()
+            trial.weights = swept
+            trial.set_loss(scaler.evaluate(swept, trial.gradient))
+        point, trial = trial, point
+
+
+def _textbook(problem: Problem, scaler: Scaler, penalty: Penalty, start: Vector) -> Iterator[Iterate]:
+    point, units = Point.unset(problem, penalty, start), _Units(problem, penalty, start)
+    while True:
+        point.set_loss(scaler.evaluate(point.weights, point.gradient))
+        yield point.iterate(units.decrement(point))
+        updated = scaler.update(point.weights, penalty)
+        if np.array_equal(updated, point.weights):
+            return
+        point.weights = updated
+
+
+class _Units:
+    """Each weight's natural size, by which progress is measured whatever the units of its column."""
+
+    def __init__(self, problem: Problem, penalty: Penalty, start: Vector) -> None:
+        curvature = problem.hessian_diagonal(np.zeros_like(start)) + penalty.per_weight(penalty.l2, len(start))
+        self.scales = np.sqrt(np.where(curvature > 0, curvature, 1.0))
+
+    def decrement(self, point: Point) -> float:
+        if point.penalty.covers_all:
+            return np.nan
+        scaled = point.slope / self.scales
+        return float(scaled @ scaled)

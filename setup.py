@@ -1,0 +1,78 @@
+"""Build each `src/modules/NAME.pyx` as `maxent_fast.kernels.NAME`.
+
+A name such as `classes_avx2_32` also gives the instruction set and the bits of the `real` type.
+MAXENT_OPENMP=0 builds without threads, and MAXENT_CHECKED=1 restores bounds checks.
+"""
+
+import os
+import platform
+import re
+import sys
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+MSVC = sys.platform == "win32"
+X86 = bool(re.search("x86_64|amd64", os.environ.get("ARCHFLAGS") or sysconfig.get_platform()))
+CHECKED = os.environ.get("MAXENT_CHECKED") == "1"
+# Apple's compiler ships no OpenMP runtime, so there it is built in only on request.
+OPENMP = os.environ.get("MAXENT_OPENMP", "0" if platform.system() == "Darwin" else "1") == "1"
+INCLUDE = re.compile(r'^\s*(?:#\s*include|include|cdef extern from) "([^"]+)"', re.MULTILINE)
+
+
+def openmp_flags() -> tuple[list[str], list[str]]:
+    """Flags for the compiler and for the linker."""
+    if not OPENMP:
+        return [], []
+    if MSVC:
+        return ["/openmp"], []
+    if sys.platform == "darwin":
+        return ["-Xpreprocessor", "-fopenmp"], ["-lomp"]
+    return ["-fopenmp"], ["-fopenmp"]
+
+
+def included_by(source: Path) -> set[Path]:
+    direct = {Path("src", name) for name in INCLUDE.findall(source.read_text(encoding="utf-8"))}
+    direct = {path for path in direct if path.exists()}
+    return direct.union(*map(included_by, direct))
+
+
+def extension(source: Path) -> Extension:
+    compile_flags, link_flags = openmp_flags()
+    # No -ffast-math: linked in, it flushes denormals for the whole process.
+    compile_flags += ["/O2"] if MSVC else ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-Wno-unused"]
+    if "_avx2" in source.stem:
+        compile_flags += ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
+    return Extension(
+        f"maxent_fast.kernels.{source.stem}",
+        [source.as_posix()],
+        depends=sorted(path.as_posix() for path in included_by(source)),
+        include_dirs=["src"],
+        define_macros=[
+            ("REAL_BITS", "32" if source.stem.endswith("_32") else "64"),
+            ("Py_LIMITED_API", "0x030B0000"),
+        ],
+        extra_compile_args=compile_flags,
+        extra_link_args=link_flags,
+        py_limited_api=True,
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(path) for path in sorted(Path("src/modules").glob("*.pyx")) if X86 or "_avx2" not in path.stem],
+        build_dir="build/checked" if CHECKED else "build/cython",
+        include_path=["src"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
+)

@@ -1,0 +1,6 @@
+# All class-by-predicate kernels.
+
+include "classes/single.pxi"
+include "common/scaling_equation.pxi"
+include "classes/planes.pxi"
+include "classes/sequential.pxi"

@@ -1,0 +1,293 @@
+# Dual coordinate ascent. Each row keeps a distribution q over the labels, stored as log q (for two labels, as the
+# log-odds), and the weights move by −rate · s · x ⊗ Δq whenever it changes. Rows must be padded to whole vectors.
+
+cdef enum:
+    MOST_NEWTON_STEPS = 40
+
+# After a Newton step this short, what remains is of the order of its square.
+cdef real SHORT_STEP = 0.15
+
+
+ctypedef struct Outcome:
+    real gain  # about twice the rise of the dual objective, per unit of row weight
+    real curvature  # 1 − Σ q²
+
+
+cdef inline Outcome settle_many(
+    real* logs, real* scores, Py_ssize_t width, real stiffness, real* scratch, real* changes_out
+) noexcept nogil:
+    """Solve log q + A·q = z + A·q_before − ν with Σ q = 1, by Newton's method in log q.
+
+    The system is convex, so from the second step on every log q falls towards its solution.
+    """
+    cdef Py_ssize_t v, k, n_vectors = padded(width) // LANES
+    cdef real* masses = changes_out
+    cdef real* before = scratch
+    cdef real* gives = before + padded(width)
+    cdef real* excesses = gives + padded(width)
+    cdef real* pulls = excesses + padded(width)
+    cdef vec one = splat(1), total = splat(0), pull = total, slack = total
+    cdef vec mass, give, excess, change, moved, longest, shift
+    cdef int _
+    for v in range(n_vectors):
+        k = v * LANES
+        mass, excess = vec_exp(load(logs + k)), load(logs + k) - load(scores + k)
+        give = one / (one + stiffness * mass)
+        store(before + k, mass)
+        store(masses + k, mass)
+        store(gives + k, give)
+        store(excesses + k, excess)
+        store(pulls + k, excess)
+        total, pull, slack = total + mass, pull + mass * give * excess, slack + mass * give
+    cdef vec scale, scale_before = one / splat(lane_sum(total))
+    for _ in range(MOST_NEWTON_STEPS):
+        shift = (splat(lane_sum(total - pull)) - one) / splat(lane_sum(slack))
+        longest, total, pull, slack = splat(0), splat(0), splat(0), splat(0)
+        for v in range(n_vectors):
+            k = v * LANES
+            change = (load(excesses + k) + shift) * load(gives + k)
+            moved = first_lanes(width - k, vec_min(load(logs + k) - change, splat(0)), 2 * EXP_FLOOR)
+            mass = vec_exp(moved)
+            # A label with almost no mass is solved exactly, however far it moves.
+            longest = vec_max(
+                longest, vec_abs(change) * vec_min(one, (one + stiffness) * vec_max(mass, load(masses + k)))
+            )
+            excess = moved - load(scores + k) + stiffness * (mass - load(before + k))
+            give = one / (one + stiffness * mass)
+            store(logs + k, moved)
+            store(masses + k, mass)
+            store(gives + k, give)
+            store(excesses + k, excess)
+            total, pull, slack = total + mass, pull + mass * give * excess, slack + mass * give
+        if lane_max(longest) < SHORT_STEP:
+            break
+    scale, pull, total = one / splat(lane_sum(total)), splat(0), splat(0)
+    for v in range(n_vectors):
+        k = v * LANES
+        mass = load(masses + k) * scale
+        change = mass - load(before + k) * scale_before
+        store(changes_out + k, change)
+        pull, total = pull - change * (load(pulls + k) + shift), total + mass * (one - mass)
+    return Outcome(lane_sum(pull), lane_sum(total))
+
+
+cdef inline Outcome settle_two(real* log_odds, real score, real stiffness, real* change_out) noexcept nogil:
+    """Solve u + A·σ(u) = z + A·σ(u_before) for the log-odds u."""
+    cdef double before = 1 / (1 + exp(min(-log_odds[0], 700.0)))
+    cdef double pull = score - log_odds[0], target = score + stiffness * before
+    # The left side is convex below 0 and concave above, so Newton's method is safe within the root's half.
+    cdef double side = 1 if target > 0.5 * stiffness else -1
+    cdef double step, u = log_odds[0], q = before
+    cdef int _
+    for _ in range(MOST_NEWTON_STEPS):
+        step = (u + stiffness * q - target) / (1 + stiffness * q * (1 - q))
+        u = <real>(side * max(side * (u - step), 0.0))
+        q = 1 / (1 + exp(min(-u, 700.0)))
+        if fabs(step) < SHORT_STEP:
+            break
+    log_odds[0], change_out[0] = u, q - before
+    return Outcome((q - before) * pull, 2 * q * (1 - q))
+
+
+cdef inline vec shrunk(vec value, real threshold) noexcept nogil:
+    return value - vec_min(vec_max(value, splat(-threshold)), splat(threshold))
+
+
+cdef class Ascent:
+    """The rows' distributions and the weights that follow them. Scores use the weights shrunk by `threshold`."""
+
+    cdef Rows rows
+    cdef Scratch scratch
+    cdef const real[::1] row_weights, squared_norms
+    cdef real[::1] weights, logs, curvatures
+    cdef real rate, intercept_rate, threshold
+
+    def __init__(self, Rows rows, row_weights, squared_norms, weights, logs, curvatures):
+        self.rows, self.row_weights, self.squared_norms = rows, row_weights, squared_norms
+        self.weights, self.logs, self.curvatures = weights, logs, curvatures
+        self.scratch = Scratch(1, 6 * padded(rows.width) * sizeof(real))
+
+    def ascend(self, const int64_t[::1] order, real rate, real intercept_rate, real threshold):
+        """Give each row in `order`, in turn, its best distribution. Return about twice the dual objective's rise."""
+        cdef Py_ssize_t position, start, n = order.shape[0]
+        cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (4 * self.rows.row_work)) + 1
+        cdef double gain = 0
+        self.rate, self.intercept_rate, self.threshold = rate, intercept_rate, threshold
+        for start in range(0, n, chunk_rows):
+            with nogil:
+                for position in range(start, min(start + chunk_rows, n)):
+                    if position + 8 < n:
+                        self.fetch_ahead(order[position + 8], order[position + 4])
+                    gain += self.visit(order[position], order[min(position + 1, n - 1)])
+            PyErr_CheckSignals()
+        return gain
+
+    cdef inline void fetch_ahead(self, Py_ssize_t far, Py_ssize_t near) noexcept nogil:
+        """Rows come in random order, so memory is asked for in stages, each as its address becomes known."""
+        cdef Row row = self.rows.row(near)
+        prefetch(&self.row_weights[far])
+        prefetch(&self.squared_norms[far])
+        prefetch(&self.curvatures[far])
+        prefetch_span(&self.logs[near * self.rows.stride], self.rows.stride * sizeof(real))
+        if self.rows.starts:
+            prefetch(self.rows.starts + far)
+            prefetch_span(row.columns, min(row.size, 256) * sizeof(int32_t))
+        if row.values:
+            prefetch_span(row.values, min(row.size, 256) * sizeof(real))
+
+    cdef inline double visit(self, Py_ssize_t i, Py_ssize_t following) noexcept nogil:
+        cdef Py_ssize_t width = self.rows.width, pitch = self.rows.pitch
+        cdef real* weights = &self.weights[0]
+        cdef real* intercepts = weights + self.rows.first_intercept
+        cdef real* scores = <real*>self.scratch.part(0)
+        cdef real* changes = scores + padded(width)
+        cdef real row_weight = self.row_weights[i]
+        cdef real stiffness = row_weight * (self.rate * self.squared_norms[i] + self.intercept_rate)
+        cdef Row row = self.rows.row(i)
+        cdef Outcome outcome
+        if self.threshold:
+            self.score_shrunk(row, scores)
+        else:
+            self.rows.score_row(weights, row, scores)
+        self.rows.fetch_weights(weights, following)
+        if self.rows.has_intercept:
+            add_scaled(scores, 1, intercepts, pitch)
+        if width == 1:
+            outcome = settle_two(&self.logs[i], scores[0], stiffness, changes)
+        else:
+            outcome = settle_many(&self.logs[i * self.rows.stride], scores, width, stiffness, changes + padded(width),
+                                  changes)
+        if self.rows.has_intercept:
+            add_scaled(intercepts, -self.intercept_rate * row_weight, changes, pitch)
+        if width == 1:
+            changes[0] *= -self.rate * row_weight
+        else:
+            rescale(changes, width, -self.rate * row_weight, changes)
+        self.rows.add_row(weights, row, changes)
+        self.curvatures[i] = row_weight * outcome.curvature
+        return row_weight * outcome.gain
+
+    cdef void score_shrunk(self, Row row, real* scores_out) noexcept nogil:
+        cdef Py_ssize_t e, v, pair, column, pitch = self.rows.pitch
+        cdef const real* weights = &self.weights[0]
+        cdef real value, threshold = self.threshold
+        cdef vec total
+        if pitch > 1 and self.rows.pair_starts == NULL:
+            for v in range(pitch // LANES):
+                total = splat(0)
+                for e in range(row.size):
+                    value = row.values[e] if row.values else 1
+                    total = total + value * shrunk(load(weights + row.columns[e] * pitch + v * LANES), threshold)
+                store(scores_out + v * LANES, total)
+            return
+        memset(scores_out, 0, self.rows.stride * sizeof(real))
+        for e in range(row.size):
+            value, column = row.values[e] if row.values else 1, row.columns[e]
+            if pitch == 1:
+                scores_out[0] += value * shrink(weights[column], threshold)
+            else:
+                for pair in range(self.rows.pair_starts[column], self.rows.pair_starts[column + 1]):
+                    scores_out[self.rows.pair_labels[pair]] += value * shrink(weights[pair], threshold)
+
+
+def move_centre(real[::1] weights, real[::1] iterate, real[::1] centre, real threshold, real momentum, real kept,
+                real old_pull, real new_pull, int n_threads):
+    """One step of the accelerated proximal point method, on arrays of whole vectors.
+
+    The new iterate w is the shrunk weights; the centre goes to w + momentum · (w − the old iterate); the weights become
+    kept · weights − old_pull · old centre + new_pull · new centre.
+    Return ‖w‖², ‖w‖₁, ‖w − old centre‖² and (w − old centre) · (w − old iterate).
+    """
+    cdef Py_ssize_t n_vectors = weights.shape[0] // LANES
+    cdef int part, n_parts = threads_for(weights.shape[0], n_threads)
+    cdef Scratch sums = Scratch(n_parts, 4 * sizeof(double))
+    cdef Py_ssize_t v, j, k, end
+    cdef vec w, old, drift, advance, squares, sizes, drifts, agreements
+    cdef double* totals
+    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+        totals, v, end = <double*>sums.part(part), share_start(n_vectors, part, n_parts), share_start(n_vectors, part + 1, n_parts)
+        while v < end:
+            # Short runs, so that single precision loses no small term.
+            squares, sizes, drifts, agreements = splat(0), splat(0), splat(0), splat(0)
+            for j in range(v, min(v + 64, end)):
+                k = j * LANES
+                w, old = shrunk(load(&weights[k]), threshold), load(&centre[k])
+                drift, advance = w - old, w - load(&iterate[k])
+                squares, sizes = squares + w * w, sizes + vec_abs(w)
+                drifts, agreements = drifts + drift * drift, agreements + drift * advance
+                store(&iterate[k], w)
+                store(&centre[k], w + momentum * advance)
+                store(&weights[k], kept * load(&weights[k]) + (new_pull * (w + momentum * advance) - old_pull * old))
+            totals[0] += lane_sum(squares)
+            totals[1] += lane_sum(sizes)
+            totals[2] += lane_sum(drifts)
+            totals[3] += lane_sum(agreements)
+            v = v + 64
+    return sums.total(n_parts, 0), sums.total(n_parts, 1), sums.total(n_parts, 2), sums.total(n_parts, 3)
+
+
+cdef class RowGaps(LabelledStep):
+    cdef const real* logs
+    cdef real* gaps_out
+    cdef Scratch scratch
+
+    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        if rows.width == 1:
+            return self.two_labels(block, first, count)
+        cdef Py_ssize_t i, v, width = rows.width, stride = rows.stride
+        cdef real* masses = <real*>self.scratch.part(part)
+        cdef real normalisers[BLOCK_ROWS]
+        cdef real* scores
+        cdef const real* logs
+        cdef real top, scale
+        cdef vec q, log_q, total, divergence
+        cdef double loss = 0
+        for i in range(count):
+            scores = block + i * stride
+            top = largest_score(scores, width)
+            normalisers[i] = top + log(exponentiate(scores, width, top, masses))
+            loss += self.row_weights[first + i] * (normalisers[i] - scores[self.labels[first + i]])
+        for i in range(count):
+            scores, logs = block + i * stride, self.logs + (first + i) * stride
+            total, divergence = splat(0), splat(0)
+            for v in range(stride // LANES):
+                log_q = load(logs + v * LANES)
+                q = vec_exp(log_q)
+                total = total + q
+                divergence = divergence + q * first_lanes(
+                    width - v * LANES, log_q - (load(scores + v * LANES) - normalisers[i]), 0
+                )
+            scale = lane_sum(total)
+            self.gaps_out[first + i] = self.row_weights[first + i] * (lane_sum(divergence) / scale - log(scale))
+        return loss
+
+    cdef double two_labels(self, real* block, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        cdef vec sign, weight, score, log_odds, row_loss, loss = splat(0)
+        cdef Py_ssize_t i = 0
+        while i < count:
+            sign = label_signs(self.labels + first + i, count - i)
+            weight = load_some(self.row_weights + first + i, count - i)
+            score = sign * load_some(block + i, count - i)
+            log_odds = sign * load_some(self.logs + first + i, count - i)
+            row_loss = softplus(score)
+            loss = loss + weight * row_loss
+            store(block + i, weight * (sigmoid(log_odds) * (log_odds - score) + row_loss - softplus(log_odds)))
+            i += LANES
+        memcpy(self.gaps_out + first, block, count * sizeof(real))
+        return lane_sum(loss)
+
+
+def row_gaps(Rows rows, labels, row_weights, weights, logs, gaps_out):
+    """Return the loss, and store each row's part of the duality gap, s · KL(q ‖ p)."""
+    cdef RowGaps step = RowGaps(labels, row_weights)
+    step.logs, step.gaps_out = real_data(logs), <real*>real_data(gaps_out)
+    step.scratch = Scratch(rows.n_parts, rows.stride * sizeof(real))
+    return rows.run(step, real_data(weights))
+
+
+def squared_norms(Rows rows, real[::1] norms_out):
+    cdef Py_ssize_t i
+    cdef Row row
+    for i in prange(rows.n_rows, nogil=True, num_threads=rows.n_parts, schedule="static"):
+        row = rows.row(i)
+        norms_out[i] = dot(row.values, row.values, row.size) if row.values else row.size

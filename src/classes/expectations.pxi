@@ -1,0 +1,77 @@
+# The loss, Σ sᵢ · (−log p(yᵢ|xᵢ)), with the model's expectations or their excess over the observed totals.
+
+cdef class Expectations(LabelledStep):
+    cdef bint minus_observed
+    cdef real* table_out
+
+    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        cdef double loss
+        if rows.width == 1:
+            loss = self.two_labels(block, first, count)
+        else:
+            loss = self.many_labels(block, first, count, rows.width, rows.stride)
+        if self.table_out:
+            memcpy(self.table_out + first * rows.stride, block, count * rows.stride * sizeof(real))
+        return loss
+
+    cdef double two_labels(self, real* block, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        cdef vec sign, weight, score, loss = splat(0)
+        cdef Py_ssize_t i = 0
+        while i < count:
+            sign = label_signs(self.labels + first + i, count - i)
+            weight = load_some(self.row_weights + first + i, count - i)
+            score = load_some(block + i, count - i)
+            loss = loss + weight * softplus(sign * score)
+            if self.minus_observed:
+                store(block + i, weight * sign * sigmoid(sign * score))
+            else:
+                store(block + i, weight * sigmoid(score))
+            i += LANES
+        return lane_sum(loss)
+
+    cdef double many_labels(
+        self, real* block, Py_ssize_t first, Py_ssize_t count, Py_ssize_t width, Py_ssize_t stride
+    ) noexcept nogil:
+        cdef real tops[BLOCK_ROWS]
+        cdef real totals[BLOCK_ROWS]
+        cdef const int32_t* labels = self.labels + first
+        cdef const real* weights = self.row_weights + first
+        cdef double loss = 0
+        cdef Py_ssize_t i
+        # One stage at a time over the block: the rows overlap in the pipeline, which a row's own stages cannot.
+        for i in range(count):
+            tops[i] = largest_score(block + i * stride, width)
+            loss += weights[i] * (tops[i] - block[i * stride + labels[i]])
+        for i in range(count):
+            totals[i] = exponentiate(block + i * stride, width, tops[i], block + i * stride)
+        for i in range(count):
+            rescale(block + i * stride, width, weights[i] / totals[i], block + i * stride)
+            loss += weights[i] * log(totals[i])
+        if self.minus_observed:
+            for i in range(count):
+                block[i * stride + labels[i]] -= weights[i]
+        return loss
+
+
+def expectations(Rows rows, labels, row_weights, weights, sums_out, bint minus_observed, table_out=None):
+    """Return the loss. Where not None, fill the sums, and the table with what each row adds to them."""
+    cdef Expectations step = Expectations(labels, row_weights)
+    step.minus_observed = minus_observed
+    step.table_out = <real*>real_data(table_out)
+    return rows.run(step, real_data(weights), <real*>real_data(sums_out))
+
+
+cdef class Observed(LabelledStep):
+    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        cdef Py_ssize_t i
+        memset(block, 0, count * rows.stride * sizeof(real))
+        for i in range(count):
+            if rows.width == 1:
+                block[i] = self.labels[first + i] * self.row_weights[first + i]
+            else:
+                block[i * rows.stride + self.labels[first + i]] = self.row_weights[first + i]
+        return 0
+
+
+def observed(Rows rows, labels, row_weights, sums_out):
+    rows.run(Observed(labels, row_weights), NULL, <real*>real_data(sums_out))

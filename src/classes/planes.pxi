@@ -1,0 +1,130 @@
+# Any distribution q per row gives a plane under the loss:  loss(w) ≥ Σ s·H(q) + w · Σ s·x ⊗ (q − onehot(y)).
+#
+# A plane bounds the optimum only if it is level along the unpenalised intercepts. To level it, each row trades mass
+# between an anchor label a and every other label k, in the amount q_a · q_k · (tilt_k − tilt_a). The label totals are
+# linear in the tilt, so the first pass collects that system and the second applies its solution.
+
+cdef class Distributions(LabelledStep):
+    """Reads q from the scores of the pass, or from a table of log q in either precision."""
+
+    cdef const float* single_logs
+    cdef const double* double_logs
+    cdef Py_ssize_t logs_stride, n_labels, padding, only_anchor
+    cdef Scratch scratch
+
+    cdef prepare(self, Rows rows, logs, Py_ssize_t only_anchor):
+        cdef const float[:, ::1] singles
+        cdef const double[:, ::1] doubles
+        self.n_labels, self.only_anchor = max(rows.width, 2), only_anchor
+        self.padding = padded(self.n_labels)
+        self.scratch = Scratch(rows.n_parts, 2 * self.padding * sizeof(real))
+        if logs is None:
+            return
+        self.logs_stride = logs.shape[1]
+        if logs.itemsize == sizeof(float):
+            singles = logs
+            self.single_logs = &singles[0, 0]
+        else:
+            doubles = logs
+            self.double_logs = &doubles[0, 0]
+
+    cdef inline real read(self, Rows rows, const real* scores, Py_ssize_t i, real* logs, real* q) noexcept nogil:
+        """Fill q and `logs`, both padded with zeros, and return the Z for which q = exp(logs) / Z."""
+        cdef Py_ssize_t k, skipped = self.n_labels - rows.width
+        cdef real top, total
+        logs[0] = 0
+        if self.single_logs:
+            for k in range(rows.width):
+                logs[skipped + k] = self.single_logs[i * self.logs_stride + k]
+        elif self.double_logs:
+            for k in range(rows.width):
+                logs[skipped + k] = self.double_logs[i * self.logs_stride + k]
+        else:
+            memcpy(logs + skipped, scores, rows.width * sizeof(real))
+        top = largest_score(logs, self.n_labels)
+        total = exponentiate(logs, self.n_labels, top, q)
+        rescale(q, self.n_labels, 1 / total, q)
+        for k in range(self.padding // LANES):
+            store(logs + k * LANES, first_lanes(self.n_labels - k * LANES, load(logs + k * LANES) - top, 0))
+        return total
+
+    cdef inline Py_ssize_t anchor(self, Py_ssize_t i) noexcept nogil:
+        return self.labels[i] if self.only_anchor < 0 else self.only_anchor
+
+
+cdef class TradeSystem(Distributions):
+    cdef Scratch systems
+
+    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        cdef real* logs = <real*>self.scratch.part(part)
+        cdef real* q = logs + self.padding
+        cdef real* excess = <real*>self.systems.part(part)
+        cdef Py_ssize_t i, anchor
+        for i in range(first, first + count):
+            self.read(rows, block + (i - first) * rows.stride, i, logs, q)
+            anchor = self.anchor(i)
+            add_scaled(excess + (1 + (anchor if self.only_anchor < 0 else 0)) * self.padding,
+                       self.row_weights[i] * q[anchor], q, self.padding)
+            q[self.labels[i]] -= 1
+            add_scaled(excess, self.row_weights[i], q, self.padding)
+        return 0
+
+
+def trade_system(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, real[:, ::1] system_out):
+    """Add each label's excess to row 0 of the system, and Σ s·q_a·q_k to a row per anchor.
+
+    A row's anchor is its label if `only_anchor` is negative.
+    """
+    cdef TradeSystem step = TradeSystem(labels, row_weights)
+    cdef Py_ssize_t part, line
+    step.prepare(rows, logs, only_anchor)
+    step.systems = Scratch(rows.n_parts, system_out.shape[0] * step.padding * sizeof(real))
+    rows.run(step, real_data(weights))
+    for part in range(rows.n_parts):
+        for line in range(system_out.shape[0]):
+            add_scaled(&system_out[line, 0], 1, <real*>step.systems.part(part) + line * step.padding, step.n_labels)
+
+
+cdef class Plane(Distributions):
+    cdef real* tilt
+
+    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        cdef real* logs = <real*>self.scratch.part(part)
+        cdef real* q = logs + self.padding
+        cdef Py_ssize_t i, v, anchor
+        cdef real total, anchor_mass, paid
+        cdef vec ratio, trade, trades, surprise
+        cdef double entropy = 0
+        for i in range(first, first + count):
+            total = self.read(rows, block + (i - first) * rows.stride, i, logs, q)
+            anchor = self.anchor(i)
+            anchor_mass, trades, surprise = q[anchor], splat(0), splat(0)
+            # H(q′) = −Σ q′·log q − KL(q′ ‖ q), and χ² bounds the divergence without another logarithm.
+            for v in range(self.padding // LANES):
+                ratio = load(self.tilt + v * LANES) - self.tilt[anchor]
+                trade = load(q + v * LANES) * ratio
+                trades = trades + trade
+                trade = anchor_mass * trade
+                store(q + v * LANES, load(q + v * LANES) + trade)
+                surprise = surprise + load(q + v * LANES) * load(logs + v * LANES) + anchor_mass * trade * ratio
+            paid = lane_sum(trades)
+            q[anchor] -= anchor_mass * paid
+            entropy += self.row_weights[i] * (
+                log(total) - lane_sum(surprise) + anchor_mass * paid * (logs[anchor] - paid)
+            )
+            q[self.labels[i]] -= 1
+            if rows.width == 1:
+                block[i - first] = self.row_weights[i] * q[1]
+            else:
+                rescale(q, rows.width, self.row_weights[i], block + (i - first) * rows.stride)
+        return entropy
+
+
+def plane(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, const real[::1] tilt, slope_out):
+    """Return the plane's height at zero and store its slope. The tilt must span at most 1."""
+    cdef Plane step = Plane(labels, row_weights)
+    step.prepare(rows, logs, only_anchor)
+    cdef Scratch padded_tilt = Scratch(1, step.padding * sizeof(real))
+    step.tilt = <real*>padded_tilt.part(0)
+    memcpy(step.tilt, &tilt[0], step.n_labels * sizeof(real))
+    return rows.run(step, real_data(weights), <real*>real_data(slope_out))

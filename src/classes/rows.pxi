@@ -1,0 +1,268 @@
+# The class-by-predicate layout, and the one fused pass over it: score a block of rows, let a `Step` turn the scores
+# into amounts, and add the amounts to the sums of the rows' predicates.
+#
+# Weights and sums are flat. With all pairs they hold a run of `pitch` numbers per predicate; with listed pairs, one
+# number per pair. The intercepts come last. Two labels may share one score, the second label's (`width` 1).
+
+cdef enum:
+    BLOCK_ROWS = 64
+    BLOCK_BYTES = 16384
+    # Amounts wait in a table of this size for their owners.
+    SHARED_BYTES = 1 << 19
+    OWNED_BATCH = 256
+    # Weights beyond this size are worth fetching ahead.
+    CACHED_BYTES = 1 << 20
+
+ctypedef struct Row:
+    const int32_t* columns
+    const real* values
+    Py_ssize_t size
+
+
+cdef class Step:
+    """What a pass does between scores and sums."""
+
+    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        """Change the block of `count` rows in place, and return their share of the pass's result."""
+        return 0
+
+
+cdef class Rows:
+    """A checked matrix and the shape of its weights. Dense rows have no `starts`, and columns 0, 1, 2, …"""
+
+    cdef object arrays
+    cdef const int64_t* starts
+    cdef const int32_t* columns
+    cdef const real* values
+    cdef const int64_t* pair_starts
+    cdef const int32_t* pair_labels
+    cdef const int64_t* owner_starts
+    cdef Py_ssize_t n_rows, n_predicates, width, pitch, first_intercept, block_rows
+    cdef readonly Py_ssize_t stride, size
+    cdef bint has_intercept
+    cdef int n_parts
+    cdef double row_work
+
+    def __init__(
+        self, starts, columns, values, Py_ssize_t n_rows, Py_ssize_t n_predicates, Py_ssize_t width, Py_ssize_t pitch,
+        bint has_intercept, pair_starts=None, pair_labels=None, owner_starts=None, int n_threads=1,
+    ):
+        """Each thread sums into a copy of its own or, given `owner_starts`, for its own range of predicates."""
+        self.arrays = (starts, columns, values, pair_starts, pair_labels, owner_starts)
+        self.starts, self.columns, self.values = int64_data(starts), int32_data(columns), real_data(values)
+        self.pair_starts, self.pair_labels = int64_data(pair_starts), int32_data(pair_labels)
+        self.owner_starts = int64_data(owner_starts)
+        self.n_rows, self.n_predicates, self.width, self.pitch = n_rows, n_predicates, width, pitch
+        self.has_intercept = has_intercept
+        self.first_intercept = self.pair_starts[n_predicates] if self.pair_starts else n_predicates * pitch
+        self.size = self.first_intercept + has_intercept * pitch
+        self.stride = 1 if width == 1 else padded(width)
+        self.block_rows = max(4, min(<Py_ssize_t>BLOCK_ROWS, BLOCK_BYTES // (self.stride * <Py_ssize_t>sizeof(real))))
+        cdef double row_size = self.starts[n_rows] / <double>max(n_rows, 1) if self.starts else n_predicates
+        self.row_work = (row_size + 16) * max(self.stride, 2)
+        self.n_parts = n_threads if threads_for(n_rows * self.row_work, n_threads) > 1 else 1
+
+    cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
+        if self.starts == NULL:
+            return Row(self.columns, self.values + i * self.n_predicates, self.n_predicates)
+        cdef Row row = Row(self.columns + self.starts[i], NULL, self.starts[i + 1] - self.starts[i])
+        if self.values:
+            row.values = self.values + self.starts[i]
+        return row
+
+    cdef inline void fetch_weights(self, const real* weights, Py_ssize_t i) noexcept nogil:
+        cdef Row row = self.row(i)
+        cdef Py_ssize_t e
+        if self.size * sizeof(real) > CACHED_BYTES and self.width > 1 and self.pair_starts == NULL:
+            for e in range(min(row.size, 32)):
+                prefetch_span(weights + row.columns[e] * self.pitch, self.pitch * sizeof(real))
+
+    cdef inline void score_row(self, const real* weights, Row row, real* scores_out) noexcept nogil:
+        """Scores without the intercepts, and zeros as padding."""
+        cdef Py_ssize_t e, pair
+        cdef real value
+        if self.width == 1:
+            scores_out[0] = gather_column(weights, 1, row.columns, row.values, row.size)
+        elif self.pair_starts == NULL:
+            store(scores_out + self.stride - LANES, splat(0))
+            gather(weights, self.pitch, self.pitch, row.columns, row.values, row.size, scores_out)
+        else:
+            memset(scores_out, 0, self.stride * sizeof(real))
+            for e in range(row.size):
+                value = row.values[e] if row.values else 1
+                for pair in range(self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]):
+                    scores_out[self.pair_labels[pair]] += value * weights[pair]
+
+    cdef inline void add_row(self, real* sums, Row row, const real* amounts) noexcept nogil:
+        cdef Py_ssize_t e, pair
+        cdef real value
+        if self.width == 1:
+            scatter_column(sums, 1, row.columns, row.values, row.size, amounts[0])
+        elif self.pair_starts == NULL:
+            scatter(sums, self.pitch, self.pitch, row.columns, row.values, row.size, amounts)
+        else:
+            for e in range(row.size):
+                value = row.values[e] if row.values else 1
+                for pair in range(self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]):
+                    sums[pair] += value * amounts[self.pair_labels[pair]]
+
+    cdef void score_block(self, const real* weights, Py_ssize_t first, Py_ssize_t count, real* block) noexcept nogil:
+        cdef Py_ssize_t i, d = self.n_predicates
+        if self.starts == NULL:
+            memset(block, 0, count * self.stride * sizeof(real))
+            add_product(Factor(self.values + first * d, count, d, d, 1), weights, self.pitch, self.pitch, block,
+                        self.stride)
+        else:
+            for i in range(count):
+                self.score_row(weights, self.row(first + i), block + i * self.stride)
+        if self.has_intercept:
+            for i in range(count):
+                add_scaled(block + i * self.stride, 1, weights + self.first_intercept, self.pitch)
+
+    cdef void add_block(
+        self, real* sums, Py_ssize_t first, Py_ssize_t count, const real* block, Py_ssize_t low, Py_ssize_t high
+    ) noexcept nogil:
+        """Add to the sums of the predicates from `low` up to `high`."""
+        cdef Py_ssize_t i, d = self.n_predicates
+        if self.starts == NULL:
+            add_product(Factor(self.values + first * d + low, high - low, count, 1, d), block, self.stride, self.pitch,
+                        sums + low * self.pitch, self.pitch)
+        elif high - low == d:
+            for i in range(count):
+                self.add_row(sums, self.row(first + i), block + i * self.stride)
+        else:
+            for i in range(count):
+                self.add_owned(sums, self.row(first + i), block + i * self.stride, low, high)
+
+    cdef inline void add_owned(
+        self, real* sums, Row row, const real* amounts, Py_ssize_t low, Py_ssize_t high
+    ) noexcept nogil:
+        cdef int32_t columns[OWNED_BATCH]
+        cdef real values[OWNED_BATCH]
+        cdef Py_ssize_t e, kept, start = 0
+        cdef Row owned = Row(&columns[0], NULL, 0)
+        if row.values:
+            owned.values = values
+        while start < row.size:
+            kept = 0
+            # Without a branch, which unsorted columns would mispredict half the time.
+            for e in range(start, min(start + OWNED_BATCH, row.size)):
+                columns[kept] = row.columns[e]
+                if row.values:
+                    values[kept] = row.values[e]
+                kept += <size_t>(row.columns[e] - low) < <size_t>(high - low)
+            owned.size = kept
+            self.add_row(sums, owned, amounts)
+            start += OWNED_BATCH
+
+    cdef void add_intercepts(self, real* sums, Py_ssize_t count, const real* block) noexcept nogil:
+        cdef real one = 1
+        if self.has_intercept:
+            add_product(Factor(&one, 1, count, 0, 0), block, self.stride, self.pitch, sums + self.first_intercept,
+                        self.pitch)
+
+    cdef double run(self, Step step, const real* weights, real* sums_out=NULL, Rows target=None) except? -1:
+        """One pass. Without weights the step finds the block unset. `target` may hold other values to sum with."""
+        if target is None:
+            target = self
+        cdef int part, n_parts = self.n_parts
+        cdef Py_ssize_t size = target.size, row_bytes = self.stride * sizeof(real)
+        cdef bint shared = sums_out != NULL and n_parts > 1 and self.owner_starts != NULL
+        cdef bint private = sums_out != NULL and not shared
+        cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / self.row_work)
+        if shared:
+            chunk_rows = min(chunk_rows, SHARED_BYTES // row_bytes)
+        chunk_rows = (chunk_rows // (self.block_rows * n_parts) + 1) * self.block_rows * n_parts
+        cdef Scratch blocks = Scratch(1, chunk_rows * row_bytes) if shared else Scratch(n_parts, BLOCK_BYTES + 4 * row_bytes)
+        cdef Scratch copies = Scratch(n_parts - 1, size * sizeof(real) if private else 0)
+        cdef Scratch results = Scratch(n_parts, sizeof(double))
+        cdef Py_ssize_t start = 0, end
+        cdef real* own_sums
+        if sums_out:
+            for part in prange(n_parts, nogil=True, num_threads=n_parts):
+                memset(sums_out + share_start(size, part, n_parts), 0,
+                       (share_start(size, part + 1, n_parts) - share_start(size, part, n_parts)) * sizeof(real))
+        while start < self.n_rows:
+            end = min(start + chunk_rows, self.n_rows)
+            # Work is dealt to parts, not threads, so the bits do not depend on how many threads really start.
+            for part in prange(n_parts, nogil=True, num_threads=n_parts):
+                own_sums = NULL
+                if private:
+                    own_sums = <real*>copies.part(part - 1) if part else sums_out
+                (<double*>results.part(part))[0] += self.run_part(
+                    step, weights, start, end, part, <real*>blocks.part(0 if shared else part), shared, target, own_sums
+                )
+            if shared:
+                for part in prange(n_parts, nogil=True, num_threads=n_parts):
+                    target.add_shared(sums_out, start, end, <real*>blocks.part(0), part)
+            PyErr_CheckSignals()
+            start = end
+        if private:
+            for part in range(n_parts - 1):
+                add_scaled(sums_out, 1, <real*>copies.part(part), size)
+        return results.total(n_parts)
+
+    cdef double run_part(
+        self, Step step, const real* weights, Py_ssize_t start, Py_ssize_t end, int part, real* blocks, bint shared,
+        Rows target, real* sums,
+    ) noexcept nogil:
+        # Parts take blocks in turn, which evens out the work when long rows lie together.
+        cdef Py_ssize_t count, first = start + part * self.block_rows
+        cdef double result = 0
+        cdef real* block = blocks
+        while first < end:
+            count = min(self.block_rows, end - first)
+            if shared:
+                block = blocks + (first - start) * self.stride
+            if weights:
+                self.score_block(weights, first, count, block)
+            result += step.apply(self, block, first, count, part)
+            if sums:
+                target.add_block(sums, first, count, block, 0, self.n_predicates)
+                target.add_intercepts(sums, count, block)
+            first += self.n_parts * self.block_rows
+        return result
+
+    cdef void add_shared(self, real* sums, Py_ssize_t start, Py_ssize_t end, const real* blocks, int part) noexcept nogil:
+        cdef Py_ssize_t first = start
+        while first < end:
+            self.add_block(sums, first, min(self.block_rows, end - first), blocks + (first - start) * self.stride,
+                           self.owner_starts[part], self.owner_starts[part + 1])
+            first += self.block_rows
+        if part == 0:
+            self.add_intercepts(sums, end - start, blocks)
+
+
+cdef class LabelledStep(Step):
+    """A step that knows each row's label and weight."""
+
+    cdef object arrays
+    cdef const int32_t* labels
+    cdef const real* row_weights
+
+    def __cinit__(self, labels, row_weights):
+        self.arrays = (labels, row_weights)
+        self.labels, self.row_weights = int32_data(labels), real_data(row_weights)
+
+
+cdef inline vec load_some(const real* source, Py_ssize_t available) noexcept nogil:
+    """A vector from an array that may end sooner, with zeros past its end."""
+    cdef real lanes[LANES]
+    if available >= LANES:
+        return load(source)
+    store(lanes, splat(0))
+    memcpy(lanes, source, available * sizeof(real))
+    return load(lanes)
+
+
+cdef inline vec label_signs(const int32_t* labels, Py_ssize_t available) noexcept nogil:
+    """Of two labels, +1 for the first and −1 for the second: the sign that turns a score into the log-odds of error."""
+    cdef real lanes[LANES]
+    cdef Py_ssize_t i
+    if available >= LANES:
+        for i in range(LANES):
+            lanes[i] = 1 - 2 * labels[i]
+    else:
+        for i in range(LANES):
+            lanes[i] = 1 - 2 * labels[i] if i < available else 0
+    return load(lanes)

@@ -1,0 +1,160 @@
+/* Products of sparse and dense rows with a table whose rows are `pitch` apart and `width` long.
+ *
+ * Each loop is compiled once per number of vectors in a table row, so that the whole row stays in registers.
+ * Columns beyond the last whole vector go one at a time. NULL `values` stands for ones. */
+#ifndef MAXENT_PRODUCTS_H
+#define MAXENT_PRODUCTS_H
+
+#include "common/simd.h"
+
+#define MOST_VECTORS 8
+#define WITH_CONSTANT_COUNT(count, call)                                                    \
+    switch (count) {                                                                        \
+        case 1: call(1); break; case 2: call(2); break; case 3: call(3); break;             \
+        case 4: call(4); break; case 5: call(5); break; case 6: call(6); break;             \
+        case 7: call(7); break; default: call(MOST_VECTORS);                                \
+    }
+
+INLINE real gather_column(const real *table, ptrdiff_t pitch, const int32_t *columns, const real *values, ptrdiff_t n) {
+    real even = 0, odd = 0;
+    ptrdiff_t e = 0;
+    for (; e + 2 <= n; e += 2) {
+        even += (values ? values[e] : 1) * table[columns[e] * pitch];
+        odd += (values ? values[e + 1] : 1) * table[columns[e + 1] * pitch];
+    }
+    if (e < n) even += (values ? values[e] : 1) * table[columns[e] * pitch];
+    return even + odd;
+}
+
+INLINE void gather_vectors(const int count, const real *table, ptrdiff_t pitch, const int32_t *columns,
+                           const real *values, ptrdiff_t n, real *out) {
+    /* Short rows keep several partial sums, or each addition would wait for the one before. */
+    const int chains = count <= 2 ? 4 : count <= 4 ? 2 : 1;
+    vec sum[MOST_VECTORS];
+    ptrdiff_t e = 0;
+    UNROLLED for (int v = 0; v < chains * count; v++) sum[v] = splat(0);
+    for (; e + chains <= n; e += chains)
+        UNROLLED for (int c = 0; c < chains; c++) {
+            const real *row = table + columns[e + c] * pitch;
+            real value = values ? values[e + c] : 1;
+            UNROLLED for (int v = 0; v < count; v++) sum[c * count + v] += value * load(row + v * LANES);
+        }
+    for (; e < n; e++)
+        UNROLLED for (int v = 0; v < count; v++)
+            sum[v] += (values ? values[e] : 1) * load(table + columns[e] * pitch + v * LANES);
+    UNROLLED for (int v = 0; v < count; v++) {
+        UNROLLED for (int c = 1; c < chains; c++) sum[v] += sum[c * count + v];
+        store(out + v * LANES, sum[v]);
+    }
+}
+
+/* out = sum over e of values[e] * table[columns[e]] */
+static void gather(const real *table, ptrdiff_t pitch, ptrdiff_t width, const int32_t *columns, const real *values,
+                   ptrdiff_t n, real *out) {
+    ptrdiff_t whole = width / LANES * LANES;
+#define CALL(count)                                                                  \
+    if (values) gather_vectors(count, table + k, pitch, columns, values, n, out + k); \
+    else gather_vectors(count, table + k, pitch, columns, NULL, n, out + k)
+    for (ptrdiff_t k = 0; k < whole; k += MOST_VECTORS * LANES) WITH_CONSTANT_COUNT((whole - k) / LANES, CALL)
+#undef CALL
+    for (ptrdiff_t k = whole; k < width; k++) out[k] = gather_column(table + k, pitch, columns, values, n);
+}
+
+INLINE void scatter_column(real *table, ptrdiff_t pitch, const int32_t *columns, const real *values, ptrdiff_t n,
+                           real amount) {
+    for (ptrdiff_t e = 0; e < n; e++) table[columns[e] * pitch] += (values ? values[e] : 1) * amount;
+}
+
+INLINE void scatter_vectors(const int count, real *table, ptrdiff_t pitch, const int32_t *columns, const real *values,
+                            ptrdiff_t n, const real *amounts) {
+    vec amount[MOST_VECTORS];
+    UNROLLED for (int v = 0; v < count; v++) amount[v] = load(amounts + v * LANES);
+    for (ptrdiff_t e = 0; e < n; e++) {
+        real *row = table + columns[e] * pitch;
+        real value = values ? values[e] : 1;
+        UNROLLED for (int v = 0; v < count; v++) store(row + v * LANES, load(row + v * LANES) + value * amount[v]);
+    }
+}
+
+/* table[columns[e]] += values[e] * amounts, for each e */
+static void scatter(real *table, ptrdiff_t pitch, ptrdiff_t width, const int32_t *columns, const real *values,
+                    ptrdiff_t n, const real *amounts) {
+    ptrdiff_t whole = width / LANES * LANES;
+#define CALL(count)                                                                       \
+    if (values) scatter_vectors(count, table + k, pitch, columns, values, n, amounts + k); \
+    else scatter_vectors(count, table + k, pitch, columns, NULL, n, amounts + k)
+    for (ptrdiff_t k = 0; k < whole; k += MOST_VECTORS * LANES) WITH_CONSTANT_COUNT((whole - k) / LANES, CALL)
+#undef CALL
+    for (ptrdiff_t k = whole; k < width; k++) scatter_column(table + k, pitch, columns, values, n, amounts[k]);
+}
+
+INLINE real dot(const real *a, const real *b, ptrdiff_t n) {
+    vec even = splat(0), odd = splat(0);
+    real rest = 0;
+    ptrdiff_t j = 0;
+    for (; j + 2 * LANES <= n; j += 2 * LANES) {
+        even += load(a + j) * load(b + j);
+        odd += load(a + j + LANES) * load(b + j + LANES);
+    }
+    for (; j < n; j++) rest += a[j] * b[j];
+    return lane_sum(even + odd) + rest;
+}
+
+INLINE void add_scaled(real *target, real scale, const real *source, ptrdiff_t n) {
+    ptrdiff_t j = 0;
+    for (; j + LANES <= n; j += LANES) store(target + j, load(target + j) + scale * load(source + j));
+    for (; j < n; j++) target[j] += scale * source[j];
+}
+
+/* A dense factor whose element (a, b) is at values[a * step_a + b * step_b], so it serves as its own transpose. */
+typedef struct {
+    const real *values;
+    ptrdiff_t n_a, n_b, step_a, step_b;
+} Factor;
+
+INLINE void add_tile(const int height, const int count, Factor left, ptrdiff_t a, const real *table, ptrdiff_t pitch,
+                     real *out, ptrdiff_t out_pitch) {
+    vec sum[4][3];
+    UNROLLED for (int h = 0; h < height; h++)
+        UNROLLED for (int v = 0; v < count; v++) sum[h][v] = load(out + (a + h) * out_pitch + v * LANES);
+    for (ptrdiff_t b = 0; b < left.n_b; b++)
+        UNROLLED for (int h = 0; h < height; h++) {
+            real value = left.values[(a + h) * left.step_a + b * left.step_b];
+            UNROLLED for (int v = 0; v < count; v++) sum[h][v] += value * load(table + b * pitch + v * LANES);
+        }
+    UNROLLED for (int h = 0; h < height; h++)
+        UNROLLED for (int v = 0; v < count; v++) store(out + (a + h) * out_pitch + v * LANES, sum[h][v]);
+}
+
+INLINE void add_tiles(const int count, Factor left, const real *table, ptrdiff_t pitch, real *out, ptrdiff_t out_pitch) {
+    ptrdiff_t a = 0;
+    for (; a + 4 <= left.n_a; a += 4) add_tile(4, count, left, a, table, pitch, out, out_pitch);
+    for (; a < left.n_a; a++) add_tile(1, count, left, a, table, pitch, out, out_pitch);
+}
+
+/* out += left * table */
+static void add_product(Factor left, const real *table, ptrdiff_t pitch, ptrdiff_t width, real *out,
+                        ptrdiff_t out_pitch) {
+    ptrdiff_t k = 0;
+    if (pitch == 1 && left.step_b == 1) {
+        for (ptrdiff_t a = 0; a < left.n_a; a++) out[a * out_pitch] += dot(left.values + a * left.step_a, table, left.n_b);
+        return;
+    }
+    if (out_pitch == 1 && left.step_a == 1) {
+        for (ptrdiff_t b = 0; b < left.n_b; b++) add_scaled(out, table[b * pitch], left.values + b * left.step_b, left.n_a);
+        return;
+    }
+    /* Four vectors go as two and two: a tile of one leaves the multipliers idle. */
+    for (; width - k >= 3 * LANES && (width - k) / LANES != 4; k += 3 * LANES)
+        add_tiles(3, left, table + k, pitch, out + k, out_pitch);
+    for (; width - k >= 2 * LANES; k += 2 * LANES) add_tiles(2, left, table + k, pitch, out + k, out_pitch);
+    for (; width - k >= LANES; k += LANES) add_tiles(1, left, table + k, pitch, out + k, out_pitch);
+    for (; k < width; k++)
+        for (ptrdiff_t a = 0; a < left.n_a; a++) {
+            real sum = 0;
+            for (ptrdiff_t b = 0; b < left.n_b; b++) sum += left.values[a * left.step_a + b * left.step_b] * table[b * pitch + k];
+            out[a * out_pitch + k] += sum;
+        }
+}
+
+#endif

@@ -1,0 +1,86 @@
+# The equation of GIS, IIS and SCGIS for one feature's step δ:
+#
+#     Σ_b a_b · exp(m_b · δ) − observed + l2 · (w + δ − mean) + l1 · sign(w + δ − mean) = 0
+#
+# Each m_b has the sign of its a_b, so the left side rises with δ.
+
+ctypedef struct Buckets:
+    const double* sums  # a, `step` apart
+    const double* totals  # m
+    Py_ssize_t count, step
+
+cdef double LARGEST_EXPONENT = 600
+# Where the root is at infinity, go far enough to shrink the expectation by exp(−30).
+cdef double ENDLESS_EXPONENT = 30
+
+
+cdef inline double scaled_sum(Buckets buckets, double delta) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t b
+    for b in range(buckets.count):
+        total += buckets.sums[b * buckets.step] * exp(min(buckets.totals[b] * delta, LARGEST_EXPONENT))
+    return total
+
+
+cdef double scaling_root(Buckets buckets, double l2, double constant) noexcept nogil:
+    """The root of Σ a·exp(m·δ) + l2·δ + constant.
+
+    Newton's method runs on log(positive terms) − log(negative terms), which is nearly straight however far off the
+    root is. Bisection takes over when it leaves the bracket.
+    """
+    cdef double rising = 0, falling = 0, gentlest = INFINITY, m
+    cdef Py_ssize_t b
+    for b in range(buckets.count):
+        if buckets.sums[b * buckets.step] != 0:
+            m = buckets.totals[b]
+            rising, falling, gentlest = max(rising, m), max(falling, -m), min(gentlest, fabs(m))
+    if gentlest == INFINITY:
+        return -constant / l2 if l2 > 0 else 0
+    if l2 == 0 and falling == 0 and constant >= 0:
+        return -ENDLESS_EXPONENT / gentlest
+    if l2 == 0 and rising == 0 and constant <= 0:
+        return ENDLESS_EXPONENT / gentlest
+
+    cdef double low = -LARGEST_EXPONENT / falling if falling else -INFINITY
+    cdef double high = LARGEST_EXPONENT / rising if rising else INFINITY
+    cdef double delta = 0, step, term, plus, minus, plus_slope, minus_slope
+    cdef int _
+    for _ in range(200):
+        term = l2 * delta + constant
+        plus, minus = max(term, 0.0), max(-term, 0.0)
+        plus_slope, minus_slope = (l2 if term > 0 else 0), (0 if term > 0 else l2)
+        for b in range(buckets.count):
+            term, m = buckets.sums[b * buckets.step], buckets.totals[b]
+            if delta != 0 and term != 0:
+                term *= exp(m * delta)
+            if m > 0:
+                plus, plus_slope = plus + term, plus_slope + m * term
+            else:
+                minus, minus_slope = minus - term, minus_slope + m * term
+        if plus == minus:
+            break
+        if plus > minus:
+            high = delta
+        else:
+            low = delta
+        if plus > 1e-300 * minus and minus > 1e-300 * plus:
+            step = -log(plus / minus) / (plus_slope / plus + minus_slope / minus)
+        else:
+            step = (minus - plus) / (plus_slope + minus_slope)
+        if fabs(step) * max(rising, falling) < 1e-14 or (
+            fabs(step) * max(rising, falling) < 1e-8 and fabs(step) * l2 < 1e-8 * min(plus, minus)
+        ):
+            return delta + step
+        delta = delta + step if low < delta + step < high else 0.5 * (low + high)
+    return delta
+
+
+cdef inline double scaled_weight(Buckets buckets, double observed, double weight, Prior prior) noexcept nogil:
+    """The weight after its step."""
+    cdef double at_mean, constant = prior.l2 * (weight - prior.mean) - observed
+    if prior.l1 > 0:
+        at_mean = scaled_sum(buckets, prior.mean - weight) - observed
+        if fabs(at_mean) <= prior.l1:
+            return clip(prior.mean, prior.lower, prior.upper)
+        constant += -prior.l1 if at_mean > 0 else prior.l1
+    return clip(weight + scaling_root(buckets, prior.l2, constant), prior.lower, prior.upper)

@@ -1,0 +1,1 @@
+include "classes/double.pxi"

@@ -1,0 +1,23 @@
+# The simultaneous update of GIS and IIS.
+
+def scale_weights(penalty, const int64_t[::1] starts, const double[::1] totals, const double[:, ::1] sums,
+                  Py_ssize_t width, const double[::1] observed, const double[::1] weights, double[::1] weights_out):
+    """Solve every feature's equation. Each run of `width` features shares buckets, and has a column of sums each."""
+    cdef Priors priors = Priors(penalty)
+    cdef int n_threads = threads_for(50.0 * (sums.shape[0] * width + weights.shape[0]), penalty.n_threads)
+    cdef const double* first_total = double_data(totals)
+    cdef const double* first_sum = NULL
+    if sums.shape[0]:
+        first_sum = &sums[0, 0]
+    cdef Py_ssize_t feature, first, count, start, end, n = weights.shape[0]
+    cdef Py_ssize_t chunk = SIGNAL_WORK // (200 * (sums.shape[0] // max(starts.shape[0] - 1, 1) + 1)) + 1
+    for start in range(0, n, chunk):
+        end = min(start + chunk, n)
+        for feature in prange(start, end, nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=64):
+            first = starts[feature // width]
+            count = starts[feature // width + 1] - first
+            weights_out[feature] = scaled_weight(
+                Buckets(first_sum + first * sums.shape[1] + feature % width, first_total + first, count, sums.shape[1]),
+                observed[feature], weights[feature], priors.at(feature),
+            )
+        PyErr_CheckSignals()
