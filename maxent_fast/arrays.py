@@ -1,5 +1,6 @@
 """Array types, and allocation that suits the kernels."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,20 @@ Vector = NDArray[np.float64]
 Array = NDArray[Any]
 
 CACHE_LINE = 64
+
+
+def machine_memory() -> float:
+    """In bytes. Windows has no `sysconf`, and needs none: it refuses at once what it cannot provide."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else np.inf
+
+
+def require_memory(n_bytes: float, purpose: str, cure: str) -> None:
+    """Refuse now what the system would grant, and then kill the process for using."""
+    if n_bytes > 1e8 and n_bytes > machine_memory():
+        raise MemoryError(
+            f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, and this machine has "
+            f"{machine_memory() / 1e9:,.1f} GB. {cure}"
+        )
 
 
 def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> Array:

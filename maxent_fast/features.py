@@ -55,6 +55,13 @@ class ClassFeatures:
             return self.pair_starts, self.pair_labels
         return np.append(self.pair_starts, self.n_weights), np.concatenate([self.pair_labels, scored])
 
+    def pairs_at(self, places: Array) -> tuple[Array, Array]:
+        """The predicate and label of the weights at these places in the flat vector."""
+        if self.pair_starts is None:
+            return places // self.width, places % self.width + (self.n_labels - self.width)
+        starts, labels = self.listed()
+        return np.searchsorted(starts, places, side="right") - 1, labels[places]
+
     def with_ones(self, X: Any) -> Any:
         """X as a new CSR array, with a column of ones for the intercept."""
         ones = sparse.csr_array(np.ones((X.shape[0], int(self.has_intercept))))

@@ -5,7 +5,7 @@ parts of the data combine by addition. The other protocols are extras that a lay
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from maxent_fast.penalty import Penalty
 
 
 class Problem(Protocol):
+    @property
+    def description(self) -> str:
+        """What kind of data this is, to follow "cannot run on" in a message."""
+
     @property
     def n_weights(self) -> int: ...
 
@@ -65,10 +69,30 @@ class HasHessian(Problem, Protocol):
         """The same for `Hessian.matrix`."""
 
     def hessian(self, weights: Vector, *, rough: bool = False) -> Hessian:
-        """`rough` allows single precision and a sample of the rows."""
+        """`rough` allows single precision, and any estimate that serves to choose a direction."""
 
     def score_range(self, direction: Vector) -> float:
         """The most that this step changes the log-odds between two outcomes of one row."""
+
+
+class Cells(NamedTuple):
+    """The Hessian among some weights, as dᵀHd = Σ_c masses[c] · (z_c − z̄_groups[c])².
+
+    Here z = values · d is the change of each cell's score, and z̄ is its mean within a group, weighted by `shares`.
+    `values` is a CSC array with a column for each of `features`, and the cells of one group are adjacent in it.
+    """
+
+    features: Array
+    values: Any
+    masses: Vector
+    shares: Vector
+    groups: Array
+
+
+@runtime_checkable
+class HasCells(Problem, Protocol):
+    def cells(self, weights: Vector, features: Array) -> Cells:
+        """The Hessian among these features, in any order. It may stand on a sample of the improbable cells."""
 
 
 class Scaler(Protocol):
@@ -91,25 +115,51 @@ class HasColumnSweep(Problem, Protocol):
         """Scale one block of features after another, on cached scores."""
 
 
-class Dual(Protocol):
-    """A distribution per row, and weights that move with them.
+class Proximal(NamedTuple):
+    """The terms of a round of dual ascent, whose weights are u = pull · centre − rate · (the plane's slope).
 
-    `weights` is in the layout's own order and precision, with the intercepts from `first_intercept` on. It may be
-    changed in place by linear combinations of its own earlier values.
+    Scores use u shrunk by `threshold`. The intercepts are their centre − intercept_rate · slope.
     """
 
-    weights: Array
-    first_intercept: int
+    rate: float
+    pull: float
+    threshold: float
+    intercept_rate: float
+
+
+class Movement(NamedTuple):
+    """What a move of the centre found out about the new iterate w."""
+
+    squares: float
+    sizes: float
+    drift: float
+    """‖w − the old centre‖², without the intercepts."""
+    intercept_drift: float
+    agreement: float
+    """(w − the old centre) · (w − the old iterate): negative once momentum has overshot."""
+
+
+class Dual(Protocol):
+    """A distribution q per row, the weights that follow from them, a centre, and the last iterate."""
+
     row_weights: Array
     squared_norms: Array
+    curvatures: Array
+    """s · (1 − Σ q²) for each row, as of its last visit."""
 
-    def ascend(self, order: Array, rate: float, intercept_rate: float) -> None:
-        """Give these rows in turn their best distribution q. Weights move by −rate · s · x ⊗ Δq."""
+    def begin(self, start: Vector, terms: Proximal) -> None:
+        """Put the centre at `start`."""
+
+    def ascend(self, order: Array) -> float:
+        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective."""
+
+    def move_centre(self, momentum: float) -> Movement:
+        """Take the weights as the new iterate, and put the centre past it by this share of the last step."""
 
     def row_gaps(self) -> tuple[float, Array]:
-        """The loss, and s · KL(q ‖ p) for each row."""
+        """The loss at the iterate, and s · KL(q ‖ p) for each row."""
 
-    def flat_weights(self) -> Vector: ...
+    def iterate(self) -> Vector: ...
 
     def level_plane(self) -> Plane | None:
         """The plane that the distributions give."""
@@ -117,8 +167,11 @@ class Dual(Protocol):
 
 @runtime_checkable
 class HasRowSweep(Problem, Protocol):
-    def dual(self, start: Vector, rate: float, *, rough: bool) -> Dual:
-        """Weights that are `rate` times minus the plane's slope, from the distributions at `start` if those are good."""
+    @property
+    def n_cells(self) -> int:
+        """How many numbers the distributions take."""
+
+    def dual(self, *, rough: bool) -> Dual: ...
 
 
 def round_up_totals(totals: Vector) -> Vector:

@@ -130,21 +130,6 @@ class Matrix:
             matrix.__dict__["column_counts"] = self.column_counts
         return matrix
 
-    def take(self, rows: Array, n_threads: int = 1) -> Self:
-        shape = (len(rows), self.shape[1])
-        if self.starts is None:
-            return replace(self, shape=shape, values=self.to_scipy()[rows].reshape(-1))
-        old_starts, rows = self.starts, rows.astype(np.int64, copy=False)
-        starts = run_starts(old_starts[rows + 1] - old_starts[rows])
-
-        def chosen(entries: Array) -> Array:
-            copy = np.empty(starts[-1], entries.dtype)
-            source, target = entries.view(np.uint8), copy.view(np.uint8)
-            matrices.copy_rows(source, old_starts, entries.itemsize, rows, starts, target, n_threads)
-            return copy
-
-        return type(self)(shape, starts, chosen(self.columns), None if self.values is None else chosen(self.values))
-
     def to_csr(self) -> Any:
         return sparse.csr_array(self.to_scipy())
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Plane, Problem
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,13 @@ class Iterate:
     objective: float
     estimate: float
     weights: Callable[[], Vector]
-    plane: Callable[[], Plane | None] | None = None
-    """A better plane under the loss than the tangent, if the solver has one."""
+    floor: Callable[[], float] | None = None
+    """A number that the optimum cannot be below, if the solver has a better way to one than the tangent."""
+    is_exact: bool = False
+    """Whether `objective` was computed in double precision."""
+    solver: str = ""
+    """Set by a solver that hands the work to others."""
 
 
-Solver = Callable[[Problem, Penalty, Vector, float], Iterator[Iterate]]
+Solver = Callable[[Any, Penalty, Vector, float], Iterator[Iterate]]
 """Takes the problem, the penalty, the starting weights and `tol`. It ends when it can make no more progress."""

@@ -1,18 +1,67 @@
 """Newton's method: step along the d that minimises g·d + ½ dᵀHd + penalty(w + d).
 
 With few weights d is exact. With many it comes from preconditioned conjugate gradients, stopped early (Dembo,
-Eisenstat and Steihaug 1982), on a Hessian from a sample of the rows (Byrd, Chin, Neveitt and Nocedal 2011).
+Eisenstat and Steihaug 1982), or under L1 or bounds from coordinate descent (Lee, Sun and Saunders 2014).
 """
 
+import functools
 from collections.abc import Iterator
+
+import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasHessian
+from maxent_fast.problem import HasCells, HasHessian
+from maxent_fast.solvers.coordinates import coordinate_step
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.quadratic import conjugate_gradient_step, direct_step, direct_work
+from maxent_fast.solvers.quadratic import conjugate_gradient_step, decrement, direct_step, direct_work, step_floor
+
+# An exact step is worth this many passes, or this many multiplications however small the data.
+DIRECT_PASSES, DIRECT_WORK = 300, 1e9
+MOST_PRODUCTS = 250
+# A first trial changes no log-odds by more than this; past it the quadratic model says nothing.
+LONGEST_STEP = 30
+
+
+def solves_directly(problem: HasHessian) -> bool:
+    return direct_work(problem) <= max(DIRECT_PASSES * problem.pass_work, DIRECT_WORK)
 
 
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    raise NotImplementedError
+    steps = _exact_steps if solves_directly(problem) else _truncated_steps
+    return steps(problem, Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy()))
+
+
+def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:
+    unseen_steps = 0
+    while unseen_steps < 4:
+        step = direct_step(point, problem.hessian(point.weights).matrix())
+        gap, reach = decrement(point, step), problem.score_range(step)
+        floor = functools.partial(step_floor, point.objective, gap, reach)
+        yield Iterate(point.objective, gap, point.weights.copy, floor, is_exact=True)
+        if reach > LONGEST_STEP:
+            step *= LONGEST_STEP / reach
+        if not search_line(point, step, trial, across_kinks=True):
+            return
+        unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
+        point, trial = trial, point
+
+
+def _truncated_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:
+    gap, unseen_steps, damping = np.inf, 0, 1.0
+    while unseen_steps < 20:
+        yield point.iterate(gap)
+        if not point.penalty.is_smooth and isinstance(problem, HasCells):
+            step, across_kinks = coordinate_step(problem, point, damping), True
+        else:
+            accuracy = float(np.clip((gap / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
+            hessian = problem.hessian(point.weights, rough=not unseen_steps)
+            step, across_kinks = conjugate_gradient_step(point, hessian, accuracy, MOST_PRODUCTS), False
+        gap = abs(point.slope @ step)
+        length = search_line(point, step, trial, across_kinks=across_kinks)
+        if not length:
+            return
+        damping = max(damping / 2, 0.1) if length == 1 else 4 * damping
+        unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
+        point, trial = trial, point

@@ -59,7 +59,7 @@ class Point:
     def iterate(self, decrement: float) -> Iterate:
         """`decrement` is the solver's idea of gᵀH⁻¹g, for when the penalty gives no duality gap."""
         estimate = self.tangent_gap() if self.penalty.covers_all else decrement
-        return Iterate(self.objective, max(estimate, 0.0), lambda: self.weights)
+        return Iterate(self.objective, max(estimate, 0.0), lambda: self.weights, is_exact=not self.rough)
 
 
 def search_line(start: Point, direction: Vector, trial: Point, *, across_kinks: bool = False) -> float:

@@ -4,11 +4,35 @@ import numpy as np
 from scipy.linalg import lapack
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.problem import Hessian
+from maxent_fast.problem import HasHessian, Hessian
 from maxent_fast.solvers.point import Point
 
 # The Hessian of this many weights takes 72 MB, and a fifth of a second to factorise.
 MOST_DIRECT_WEIGHTS = 3000
+# Below 1, with a margin: on separable data every step has a length of 1 or more, up to rounding.
+LONGEST_SURE_STEP = 0.5
+
+
+def direct_work(problem: HasHessian) -> float:
+    """About how many multiplications an exact step takes."""
+    n = problem.n_weights
+    return problem.matrix_work + n**3 / 3 if n <= MOST_DIRECT_WEIGHTS else np.inf
+
+
+def decrement(point: Point, step: Vector) -> float:
+    """What the step would gain if the loss were linear. For Newton's step under a smooth penalty, about gᵀH⁻¹g."""
+    if point.penalty.is_smooth:
+        return abs(float(point.slope @ step))
+    return abs(point.objective - point.loss - point.penalty.value(point.weights + step) - float(point.gradient @ step))
+
+
+def step_floor(objective: float, decrement: float, reach: float) -> float:
+    """A lower bound on the optimum from an exact Newton step that changes no log-odds by more than `reach`.
+
+    The probabilities that the step predicts to first order balance the penalty exactly. While they stay positive they
+    are a dual solution, and χ² bounds their duality gap by the decrement.
+    """
+    return objective - decrement if reach < LONGEST_SURE_STEP else -np.inf
 
 
 def solve_positive(matrix: Array, right_side: Vector) -> Vector:
@@ -70,8 +94,8 @@ def _active_set_step(point: Point, matrix: Array) -> Vector:
     return weights - point.weights
 
 
-def conjugate_gradient_step(point: Point, hessian: Hessian, accuracy: float, most_steps: int) -> tuple[Vector, int]:
-    """A step that cuts the model's preconditioned gradient by the factor `accuracy`, and the products that it took.
+def conjugate_gradient_step(point: Point, hessian: Hessian, accuracy: float, most_steps: int) -> Vector:
+    """A step that cuts the model's preconditioned gradient by the factor `accuracy`.
 
     Weights that a kink or a bound holds stay where they are.
     """
@@ -89,7 +113,7 @@ def conjugate_gradient_step(point: Point, hessian: Hessian, accuracy: float, mos
         if count == 0:
             goal = accuracy**2 * size
         if size <= goal:
-            return step, count
+            return step
         direction *= size / previous_size
         direction += towards
         pushed = hessian.product(direction)
@@ -98,7 +122,7 @@ def conjugate_gradient_step(point: Point, hessian: Hessian, accuracy: float, mos
             pushed[held] = 0
         curvature = direction @ pushed
         if not curvature > 0:
-            return (step if count else direction), count
+            return step if count else direction
         step += size / curvature * direction
         residual -= size / curvature * pushed
-    return step, most_steps
+    return step

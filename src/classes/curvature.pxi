@@ -33,16 +33,15 @@ def hessian_product(Rows rows, row_weights, table, direction, product_out):
 
 cdef class Variances(LabelledStep):
     cdef real* table_out
-    cdef real* traces_out
 
     cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef Py_ssize_t i = 0, v, stride = rows.stride
         cdef real* p
-        cdef vec variance, trace
+        cdef vec score
         if rows.width == 1:
             while i < count:
-                variance = load_some(block + i, count - i)
-                store(block + i, sigmoid(variance) * sigmoid(-variance))
+                score = load_some(block + i, count - i)
+                store(block + i, sigmoid(score) * sigmoid(-score))
                 i += LANES
         else:
             for i in range(count):
@@ -51,26 +50,23 @@ cdef class Variances(LabelledStep):
         if self.table_out:
             memcpy(self.table_out + first * stride, block, count * stride * sizeof(real))
         for i in range(count):
-            p, trace = block + i * stride, splat(0)
+            p = block + i * stride
             if rows.width == 1:
                 p[0] *= self.row_weights[first + i]
             else:
                 for v in range(stride // LANES):
-                    variance = self.row_weights[first + i] * load(p + v * LANES) * (splat(1) - load(p + v * LANES))
-                    store(p + v * LANES, variance)
-                    trace = trace + variance
-            if self.traces_out:
-                self.traces_out[first + i] = p[0] if rows.width == 1 else lane_sum(trace)
+                    store(p + v * LANES,
+                          self.row_weights[first + i] * load(p + v * LANES) * (splat(1) - load(p + v * LANES)))
         return 0
 
 
-def variances(Rows rows, row_weights, weights, Rows target=None, sums_out=None, table_out=None, traces_out=None):
-    """Sum s·p·(1 − p) with the values of `target` by feature, and into `traces_out` by row.
+def variances(Rows rows, row_weights, weights, Rows target=None, sums_out=None, table_out=None):
+    """Sum s·p·(1 − p) by feature, with the values of `target`.
 
     The table gets each row's probabilities or, where two labels share a score, their product.
     """
     cdef Variances step = Variances(None, row_weights)
-    step.table_out, step.traces_out = <real*>real_data(table_out), <real*>real_data(traces_out)
+    step.table_out = <real*>real_data(table_out)
     rows.run(step, real_data(weights), <real*>real_data(sums_out), target)
 
 

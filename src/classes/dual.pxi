@@ -190,39 +190,58 @@ cdef class Ascent:
                     scores_out[self.rows.pair_labels[pair]] += value * shrink(weights[pair], threshold)
 
 
-def move_centre(real[::1] weights, real[::1] iterate, real[::1] centre, real threshold, real momentum, real kept,
-                real old_pull, real new_pull, int n_threads):
-    """One step of the accelerated proximal point method, on arrays of whole vectors.
+ctypedef struct Move:
+    real threshold, momentum, pull
 
-    The new iterate w is the shrunk weights; the centre goes to w + momentum · (w − the old iterate); the weights become
-    kept · weights − old_pull · old centre + new_pull · new centre.
-    Return ‖w‖², ‖w‖₁, ‖w − old centre‖² and (w − old centre) · (w − old iterate).
+
+cdef void move_vectors(
+    Move move, real* weights, real* iterate, real* centre, Py_ssize_t n_vectors, double* totals
+) noexcept nogil:
+    cdef Py_ssize_t v, k, start = 0
+    cdef vec w, old, drift, advance, squares, sizes, drifts, agreements
+    while start < n_vectors:
+        # Short runs, so that single precision loses no small term.
+        squares, sizes, drifts, agreements = splat(0), splat(0), splat(0), splat(0)
+        for v in range(start, min(start + 64, n_vectors)):
+            k = v * LANES
+            w, old = shrunk(load(weights + k), move.threshold), load(centre + k)
+            drift, advance = w - old, w - load(iterate + k)
+            squares, sizes = squares + w * w, sizes + vec_abs(w)
+            drifts, agreements = drifts + drift * drift, agreements + drift * advance
+            store(iterate + k, w)
+            w = w + move.momentum * advance
+            store(centre + k, w)
+            store(weights + k, load(weights + k) + move.pull * (w - old))
+        totals[0] += lane_sum(squares)
+        totals[1] += lane_sum(sizes)
+        totals[2] += lane_sum(drifts)
+        totals[3] += lane_sum(agreements)
+        start += 64
+
+
+def move_centre(real[::1] weights, real[::1] iterate, real[::1] centre, real threshold, real momentum, real pull,
+                int n_threads):
+    """One step of the accelerated proximal point method.
+
+    The new iterate w is the shrunk weights; the centre goes to w + momentum · (w − the old iterate); the weights follow
+    it by the share `pull`. Return ‖w‖², ‖w‖₁, ‖w − old centre‖² and (w − old centre) · (w − old iterate).
     """
-    cdef Py_ssize_t n_vectors = weights.shape[0] // LANES
+    cdef Py_ssize_t first, k, n_vectors = weights.shape[0] // LANES, whole = n_vectors * LANES
     cdef int part, n_parts = threads_for(weights.shape[0], n_threads)
     cdef Scratch sums = Scratch(n_parts, 4 * sizeof(double))
-    cdef Py_ssize_t v, j, k, end
-    cdef vec w, old, drift, advance, squares, sizes, drifts, agreements
-    cdef double* totals
-    for part in prange(n_parts, nogil=True, num_threads=n_parts):
-        totals, v, end = <double*>sums.part(part), share_start(n_vectors, part, n_parts), share_start(n_vectors, part + 1, n_parts)
-        while v < end:
-            # Short runs, so that single precision loses no small term.
-            squares, sizes, drifts, agreements = splat(0), splat(0), splat(0), splat(0)
-            for j in range(v, min(v + 64, end)):
-                k = j * LANES
-                w, old = shrunk(load(&weights[k]), threshold), load(&centre[k])
-                drift, advance = w - old, w - load(&iterate[k])
-                squares, sizes = squares + w * w, sizes + vec_abs(w)
-                drifts, agreements = drifts + drift * drift, agreements + drift * advance
-                store(&iterate[k], w)
-                store(&centre[k], w + momentum * advance)
-                store(&weights[k], kept * load(&weights[k]) + (new_pull * (w + momentum * advance) - old_pull * old))
-            totals[0] += lane_sum(squares)
-            totals[1] += lane_sum(sizes)
-            totals[2] += lane_sum(drifts)
-            totals[3] += lane_sum(agreements)
-            v = v + 64
+    cdef Move move = Move(threshold, momentum, pull)
+    cdef real rest[3][LANES]
+    if whole:
+        for part in prange(n_parts, nogil=True, num_threads=n_parts):
+            first = share_start(n_vectors, part, n_parts)
+            move_vectors(move, &weights[0] + first * LANES, &iterate[0] + first * LANES, &centre[0] + first * LANES,
+                         share_start(n_vectors, part + 1, n_parts) - first, <double*>sums.part(part))
+    memset(rest, 0, sizeof(rest))
+    for k in range(whole, weights.shape[0]):
+        rest[0][k - whole], rest[1][k - whole], rest[2][k - whole] = weights[k], iterate[k], centre[k]
+    move_vectors(move, rest[0], rest[1], rest[2], 1, <double*>sums.part(0))
+    for k in range(whole, weights.shape[0]):
+        weights[k], iterate[k], centre[k] = rest[0][k - whole], rest[1][k - whole], rest[2][k - whole]
     return sums.total(n_parts, 0), sums.total(n_parts, 1), sums.total(n_parts, 2), sums.total(n_parts, 3)
 
 

@@ -72,17 +72,6 @@ def compress(const number[:, ::1] dense, const int64_t[::1] starts, int32_t[::1]
             e = e + (dense[i, j] != 0)
 
 
-def copy_rows(const uint8_t[::1] source, const int64_t[::1] starts, Py_ssize_t item_bytes, const int64_t[::1] chosen,
-              const int64_t[::1] new_starts, uint8_t[::1] target_out, int n_threads):
-    """Copy the entries of the chosen rows, as bytes."""
-    cdef Py_ssize_t i
-    n_threads = threads_for(target_out.shape[0], n_threads)
-    for i in prange(chosen.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
-        if new_starts[i + 1] > new_starts[i]:
-            memcpy(&target_out[new_starts[i] * item_bytes], &source[starts[chosen[i]] * item_bytes],
-                   (new_starts[i + 1] - new_starts[i]) * item_bytes)
-
-
 def colour_rows(const int64_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_columns, int64_t[::1] colours_out):
     """Give rows that share a column different colours: the first free one of 64, or else one of their own."""
     cdef Scratch scratch = Scratch(1, n_columns * sizeof(uint64_t))

@@ -8,7 +8,8 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.classes import planes
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
-from maxent_fast.problem import Plane
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.problem import Movement, Plane, Proximal
 
 if TYPE_CHECKING:
     from maxent_fast.layouts.classes.problem import ClassProblem
@@ -18,56 +19,82 @@ LOG_OF_NONE = -120.0
 
 
 class ClassDual:
-    def __init__(self, problem: "ClassProblem", start: Vector, rate: float, rough: bool) -> None:
-        passes = problem.rough if rough else problem.exact
-        if passes.dtype == np.float64:
-            passes = Passes(passes.matrix, problem.features, problem.row_weights, problem.n_threads, 64, padded=True)
+    def __init__(self, problem: "ClassProblem", rough: bool) -> None:
+        features, matrix = problem.features, problem.matrix
+        bits = problem.rough_bits if rough else 64
+        self._column_means = None
+        if matrix.starts is None and features.has_intercept:
+            # The intercepts can absorb the columns' means, which would otherwise make all rows point one way.
+            X = matrix.to_scipy()
+            self._column_means = X[:: max(1, len(X) // 2000)].mean(axis=0, dtype=np.float64)
+            matrix = Matrix.viewing(np.subtract(X, self._column_means, out=np.empty(X.shape, f"float{bits}")))
+        passes = Passes(matrix, features, problem.row_weights, problem.n_threads, bits, padded=True)
         self._problem, self._passes = problem, passes
-        n_rows, features = problem.matrix.shape[0], problem.features
         self.row_weights = passes.row_weights
-        self.squared_norms = np.empty(n_rows, passes.dtype)
+        self.squared_norms, self.curvatures, self._gaps = np.zeros((3, matrix.shape[0]), passes.dtype)
         passes.kernel.squared_norms(passes.rows, self.squared_norms)
-        self.weights = passes.new_weights()
-        self.first_intercept = len(self.weights) - features.has_intercept * passes.pitch
-        self._gaps = np.empty(n_rows, passes.dtype)
+        self._weights, self._iterate, self._centre = (passes.new_weights() for _ in range(3))
         self._logs = passes.new_table()
-        self._table = self._logs.reshape(n_rows, -1)
-        self._table.fill(LOG_OF_NONE)
-        self.curvatures = np.empty(n_rows, passes.dtype)
+        self._table = self._logs.reshape(matrix.shape[0], -1)
         self._ascent = passes.kernel.Ascent(
-            passes.rows, self.row_weights, self.squared_norms, self.weights, self._logs, self.curvatures
+            passes.rows, self.row_weights, self.squared_norms, self._weights, self._logs, self.curvatures
         )
-        self.ascend = self._ascent.ascend
-        if start.any() and self._resume(start, rate):
+
+    def begin(self, start: Vector, terms: Proximal) -> None:
+        self._terms = terms
+        self._table.fill(LOG_OF_NONE)
+        if start.any() and self._resume(start.copy()):
             return
-        # Zero weights belong to rows that are sure of their own label.
-        if features.width == 1:
-            self._logs[problem.labels == 1] = -LOG_OF_NONE
+        # Rows that are sure of their own label give a plane with no slope.
+        labels = self._problem.labels
+        if self._problem.features.width == 1:
+            self._logs[labels == 1] = -LOG_OF_NONE
         else:
-            self._table[np.arange(n_rows), problem.labels] = 0
+            self._table[np.arange(len(labels)), labels] = 0
 
-    def _resume(self, start: Vector, rate: float) -> bool:
-        """Take the model's distributions at `start`, if their dual objective beats the zero of a cold start."""
-        passes, features = self._passes, self._problem.features
-        weights = np.empty_like(start)
-        height = self._problem.evaluate(start, weights) - weights @ start
-        slope = weights[: features.n_pairs]
-        if not height > rate / 2 * (slope @ slope):
-            return False
-        output = Output.SCORES if features.width == 1 else Output.LOG_PROBABILITIES
-        passes.kernel.predict(passes.rows, passes.pack(start), None, output, self._table)
-        slope *= -rate
-        weights[features.n_pairs :] = start[features.n_pairs :]
-        self.weights[:] = passes.pack(weights)
-        return True
+    def _resume(self, start: Vector) -> bool:
+        """Centre on `start`, and take the model's distributions there if their dual objective beats a cold start's."""
+        passes, terms, n = self._passes, self._terms, self._problem.features.n_pairs
+        if self._column_means is not None:
+            start[n:] += self._column_means @ start[:n].reshape(-1, len(start) - n)
+        slope = np.empty_like(start)
+        height = self._problem.expectations(passes, start, slope, minus_observed=True) - slope[:n] @ start[:n]
+        self._iterate[:] = self._centre[:] = passes.pack(start)
+        cold = np.concatenate([terms.pull * start[:n], start[n:]])
+        warm = cold - np.concatenate([terms.rate * slope[:n], terms.intercept_rate * slope[n:]])
+        cold_cost, warm_cost = (np.square(np.maximum(abs(u[:n]) - terms.threshold, 0)).sum() for u in (cold, warm))
+        is_warm = 2 * height > (warm_cost - cold_cost) / terms.rate + terms.intercept_rate * (slope[n:] @ slope[n:])
+        if is_warm:
+            output = Output.SCORES if passes.pitch == 1 else Output.LOG_PROBABILITIES
+            passes.kernel.predict(passes.rows, self._centre, None, output, self._table)
+        self._weights[:] = passes.pack(warm if is_warm else cold)
+        return bool(is_warm)
 
-    def row_gaps(self, weights) -> tuple[float, Array]:
+    def ascend(self, order: Array) -> float:
+        terms = self._terms
+        gain: float = self._ascent.ascend(order, terms.rate, terms.intercept_rate, terms.threshold)
+        return gain
+
+    def move_centre(self, momentum: float) -> Movement:
+        passes, terms, vectors = self._passes, self._terms, (self._weights, self._iterate, self._centre)
+        n = len(self._weights) - passes.features.has_intercept * passes.pitch
+        move = passes.kernel.move_centre
+        squares, sizes, drift, agreement = move(
+            *(vector[:n] for vector in vectors), terms.threshold, momentum, terms.pull, passes.n_threads
+        )
+        intercept_drift = move(*(vector[n:] for vector in vectors), 0, momentum, 1, 1)[2]
+        return Movement(squares, sizes, drift, intercept_drift, agreement)
+
+    def row_gaps(self) -> tuple[float, Array]:
         passes, labels = self._passes, self._problem.labels
-        loss = passes.kernel.row_gaps(passes.rows, labels, self.row_weights, weights, self._logs, self._gaps)
+        loss = passes.kernel.row_gaps(passes.rows, labels, self.row_weights, self._iterate, self._logs, self._gaps)
         return loss, self._gaps
 
-    def flat_weights(self, weights) -> Vector:
-        return self._passes.unpack(weights, np.empty(self._problem.n_weights))
+    def iterate(self) -> Vector:
+        weights, n = self._passes.unpack(self._iterate, np.empty(self._problem.n_weights)), self._passes.features.n_pairs
+        if self._column_means is not None:
+            weights[n:] -= self._column_means @ weights[:n].reshape(-1, len(weights) - n)
+        return weights
 
     def level_plane(self) -> Plane | None:
         return planes.level_plane(self._problem.exact, self._problem.labels, logs=self._table)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.linalg import blas
@@ -13,25 +12,11 @@ from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.matrix import Matrix
 
 CHUNK_VALUES = 1 << 19
-T = dict(rows=8, share=0.7)
 
 
 class ClassHessian:
     def __init__(self, passes: Passes, weights: Vector) -> None:
         self._passes, self._weights = passes, weights.copy()
-
-    @classmethod
-    def sampled(cls, passes: Passes, weights: Vector) -> Self:
-        """Estimate it from a sample, in which a row's chance grows with its curvature."""
-        n_rows = passes.matrix.shape[0]
-        traces = np.empty(n_rows, passes.dtype)
-        passes.kernel.variances(passes.rows, passes.row_weights, passes.pack(weights), traces_out=traces)
-        chances = np.minimum(1, traces * (T['share'] * n_rows / traces.sum()))
-        ladder = np.floor(np.cumsum(chances, dtype=np.float64))
-        kept = np.flatnonzero(np.diff(ladder, prepend=0))
-        matrix = passes.matrix.take(kept, passes.n_threads)
-        row_weights = passes.row_weights[kept] / chances[kept]
-        return cls(Passes(matrix, passes.features, row_weights, passes.n_threads, 8 * passes.dtype.itemsize), weights)
 
     @cached_property
     def _table(self) -> Array:
@@ -46,13 +31,7 @@ class ClassHessian:
         return passes.unpack(sums, product)
 
     def diagonal(self) -> Vector:
-        return self._variance_sums(self._passes.matrix.squared())
-
-    def _variance_sums(self, values: Matrix) -> Vector:
-        passes, out = self._passes, np.empty_like(self._weights)
-        sums = passes.sums_for(out)
-        passes.kernel.variances(passes.rows, passes.row_weights, passes.pack(self._weights), passes.rows_of(values), sums)
-        return passes.unpack(sums, out)
+        return self._passes.variance_sums(self._weights, self._passes.matrix.squared())
 
     @staticmethod
     def matrix_work(matrix: Matrix, features: ClassFeatures, pass_work: float) -> float:
@@ -98,8 +77,41 @@ class ClassHessian:
         return gram
 
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
-        inverse = 1 / (self.diagonal() + ridge + 1e-30)
-        return lambda residual: inverse * residual
+        """The diagonal, taken as if each column had its mean removed, with the flat directions solved exactly."""
+        features, diagonal = self._passes.features, self.diagonal()
+        shape, matrix = (-1, features.width), self._passes.matrix
+        means = None
+        if features.has_intercept and features.pair_starts is None:
+            sums = diagonal if matrix.values is None else self._passes.variance_sums(self._weights, matrix)
+            sums = sums.reshape(shape)
+            means = sums[:-1] / (sums[-1] + 1e-30)
+            # Part stays, since the subtraction loses the digits of a column that is nearly constant.
+            diagonal[: features.n_pairs] -= (1 - 1e-4) * (means * sums[:-1]).reshape(-1)
+        diagonal += ridge
+        # Where the loss has gone flat, a step is still kept to a sane size.
+        diagonal += 1e-9 * self._passes.curvature_at_zero
+        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+        if features.pair_starts is not None:
+            return lambda residual: inverse * residual
+        inverse, ridges = inverse.reshape(shape), ridge.reshape(shape)
+        is_flat = features.width > 1 and bool((ridges == ridges[:, :1]).all())
+        along_flat = np.divide(1, ridges[:, 0], out=np.zeros(len(ridges)), where=ridges[:, 0] > 0)
+        average = np.full(features.width, 1 / features.width)
+
+        def precondition(residual: Vector) -> Vector:
+            table = residual.reshape(shape)
+            levels = table @ average if is_flat else np.zeros(len(table))
+            step = table - levels[:, None]
+            if means is not None:
+                step[:-1] -= means * step[-1]
+            step *= inverse
+            if means is not None:
+                step[-1] -= np.einsum("jk,jk->k", means, step[:-1])
+            if is_flat:
+                step += (levels * along_flat - step @ average)[:, None]
+            return step.reshape(-1)
+
+        return precondition
 
 
 def _gram_work(matrix: Matrix) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxent_fast import kernels
-from maxent_fast.arrays import Array, Vector, aligned_zeros
+from maxent_fast.arrays import Array, Vector, aligned_zeros, require_memory
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 
@@ -55,7 +55,9 @@ class Passes:
 
     def new_table(self) -> Array:
         """A padded row of numbers for each row of the data, end to end."""
-        return aligned_zeros(self.matrix.shape[0] * self.rows.stride, self.dtype)
+        size = self.matrix.shape[0] * self.rows.stride
+        require_memory(2 * size * self.dtype.itemsize, "This solver's table of rows × labels", "Use solver='lbfgs'.")
+        return aligned_zeros(size, self.dtype)
 
     @cached_property
     def _packed(self) -> Array:
@@ -87,3 +89,14 @@ class Passes:
             source = self.unpadded(packed)
             out.reshape(source.shape)[...] = source
         return out
+
+    def variance_sums(self, weights: Vector, values: Matrix) -> Vector:
+        """Σ s · p · (1 − p) · value for each feature, with the values of a matrix shaped like the data."""
+        out = np.empty_like(weights)
+        sums = self.sums_for(out)
+        self.kernel.variances(self.rows, self.row_weights, self.pack(weights), self.rows_of(values), sums)
+        return self.unpack(sums, out)
+
+    @cached_property
+    def curvature_at_zero(self) -> Vector:
+        return self.variance_sums(np.zeros(self.features.n_weights), self.matrix.squared())

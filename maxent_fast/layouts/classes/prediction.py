@@ -1,14 +1,17 @@
 """Scores, probabilities and best labels, with no array beside the answer."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from maxent_fast import kernels
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.matrix import Matrix
+
+# Padding the weights to whole vectors pays once each is read this often.
+PADDING_ROWS = 16
 
 
 class Output(IntEnum):
@@ -22,15 +25,25 @@ class Output(IntEnum):
     SCORE_RANGES = 5
 
 
-def predict(
-    matrix: Matrix, features: ClassFeatures, weights: Vector, intercepts: Vector, output: Output, n_threads: int
-) -> Array:
-    """A row of answers for each row. `weights` holds the pairs' weights alone. Listed pairs need a sparse matrix."""
-    kernel = kernels.family("classes")
-    matrix, width = matrix.astype(np.float64), features.width
-    pitch, padding = width, -width % kernel.N_LANES
-    if padding and width > 1 and features.pair_starts is None and matrix.n_entries > 16 * features.n_predicates:
-        pitch, weights = width + padding, np.pad(weights.reshape(-1, width), ((0, 0), (0, padding))).reshape(-1)
+def predict(matrix: Matrix, coef: Any, intercepts: Vector, n_labels: int, output: Output, n_threads: int) -> Array:
+    """A row of answers for each row. `coef` is dense or sparse, with a row per label or one row for two labels."""
+    kernel, (width, n_predicates) = kernels.family("classes"), coef.shape
+    if n_predicates != matrix.shape[1] or len(intercepts) != width or max(width, 2) != n_labels:
+        raise ValueError("The model's coef_, intercept_ and classes_ disagree in size with each other or with X.")
+    pitch, padding, pair_starts, pair_labels = width, -width % kernel.N_LANES, None, None
+    if not isinstance(coef, np.ndarray) and width == 1:
+        coef = coef.toarray()
+    if isinstance(coef, np.ndarray):
+        table = coef.T
+        if padding and width > 1 and matrix.n_entries > PADDING_ROWS * n_predicates:
+            pitch, table = width + padding, np.pad(table, ((0, 0), (0, padding)))
+        weights = np.ascontiguousarray(table, np.float64).reshape(-1)
+    else:
+        pairs = Matrix.viewing(coef.tocsc().T).astype(np.float64)
+        pair_starts, pair_labels, weights = pairs.starts, pairs.columns, pairs.values
+        # A NaN in a column without pairs would never reach a score.
+        matrix = Matrix.of(matrix.to_csr())
+    matrix = matrix.astype(np.float64)
     rows = kernel.Rows(
         matrix.starts,
         matrix.columns,
@@ -39,14 +52,14 @@ def predict(
         width,
         pitch,
         False,
-        features.pair_starts,
-        features.pair_labels,
+        pair_starts,
+        pair_labels,
         None,
         n_threads,
     )
-    n_answers = width if output is Output.SCORES else 1 if output is Output.BEST_LABELS else features.n_labels
+    n_answers = width if output is Output.SCORES else 1 if output is Output.BEST_LABELS else n_labels
     answers = np.empty((matrix.shape[0], n_answers))
-    if not kernel.predict(rows, weights, intercepts, output, answers):
+    if not kernel.predict(rows, weights, np.ascontiguousarray(intercepts, np.float64), output, answers):
         Matrix.of(matrix.to_scipy())
         raise ValueError("A score is not finite: the model's weights contain NaN or are too large for this input.")
     return answers

@@ -7,16 +7,19 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes import planes, prediction, scaling
+from maxent_fast.layouts.classes.cells import CellSampler
 from maxent_fast.layouts.classes.dual import ClassDual
 from maxent_fast.layouts.classes.hessian import ClassHessian
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Plane, Scaler
+from maxent_fast.problem import Cells, Plane, Scaler
 
 
 class ClassProblem:
     """Rows of predicates, each with a label from 0 up and a positive weight."""
+
+    description = "a classifier's rows"
 
     def __init__(
         self, matrix: Matrix, labels: Array, row_weights: Vector, features: ClassFeatures, n_threads: int = 1
@@ -38,10 +41,14 @@ class ClassProblem:
         return Passes(self.matrix, self.features, self.row_weights, self.n_threads, 64)
 
     @cached_property
-    def rough(self) -> Passes:
+    def rough_bits(self) -> int:
         """Single precision, unless squares of the values or sums of the weights would leave its range."""
         sizes = np.abs([max(np.abs(self.matrix.value_range)), self.row_weights.min(initial=1), self.row_weights.sum()])
-        if not ((sizes > 1e-9) & (sizes < 1e9)).all():
+        return 32 if ((sizes > 1e-9) & (sizes < 1e9)).all() else 64
+
+    @cached_property
+    def rough(self) -> Passes:
+        if self.rough_bits == 64:
             return self.exact
         return Passes(self.matrix, self.features, self.row_weights, self.n_threads, 32)
 
@@ -84,7 +91,7 @@ class ClassProblem:
         return ClassHessian.matrix_work(self.matrix, self.features, self.pass_work)
 
     def hessian(self, weights: Vector, *, rough: bool = False) -> ClassHessian:
-        return ClassHessian.sampled(self.rough, weights) if rough else ClassHessian(self.exact, weights)
+        return ClassHessian(self.rough if rough else self.exact, weights)
 
     def score_range(self, direction: Vector) -> float:
         return prediction.score_range(self.exact, direction)
@@ -101,5 +108,16 @@ class ClassProblem:
     def sequential_scaler(self) -> Scaler:
         return scaling.SequentialScaler(self)
 
-    def dual(self, start: Vector, rate: float, *, rough: bool) -> ClassDual:
-        return ClassDual(self, start, rate, rough)
+    def cells(self, weights: Vector, features: Array) -> Cells:
+        return self._cell_sampler.sample(weights, features)
+
+    @cached_property
+    def _cell_sampler(self) -> CellSampler:
+        return CellSampler(self.rough)
+
+    @property
+    def n_cells(self) -> int:
+        return self.matrix.shape[0] * self.features.width
+
+    def dual(self, *, rough: bool) -> ClassDual:
+        return ClassDual(self, rough)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.arrays import Array, Vector, require_memory, run_starts
 from maxent_fast.kernels import matrices
 from maxent_fast.layouts.buckets import Buckets, BucketScaler, sort_into_buckets
 from maxent_fast.layouts.classes.prediction import Output
@@ -75,6 +75,7 @@ class SequentialScaler:
         self.order = np.argsort(colours, kind="stable").astype(np.int64)
         self._block_starts = run_starts(np.unique(colours, return_counts=True)[1])
         stride = features.n_labels + -features.n_labels % kernel.N_LANES
+        require_memory(16 * columns.shape[1] * stride, "SCGIS's table of rows × labels", "Use solver='lbfgs'.")
         self._table = np.zeros((columns.shape[1], stride))
         transposed = _plain_rows(problem, columns, stride)
         self._columns = kernel.Columns(transposed, *features.listed(), problem.row_weights, problem.observed)

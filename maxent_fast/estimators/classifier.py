@@ -1,0 +1,150 @@
+"""The maximum-entropy classifier."""
+
+from typing import Any, Self
+
+from scipy import sparse
+
+from maxent_fast import reference
+from maxent_fast.arrays import Vector, require_memory
+from maxent_fast.estimators.columns import Columns
+from maxent_fast.estimators.events import Events, to_events
+from maxent_fast.estimators.fitting import check_settings, report, solve, thread_count, unchanged_on_error
+from maxent_fast.estimators.inputs import training_matrix
+from maxent_fast.estimators.linear import LinearClassifier
+from maxent_fast.estimators.priors import build_penalty
+from maxent_fast.layouts.classes import ClassProblem
+from maxent_fast.problem import Problem
+
+# A solver holds several copies of the weights.
+BYTES_PER_WEIGHT = 64
+
+
+class MaxEntClassifier(LinearClassifier):
+    """Multinomial logistic regression. It minimises, with r = `l1_ratio` and the intercept unpenalised,
+
+        C · Σ sᵢ · (−log p(yᵢ|xᵢ)) + (1 − r)/2 · ‖w‖² + r · ‖w‖₁.
+
+    Parameters
+    ----------
+    C : the variance of the Gaussian prior, or `np.inf` for no prior.
+    l1_ratio : the share of the prior that is L1, from 0 to 1.
+    solver : "auto", "dual", "newton", "lbfgs", "scgis", "iis" or "gis". All reach the same optimum.
+    fit_intercept : whether each label has a weight of its own.
+    pairs : "all", or "observed" to keep weights only for the (predicate, label) pairs seen in training.
+    min_count : a predicate that is non-zero in fewer rows gets no weights.
+    tol : the fit stops once its objective is proven to be within this share of the optimum.
+    max_iter : the most updates to make; None leaves it to the solver.
+    class_weight : None, "balanced", or a dict from label to weight.
+    warm_start : start from the last fit's weights, if it had the same labels and columns.
+    n_threads : None for all cores.
+    backend : "compiled", or "reference" for plain NumPy.
+    verbose : show a progress bar.
+    prior_mean, prior_strength : where the prior is centred, and a factor on it. Each is a number, an array that
+        broadcasts to `coef_`, or a dict by feature name.
+    bounds : (lower, upper) for the weights, each like `prior_mean` or None.
+
+    Attributes
+    ----------
+    classes_ : the labels that have weight in the training data.
+    coef_ : a row per label, or one row for the second of two. With observed pairs it is sparse and has every row.
+    intercept_, n_iter_ : as in scikit-learn.
+    result_ : why the fit stopped, its objective, bound, solver and history.
+    vocabulary_ : each predicate's column if X held dicts or names, or else None.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        l1_ratio: float = 0.0,
+        solver: str = "auto",
+        fit_intercept: bool = True,
+        pairs: str = "all",
+        min_count: int = 1,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        backend: str = "compiled",
+        verbose: int = 0,
+        prior_mean: Any = None,
+        prior_strength: Any = None,
+        bounds: Any = None,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.solver = solver
+        self.fit_intercept = fit_intercept
+        self.pairs = pairs
+        self.min_count = min_count
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.backend = backend
+        self.verbose = verbose
+        self.prior_mean = prior_mean
+        self.prior_strength = prior_strength
+        self.bounds = bounds
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array, a sparse matrix, a numeric data frame, a list of dicts, or a list of lists of names.
+
+        y holds a label per row or, for soft labels, a row of shares. A weight counts repeats of its row.
+        """
+        check_settings(self)
+        with unchanged_on_error(self) as before:
+            n_threads = thread_count(self.n_threads)
+            events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
+            columns = self._columns(events)
+            penalty = build_penalty(self, columns.features.n_pairs, columns.flatten, n_threads)
+            self.classes_ = events.classes
+            weights, self.result_ = solve(
+                self._problem(events, columns, n_threads),
+                penalty,
+                self._start(before, columns),
+                C=self.C,
+                solver=self.solver,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                verbose=self.verbose,
+            )
+            self.coef_, self.intercept_ = columns.to_coefficients(weights)
+            self.n_iter_ = self.result_.n_iter
+        report(self.result_, C=self.C, tol=self.tol)
+        return self
+
+    def _columns(self, events: Events) -> Columns:
+        columns = Columns(
+            events,
+            min_count=self.min_count,
+            observed_pairs=self.pairs == "observed",
+            has_intercept=self.fit_intercept,
+            keep_empty=self.prior_mean is not None or self.bounds is not None,
+        )
+        n_labels, n_predicates = columns.shape
+        require_memory(
+            BYTES_PER_WEIGHT * columns.features.n_weights + 8 * n_predicates * (n_labels if self.pairs == "all" else 2),
+            f"A model of {n_predicates:,} predicates and {len(events.classes):,} labels",
+            "Use pairs='observed', or a larger min_count.",
+        )
+        return columns
+
+    def _problem(self, events: Events, columns: Columns, n_threads: int) -> Problem:
+        if self.backend == "reference":
+            return reference.ClassProblem(columns.matrix.to_scipy(), events.labels, events.weights, columns.features)
+        return ClassProblem(columns.matrix, events.labels, events.weights, columns.features, n_threads)
+
+    def _start(self, before: dict[str, Any], columns: Columns) -> Vector | None:
+        """The last fit's weights, if they are wanted and mean the same as they did."""
+        if not self.warm_start or "coef_" not in before:
+            return None
+        is_same_model = (
+            before["coef_"].shape == columns.shape
+            and sparse.issparse(before["coef_"]) == (self.pairs == "observed")
+            and before["classes_"].tolist() == self.classes_.tolist()
+            and before["vocabulary_"] == self.vocabulary_
+        )
+        return columns.to_weights(before["coef_"], before["intercept_"]) if is_same_model else None

@@ -1,0 +1,107 @@
+"""The columns that a classifier's solver sees, and the way between its flat weights and `coef_`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.estimators.events import Events
+from maxent_fast.features import ClassFeatures
+from maxent_fast.layouts.matrix import Matrix
+
+PROBE_ROWS = 64
+
+
+class Columns:
+    """Rare and empty columns are left out. With an intercept, a column far from zero is moved to it.
+
+    Neither changes the optimum of the model that was asked for, and both spare the solver.
+    """
+
+    def __init__(self, events: Events, *, min_count: int, observed_pairs: bool, has_intercept: bool, keep_empty: bool):
+        matrix, n_labels = events.matrix, len(events.classes)
+        self.shape = (1 if n_labels == 2 and not observed_pairs else n_labels, matrix.shape[1])
+        self.kept = None
+        if min_count > 1:
+            self.kept = np.flatnonzero(events.column_counts() >= min_count)
+        elif not keep_empty and np.count_nonzero(matrix.column_counts) < matrix.shape[1] / 2:
+            self.kept = np.flatnonzero(matrix.column_counts)
+        if self.kept is not None:
+            if not len(self.kept) and min_count > 1:
+                raise ValueError(f"No column of X is non-zero in min_count={min_count} rows. Lower min_count.")
+            matrix = Matrix.of(matrix.to_scipy()[:, self.kept]) if len(self.kept) else matrix
+            self.kept = self.kept if len(self.kept) else None
+        if observed_pairs:
+            self.features = ClassFeatures.observed(matrix.to_scipy(), events.labels, n_labels, has_intercept)
+        else:
+            self.features = ClassFeatures(matrix.shape[1], n_labels, has_intercept)
+        self._shifted, self._offsets = _far_columns(matrix) if has_intercept else (np.empty(0, int), np.empty(0))
+        self.matrix = _shift(matrix, self._shifted, self._offsets) if len(self._shifted) else matrix
+
+    def flatten(self, table: Any) -> Vector:
+        """The pairs' entries of a table that broadcasts to the shape of `coef_`, or of a sparse one of that shape."""
+        if not sparse.issparse(table):
+            table = np.broadcast_to(table, self.shape)
+        if self.features.pair_starts is None:
+            return (table if self.kept is None else table[:, self.kept]).T.flatten()
+        predicates, labels = self.features.pairs_at(np.arange(self.features.n_pairs))
+        return np.asarray(table[labels, predicates if self.kept is None else self.kept[predicates]]).reshape(-1)
+
+    def to_weights(self, coef: Any, intercept: Vector) -> Vector:
+        weights = self.flatten(coef).astype(np.float64, copy=False)
+        if not self.features.has_intercept:
+            return weights
+        return np.concatenate([weights, intercept + self._offset_scores(weights)])
+
+    def to_coefficients(self, weights: Vector) -> tuple[Any, Vector]:
+        """`coef_`, stored predicate by predicate as the kernels read it, and `intercept_`."""
+        features, width = self.features, self.shape[0]
+        pairs, intercept = weights[: features.n_pairs], np.zeros(width)
+        if features.has_intercept:
+            intercept = weights[features.n_pairs :] - self._offset_scores(pairs)
+            intercept -= intercept.mean() if width > 1 else 0
+        if features.pair_starts is not None:
+            lengths = self._spread(np.diff(features.pair_starts))
+            return sparse.csc_array((pairs, features.pair_labels, run_starts(lengths)), shape=self.shape), intercept
+        return self._spread(pairs.reshape(-1, width)).T, intercept
+
+    def _spread(self, values: Array) -> Array:
+        """With zeros for the columns that were left out."""
+        if self.kept is None:
+            return values
+        spread = np.zeros((self.shape[1], *values.shape[1:]), values.dtype)
+        spread[self.kept] = values
+        return spread
+
+    def _offset_scores(self, pairs: Vector) -> Vector:
+        # A shifted column is non-zero in every row, so it has a weight for every label.
+        starts, width = self.features.pair_starts, self.features.width
+        firsts = self._shifted * width if starts is None else starts[self._shifted]
+        return self._offsets @ pairs[firsts[:, None] + np.arange(width)]
+
+
+def _far_columns(matrix: Matrix) -> tuple[Array, Vector]:
+    """The columns whose distance from zero exceeds both their range and 1, and the value of each nearest to zero."""
+    columns = np.flatnonzero(matrix.column_counts == matrix.shape[0])
+    if matrix.values is None or not len(columns):
+        return columns[:0], np.empty(0)
+    X = matrix.to_scipy()
+    for rows in (X[:: max(1, X.shape[0] // PROBE_ROWS)], X):
+        values = rows[:, columns].toarray() if sparse.issparse(rows) else rows[:, columns]
+        low, high = values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
+        nearest = np.clip(0, low, high)
+        is_far = np.abs(nearest) > np.maximum(high - low, 1)
+        columns, nearest = columns[is_far], nearest[is_far]
+        if not len(columns):
+            break
+    return columns, nearest
+
+
+def _shift(matrix: Matrix, columns: Array, offsets: Vector) -> Matrix:
+    shifts = np.zeros(matrix.shape[1])
+    shifts[columns] = offsets
+    X = matrix.to_scipy()
+    if sparse.issparse(X):
+        return Matrix.of(sparse.csr_array((X.data - shifts[X.indices], X.indices, X.indptr), shape=X.shape))
+    return Matrix.of(X - shifts)

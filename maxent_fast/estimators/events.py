@@ -1,0 +1,118 @@
+"""A classifier's training data as weighted events: a row, one label and a positive weight."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import column_or_1d
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.estimators.inputs import checked_weights
+from maxent_fast.layouts.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Events:
+    """`labels` index `classes`, each of which has some weight."""
+
+    matrix: Matrix
+    labels: Array
+    weights: Vector
+    classes: Array
+    rows: Array | None
+    """The user's row behind each event, or None if they are the same."""
+
+    def column_counts(self) -> Array:
+        """In how many of the user's rows, among those with weight, each column is not zero."""
+        X = self.matrix.to_scipy()
+        if self.rows is not None:
+            X = X[np.unique(self.rows, return_index=True)[1]]
+        if sparse.issparse(X):
+            return np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+        return np.count_nonzero(X, axis=0)
+
+
+def to_events(matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any, n_threads: int) -> Events:
+    """y holds a label per row, or a row of shares with a column per label."""
+    n_rows = matrix.shape[0]
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+    targets = _as_array(y)
+    if targets.ndim == 0 or len(targets) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} rows, and y of shape {targets.shape}.")
+    weights, rows = checked_weights(sample_weight, n_rows), None
+    if targets.ndim == 2 and targets.shape[1] > 1:
+        shares = _checked_shares(targets)
+        classes = np.asarray(getattr(y, "columns", np.arange(shares.shape[1])))
+        rows, labels = np.nonzero(shares)
+        weights = weights[rows] * shares[rows, labels]
+    else:
+        classes, labels = encode_labels(column_or_1d(targets, warn=True) if targets.ndim > 1 else targets)
+    if class_weight is not None:
+        weights = weights * _class_weights(class_weight, classes, np.bincount(labels, weights, len(classes)))[labels]
+    if not weights.all():
+        kept = np.flatnonzero(weights)
+        rows, labels, weights = kept if rows is None else rows[kept], labels[kept], weights[kept]
+    if rows is not None:
+        # A label without weight has its optimum at probability zero, which no finite intercept reaches.
+        present, labels = np.unique(labels, return_inverse=True)
+        classes, matrix = classes[present], Matrix.of(matrix.to_scipy()[rows], n_threads)
+    if len(classes) < 2:
+        raise ValueError(f"A classifier needs rows with weight in at least 2 classes; y has {len(classes)} class.")
+    return Events(matrix, labels, weights, classes, rows)
+
+
+def encode_labels(y: Array) -> tuple[Array, Array]:
+    """The distinct labels in order, and each row's place among them."""
+    if y.dtype.kind in "iu" and 0 <= y.min() <= y.max() < len(y):
+        is_present = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present, dtype=np.int32) - 1)[y]
+    if y.dtype == object:
+        distinct = set(y)
+        if all(isinstance(label, str) for label in distinct):
+            places = {label: place for place, label in enumerate(sorted(distinct))}
+            return np.array(list(places), object), np.fromiter(map(places.__getitem__, y), np.int32, len(y))
+        if not all(isinstance(label, numbers.Real | np.bool_) for label in distinct):
+            raise ValueError("Unknown label type: y has missing labels, or mixes strings with other values.")
+        y = np.array(y.tolist())
+    if y.dtype.kind == "c" or (y.dtype.kind == "f" and not np.isfinite(y).all()):
+        raise ValueError("y contains NaN, infinity or complex numbers.")
+    classes, labels = np.unique(y, return_inverse=True)
+    if y.dtype.kind == "f" and (classes != np.round(classes)).any():
+        raise ValueError("Unknown label type: continuous. Give labels, or for soft labels a column of shares per label.")
+    return classes, labels
+
+
+def _as_array(y: Any) -> Array:
+    if sparse.issparse(y):
+        raise ValueError("y is sparse. Give a label per row, or a dense table of shares.")
+    targets = np.asarray(y)
+    if targets.dtype.kind == "U" and isinstance(y, list | tuple) and targets.ndim == 1:
+        # NumPy has turned a NaN or a number among strings into text.
+        return targets if all(isinstance(label, str) for label in set(y)) else np.array(y, object)
+    return targets
+
+
+def _checked_shares(targets: Array) -> Array:
+    shares = targets.astype(np.float64) if targets.dtype.kind in "fiub" else None
+    if shares is None or not ((shares >= 0).all() and np.allclose(shares.sum(axis=1), 1, rtol=0, atol=1e-5)):
+        raise ValueError(
+            "y has several columns, so it is read as soft labels: shares that are not negative and add up to 1 in "
+            "each row. For counts, divide by each row's total and pass that as sample_weight."
+        )
+    return shares
+
+
+def _class_weights(class_weight: Any, classes: Array, totals: Vector) -> Vector:
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict from label to weight; got {class_weight!r}.")
+    names = classes.tolist()
+    # A fold may lack a label that the dict has, but if labels are missing both ways they are misspelt.
+    if set(class_weight) - set(names) and (missing := [name for name in names if name not in class_weight]):
+        raise ValueError(f"class_weight has labels that y lacks, and lacks y's labels {missing}.")
+    return checked_weights([class_weight.get(name, 1.0) for name in names], len(names), "class_weight")

@@ -1,0 +1,167 @@
+"""What every model's `fit` does around the solver: settings, threads, progress and warnings."""
+
+import functools
+import numbers
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
+
+from maxent_fast.arrays import Vector
+from maxent_fast.kernels import machine
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Problem
+from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, minimise
+
+MOST_THREADS = 1024
+
+
+def _is_whole(value: Any, least: int, most: float = np.inf) -> bool:
+    return isinstance(value, numbers.Integral) and least <= int(value) <= most
+
+
+def _is_between(value: Any, least: float, most: float) -> bool:
+    return isinstance(value, numbers.Real) and least <= float(value) <= most
+
+
+def _one_of(*choices: Any) -> tuple[Callable[[Any], bool], str]:
+    return lambda value: np.ndim(value) == 0 and value in choices, "one of " + ", ".join(map(repr, choices))
+
+
+SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "C": (lambda value: _is_between(value, 1e-100, np.inf), "a positive number, or np.inf for no prior"),
+    "l1_ratio": (lambda value: _is_between(value, 0, 1), "a number from 0 to 1"),
+    "tol": (lambda value: _is_between(value, 0, 1), "a number from 0 to 1"),
+    "max_iter": (lambda value: value is None or _is_whole(value, 0), "None or a whole number from 0 up"),
+    "min_count": (lambda value: _is_whole(value, 1), "a whole number from 1 up"),
+    "n_threads": (
+        lambda value: value is None or _is_whole(value, 1, MOST_THREADS),
+        f"None for all cores, or a whole number from 1 to {MOST_THREADS}",
+    ),
+    "solver": _one_of(*SOLVERS),
+    "backend": _one_of("compiled", "reference"),
+    "pairs": _one_of("all", "observed"),
+    "fit_intercept": _one_of(True, False),
+    "warm_start": _one_of(True, False),
+}
+
+
+def check_settings(model: Any) -> None:
+    """Check each of the common settings that this model has."""
+    for name, (is_valid, expected) in SETTINGS.items():
+        if hasattr(model, name) and not is_valid(getattr(model, name)):
+            raise ValueError(f"{name} must be {expected}; got {getattr(model, name)!r}.")
+
+
+@contextmanager
+def unchanged_on_error(model: Any) -> Iterator[dict[str, Any]]:
+    """Give the model's attributes as they were, and put them back if the fit fails."""
+    before = dict(vars(model))
+    try:
+        yield before
+    except BaseException:
+        model.__dict__ = before
+        raise
+
+
+def thread_count(n_threads: int | None) -> int:
+    """By default, what OpenMP allows now (so threadpoolctl's limits apply), within the container's share of cores."""
+    return min(machine.default_threads(), _usable_cores()) if n_threads is None else int(n_threads)
+
+
+@functools.cache
+def _usable_cores() -> int:
+    return int(joblib.cpu_count())
+
+
+class _SingleThreadedBlas:
+    """BLAS's idle threads spin against OpenMP's, and its results depend on their number.
+
+    The limit is the whole process's, so the last of several concurrent fits lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @functools.cached_property
+    def _libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+single_threaded_blas = _SingleThreadedBlas()
+
+
+def solve(
+    problem: Problem,
+    penalty: Penalty,
+    start: Vector | None = None,
+    *,
+    C: float,
+    solver: str,
+    tol: float,
+    max_iter: int | None,
+    verbose: int = 0,
+) -> tuple[Vector, FitResult]:
+    """Minimise, and report the objective on the user's scale, C · loss + prior. Store the model, then call `report`."""
+    scale = C if np.isfinite(C) else 1.0
+    with single_threaded_blas, _progress_bar(verbose, solver, max_iter, scale) as callback:
+        weights, result = minimise(problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback)
+    return weights, result.scaled(scale)
+
+
+@contextmanager
+def _progress_bar(verbose: int, solver: str, max_iter: int | None, scale: float) -> Iterator[Callback | None]:
+    if not verbose:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=solver, total=max_iter) as bar:
+
+        def show(record: Record, _: object) -> None:
+            bar.set_postfix_str(f"objective={scale * record.objective:.8g}, bound={record.bound:.1e}", refresh=False)
+            bar.update(record.iteration - bar.n)
+
+        yield show
+
+
+def report(result: FitResult, *, C: float, tol: float) -> None:
+    """Warn of anything but convergence, naming the cause and the cure, and pass on a Ctrl-C."""
+    if result.converged:
+        return
+    distance = f"within {result.bound:.1e} of" if np.isfinite(result.bound) else "at an unknown distance from"
+    shortfall = f"The objective is {distance} its optimum, and tol is {tol:g}."
+    no_prior = "" if np.isfinite(C) else " With no prior, separable data have no optimum: then use a finite C."
+    message = {
+        Status.ITERATION_LIMIT: f"{result.solver} reached its limit of {result.n_iter:,} iterations. {shortfall} "
+        f"Raise max_iter{', or use solver=' + repr('auto') if result.solver in ('gis', 'iis', 'scgis') else ''}.{no_prior}",
+        Status.SEPARATED: "The data are separable, wholly or in part: some weights grow without end, so the ones "
+        "returned are arbitrary. Give every weight a prior, with a finite C.",
+        Status.STALLED: f"{result.solver} stalled: rounding hides any further progress. {shortfall} "
+        f"Raise tol, lower C, or bring the columns to similar scales.{no_prior}",
+        Status.INTERRUPTED: f"The fit was interrupted after {result.n_iter:,} iterations. The model holds the weights "
+        "reached; with warm_start=True another fit goes on from them.",
+    }[result.status]
+    try:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    finally:
+        if result.status is Status.INTERRUPTED:
+            raise KeyboardInterrupt

@@ -1,0 +1,49 @@
+"""The solvers by name, and what each needs."""
+
+from typing import NamedTuple
+
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import HasColumnSweep, HasHessian, HasRowSweep, HasTotals, Problem
+from maxent_fast.solvers.auto import auto
+from maxent_fast.solvers.dual import dual
+from maxent_fast.solvers.iterate import Solver
+from maxent_fast.solvers.lbfgs import lbfgs
+from maxent_fast.solvers.newton import newton
+from maxent_fast.solvers.scaling import gis, iis, scgis
+
+
+class Entry(NamedTuple):
+    run: Solver
+    max_iter: int
+    needs: type = object
+    needs_in_words: str = ""
+    needs_plain_prior: bool = False
+
+
+SOLVERS = {
+    "auto": Entry(auto, 20_000),
+    "gis": Entry(gis, 100_000, HasTotals, "sums by feature total"),
+    "iis": Entry(iis, 100_000, HasTotals, "sums by feature total"),
+    "scgis": Entry(scgis, 20_000, HasColumnSweep, "a sequential sweep over the columns"),
+    "lbfgs": Entry(lbfgs, 20_000),
+    "newton": Entry(newton, 1000, HasHessian, "the Hessian"),
+    "dual": Entry(dual, 1000, HasRowSweep, "a sequential sweep over the rows", needs_plain_prior=True),
+}
+
+
+def find_solver(name: str, problem: Problem, penalty: Penalty) -> Entry:
+    """The solver of this name, once it is clear that it can run on this problem."""
+    if name not in SOLVERS:
+        raise ValueError(f"solver must be one of {', '.join(map(repr, SOLVERS))}; got {name!r}.")
+    entry = SOLVERS[name]
+    if not isinstance(problem, entry.needs):
+        able = ", ".join(repr(other) for other, found in SOLVERS.items() if isinstance(problem, found.needs))
+        raise ValueError(
+            f"solver={name!r} cannot run on {problem.description}: it needs {entry.needs_in_words}. Use one of {able}."
+        )
+    if entry.needs_plain_prior and not (penalty.is_uniform and penalty.covers_all):
+        raise ValueError(
+            f"solver={name!r} needs a finite C and one prior for all weights, centred on zero and without bounds. "
+            "Use solver='auto'."
+        )
+    return entry

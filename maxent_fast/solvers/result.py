@@ -1,0 +1,43 @@
+"""The record of a fit."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+
+class Status(StrEnum):
+    CONVERGED = "converged"
+    ITERATION_LIMIT = "iteration limit"
+    SEPARATED = "separated"
+    STALLED = "stalled"
+    INTERRUPTED = "interrupted"
+
+
+class Record(NamedTuple):
+    """One iteration. `bound` is proven on the last record; before that it may be the solver's estimate."""
+
+    iteration: int
+    objective: float
+    bound: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """Why the fit stopped, and where. The objective is at most `1 + bound` times its optimum."""
+
+    status: Status
+    solver: str
+    n_iter: int
+    objective: float
+    bound: float
+    history: list[Record] = field(repr=False)
+
+    @property
+    def converged(self) -> bool:
+        return self.status is Status.CONVERGED
+
+    def scaled(self, factor: float) -> Self:
+        """The same fit, for an objective that is `factor` times as large."""
+        history = [record._replace(objective=factor * record.objective) for record in self.history]
+        return replace(self, objective=factor * self.objective, history=history)
