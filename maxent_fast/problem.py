@@ -130,8 +130,6 @@ class Proximal(NamedTuple):
 class Movement(NamedTuple):
     """What a move of the centre found out about the new iterate w."""
 
-    squares: float
-    sizes: float
     drift: float
     """‖w − the old centre‖², without the intercepts."""
     intercept_drift: float
@@ -147,14 +145,17 @@ class Dual(Protocol):
     curvatures: Array
     """s · (1 − Σ q²) for each row, as of its last visit."""
 
-    def begin(self, start: Vector, terms: Proximal) -> None:
-        """Put the centre at `start`."""
+    def begin(self, start: Vector, terms: Proximal) -> float:
+        """Put the centre at `start`, and return the loss there."""
 
     def ascend(self, order: Array) -> float:
         """Give these rows in turn their best distribution. Return about twice the rise of the dual objective."""
 
     def move_centre(self, momentum: float) -> Movement:
         """Take the weights as the new iterate, and put the centre past it by this share of the last step."""
+
+    def norms(self) -> tuple[float, float]:
+        """‖w‖² and ‖w‖₁ of the iterate, without the intercepts."""
 
     def row_gaps(self) -> tuple[float, Array]:
         """The loss at the iterate, and s · KL(q ‖ p) for each row."""

@@ -42,7 +42,9 @@ def to_events(matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any, n_t
         raise ValueError("This model requires y to be passed, but the target y is None.")
     targets = _as_array(y)
     if targets.ndim == 0 or len(targets) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} rows, and y of shape {targets.shape}.")
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} rows, and y of shape {targets.shape}."
+        )
     weights, rows = checked_weights(sample_weight, n_rows), None
     if targets.ndim == 2 and targets.shape[1] > 1:
         shares = _checked_shares(targets)
@@ -82,7 +84,9 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
         raise ValueError("y contains NaN, infinity or complex numbers.")
     classes, labels = np.unique(y, return_inverse=True)
     if y.dtype.kind == "f" and (classes != np.round(classes)).any():
-        raise ValueError("Unknown label type: continuous. Give labels, or for soft labels a column of shares per label.")
+        raise ValueError(
+            "Unknown label type: continuous. Give labels, or for soft labels a column of shares per label."
+        )
     return classes, labels
 
 

@@ -123,7 +123,9 @@ def solve(
     """Minimise, and report the objective on the user's scale, C · loss + prior. Store the model, then call `report`."""
     scale = C if np.isfinite(C) else 1.0
     with single_threaded_blas, _progress_bar(verbose, solver, max_iter, scale) as callback:
-        weights, result = minimise(problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback)
+        weights, result = minimise(
+            problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback
+        )
     return weights, result.scaled(scale)
 
 

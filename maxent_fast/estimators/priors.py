@@ -39,7 +39,9 @@ def build_penalty(model: Any, n_penalised: int, flatten: Callable[[Array], Vecto
     if np.any(strength < 0):
         raise ValueError("prior_strength must not be negative.")
     mean = setting("prior_mean", model.prior_mean, 0.0)
-    return Penalty(n_penalised, (1 - model.l1_ratio) * strength, model.l1_ratio * strength, mean, lower, upper, n_threads)
+    return Penalty(
+        n_penalised, (1 - model.l1_ratio) * strength, model.l1_ratio * strength, mean, lower, upper, n_threads
+    )
 
 
 def feature_names(model: Any) -> list[str]:

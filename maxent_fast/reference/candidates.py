@@ -8,7 +8,7 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.problem import Plane
-from maxent_fast.reference.scaling import SequentialScaler, SimultaneousScaler
+from maxent_fast.reference.scaling import Scaler
 
 
 class CandidateProblem:
@@ -70,11 +70,11 @@ class CandidateProblem:
             return None
         return Plane(loss - step @ (slope - gradient) - slope @ weights, slope)
 
-    def simultaneous_scaler(self, *, own_totals: bool) -> SimultaneousScaler:
-        return SimultaneousScaler(self, own_totals)
+    def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
+        return Scaler(self, [np.arange(self.n_weights)], own_totals)
 
-    def sequential_scaler(self) -> SequentialScaler:
-        return SequentialScaler(self, list(np.arange(self.n_weights)[:, None]))
+    def sequential_scaler(self) -> Scaler:
+        return Scaler(self, list(np.arange(self.n_weights)[:, None]))
 
 
 class Hessian:

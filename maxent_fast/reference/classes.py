@@ -8,7 +8,7 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.penalty import Penalty
 from maxent_fast.reference.candidates import CandidateProblem
-from maxent_fast.reference.scaling import SequentialScaler
+from maxent_fast.reference.scaling import Scaler
 
 
 class ClassProblem(CandidateProblem):
@@ -19,10 +19,10 @@ class ClassProblem(CandidateProblem):
         super().__init__(features.expand(X), starts, counts, n_intercepts=features.n_weights - features.n_pairs)
         self.features = features
 
-    def sequential_scaler(self, order: Array | None = None) -> SequentialScaler:
+    def sequential_scaler(self, order: Array | None = None) -> Scaler:
         """All labels of one predicate move together. `order` lists the predicates, the intercept's among them."""
         runs = np.split(np.arange(self.n_weights), self.features.listed()[0][1:-1])
-        return SequentialScaler(self, [runs[j] for j in (range(len(runs)) if order is None else order) if len(runs[j])])
+        return Scaler(self, [runs[j] for j in (range(len(runs)) if order is None else order)])
 
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         self.features.centre(weights, penalty)

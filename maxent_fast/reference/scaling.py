@@ -6,7 +6,7 @@ where m_c has the sign of F_c, and a size that depends on the method.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +22,9 @@ LARGEST_EXPONENT = 600
 ENDLESS_EXPONENT = 30
 
 
-def scaled_weights(features: Array, terms: Vector, m: Vector, observed: Vector, weights: Vector, prior: Array) -> Vector:
+def scaled_weights(
+    features: Array, terms: Vector, m: Vector, observed: Vector, weights: Vector, prior: Array
+) -> Vector:
     """Solve the equations by bisection. Term t belongs to `features[t]`, and `prior` has a row per setting."""
     n, (l2, l1, mean, lower, upper) = len(weights), prior
     features, terms, m = features[terms != 0], terms[terms != 0], m[terms != 0]
@@ -51,36 +53,42 @@ def scaled_weights(features: Array, terms: Vector, m: Vector, observed: Vector, 
 
 def _prior_table(penalty: Penalty, n_weights: int) -> Array:
     for_intercepts = (0, 0, 0, -np.inf, np.inf)
-    return np.array([penalty.per_weight(row, n_weights, free) for row, free in zip(penalty.table.T, for_intercepts, strict=True)])
+    settings = zip(penalty.table.T, for_intercepts, strict=True)
+    return np.array([penalty.per_weight(setting, n_weights, free) for setting, free in settings])
 
 
-class SimultaneousScaler:
-    """|m| is the candidate's own feature total (IIS) or the largest of them (GIS)."""
+class _Block:
+    """Features that move together. Entries with the same feature and m are added up first, which saves time."""
 
-    def __init__(self, problem: "CandidateProblem", own_totals: bool) -> None:
-        self._problem, self.evaluate, self._entries = problem, problem.evaluate, problem.F.tocoo()
-        totals = abs(problem.F).sum(axis=1)
+    def __init__(self, problem: "CandidateProblem", features: Array, columns: Any, own_totals: bool) -> None:
+        self._problem, self._features, self._entries = problem, features, columns.tocoo()
+        totals = abs(columns).sum(axis=1)
         sizes = round_up_totals(totals)[self._entries.row] if own_totals else totals.max(initial=0)
-        self._m = sizes * np.sign(self._entries.data)
+        keys, self._buckets = np.unique(
+            self._entries.col + 1j * sizes * np.sign(self._entries.data), return_inverse=True
+        )
+        self._owners, self._m = keys.real.astype(np.intp), keys.imag
+
+    def scale(self, weights: Vector, prior: Array) -> None:
+        problem, chosen, entries = self._problem, self._features, self._entries
+        terms = np.bincount(self._buckets, problem.masses(weights)[entries.row] * entries.data)
+        weights[chosen] = scaled_weights(
+            self._owners, terms, self._m, problem.observed[chosen], weights[chosen], prior[:, chosen]
+        )
+
+
+class Scaler:
+    """Blocks of features move in turn: one block for GIS and IIS, many for SCGIS.
+
+    |m| is a candidate's feature total within the block: its own for IIS, or else the largest.
+    """
+
+    def __init__(self, problem: "CandidateProblem", blocks: Sequence[Array], own_totals: bool = False) -> None:
+        self.evaluate, columns = problem.evaluate, problem.F.tocsc()
+        self._blocks = [_Block(problem, block, columns[:, block], own_totals) for block in blocks if len(block)]
 
     def update(self, weights: Vector, penalty: Penalty) -> Vector:
-        problem, entries = self._problem, self._entries
-        terms = problem.masses(weights)[entries.row] * entries.data
-        return scaled_weights(entries.col, terms, self._m, problem.observed, weights, _prior_table(penalty, len(weights)))
-
-
-class SequentialScaler:
-    """Blocks of features move in turn, and |m| is the largest feature total within the block."""
-
-    def __init__(self, problem: "CandidateProblem", blocks: Sequence[Array]) -> None:
-        self._problem, self.evaluate = problem, problem.evaluate
-        columns = problem.F.tocsc()
-        self._blocks = [(block, columns[:, block].tocoo()) for block in blocks]
-
-    def update(self, weights: Vector, penalty: Penalty) -> Vector:
-        problem, weights, prior = self._problem, weights.copy(), _prior_table(penalty, len(weights))
-        for block, entries in self._blocks:
-            terms = problem.masses(weights)[entries.row] * entries.data
-            m = abs(entries).sum(axis=1).max(initial=0) * np.sign(entries.data)
-            weights[block] = scaled_weights(entries.col, terms, m, problem.observed[block], weights[block], prior[:, block])
+        weights, prior = weights.copy(), _prior_table(penalty, len(weights))
+        for block in self._blocks:
+            block.scale(weights, prior)
         return weights

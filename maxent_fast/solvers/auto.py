@@ -15,11 +15,12 @@ from maxent_fast.solvers.lbfgs import lbfgs
 from maxent_fast.solvers.newton import newton, solves_directly
 from maxent_fast.solvers.quadratic import direct_work
 
-T = dict(l1gain=3e-3)
-# Newton's method takes about ten steps, and dual ascent the time of about a hundred passes.
-NEWTON_PASSES, NEWTON_WORK = 10, 2e7
-# Dual ascent gives way when this many of its iterates have not cut the gap to a third.
-PATIENCE = 10
+# Dual ascent takes the time of about a hundred passes, and Newton's method about ten steps.
+NEWTON_PASSES, NEWTON_WORK, NEWTON_STEPS = 10, 2e7, 10
+PASSES_PER_DUAL_ITERATE = 12
+# L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl.
+LBFGS_PASSES = 3000
+SETTLED_CHANGE = 3e-3
 
 
 def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -46,14 +47,25 @@ def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
 def _dual_while_fast(
     problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float
 ) -> Generator[Iterate, None, Vector]:
+    """Follow dual ascent until, at its recent pace, it would take longer than the next solver needs in all."""
+    window, budget = 10, float(LBFGS_PASSES)
+    if isinstance(problem, HasHessian) and solves_directly(problem):
+        window, budget = 3, NEWTON_STEPS * direct_work(problem) / problem.pass_work
     gaps, objectives = [], []
     for iterate in dual(problem, penalty, start, tol):
         yield replace(iterate, solver="dual")
-        gaps.append(iterate.estimate)
+        gaps.append(max(iterate.estimate, 1e-300))
         objectives.append(iterate.objective)
-        if len(gaps) > PATIENCE and not min(gaps[-PATIENCE:]) < min(gaps[:-PATIENCE]) / 3:
-            break
+        if len(gaps) > window + 1:
+            pace = np.log(min(gaps[:-window]) / min(gaps)) / window
+            remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
+            if not PASSES_PER_DUAL_ITERATE * remaining < pace * budget:
+                break
         # Under L1 alone the objective settles long before the bound does, and Newton's method closes that faster.
-        if not penalty.l2[0] and len(gaps) > 2 and abs(objectives[-2] - objectives[-1]) < T['l1gain'] * objectives[-1]:
+        if (
+            not penalty.l2[0]
+            and len(gaps) > 2
+            and abs(objectives[-2] - objectives[-1]) < SETTLED_CHANGE * objectives[-1]
+        ):
             break
-    return iterate.weights() if np.less(objectives[-1], objectives[0]) else start
+    return iterate.weights() if objectives[-1] < objectives[0] else start

@@ -1,5 +1,6 @@
 """A true bound on how far some weights are from the optimum, or the finding that there is no optimum."""
 
+from enum import Enum
 from functools import cached_property
 from itertools import islice
 
@@ -14,8 +15,14 @@ from maxent_fast.solvers.point import Point
 from maxent_fast.solvers.quadratic import conjugate_gradient_step, step_floor
 
 MOST_PROBES, MOST_PRODUCTS = 100, 300
-# Past this share of the objective, rounding hides whether Newton's steps are still getting anywhere.
+# Below this share of the loss at zero, rounding hides whether Newton's steps are still getting anywhere.
 RESOLUTION = 1e-11
+
+
+class Effort(Enum):
+    LEAST = "a pass or two, to say how far off a fit was cut short"
+    USUAL = "enough to confirm an estimate"
+    UTMOST = "every means, since the solver has given up"
 
 
 class Bound:
@@ -35,7 +42,7 @@ class Bound:
         """Whether the objective has all but vanished, as it does on separable data."""
         return not self._penalty.covers_all and objective <= self._tol * self._loss_at_zero
 
-    def check(self, iterate: Iterate, weights: Vector, *, is_last: bool) -> float:
+    def check(self, iterate: Iterate, weights: Vector, effort: Effort) -> float:
         """Raise the floor as far as these weights allow, and return their objective."""
         problem, penalty = self._problem, self._penalty
         objective = iterate.objective
@@ -43,10 +50,12 @@ class Bound:
             objective = problem.evaluate(weights) + penalty.value(weights)
         if iterate.floor is not None:
             self._raise(iterate.floor())
-        if self.relative_gap(objective) > self._tol and penalty.covers_all and (is_last or iterate.floor is None):
+        has_own_floor = iterate.floor is not None and effort is Effort.USUAL
+        if self.relative_gap(objective) > self._tol and penalty.covers_all and not has_own_floor:
             self._raise(self._plane_floor(weights))
         # A duality gap is useless under a very weak prior, where the decrement is still tight.
-        if self.relative_gap(objective) > self._tol and (is_last or not penalty.covers_all):
+        needs_newton = effort is Effort.UTMOST or (effort is Effort.USUAL and not penalty.covers_all)
+        if self.relative_gap(objective) > self._tol and needs_newton:
             if isinstance(problem, HasHessian) and solves_directly(problem):
                 self._probe(problem, weights)
             elif not penalty.covers_all:
@@ -79,8 +88,8 @@ class Bound:
             self._raise(floor := probe.floor())
             if self.relative_gap(probe.objective) <= self._tol / 10:
                 return
-            scale = max(probe.objective, 1e-3 * self._loss_at_zero)
-            if not self._penalty.covers_all and floor == -np.inf and probe.estimate <= RESOLUTION * scale:
+            runs_on = not self._penalty.covers_all and floor < probe.objective / 2
+            if runs_on and probe.estimate <= RESOLUTION * self._loss_at_zero:
                 self.separated = True
                 return
 

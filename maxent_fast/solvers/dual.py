@@ -15,68 +15,93 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Dual, HasRowSweep, Proximal
+from maxent_fast.problem import Dual, HasRowSweep, Movement, Proximal
 from maxent_fast.solvers.iterate import Iterate
 
-T = dict(stiff=6.0, rounds=4, log=0, free=10.0, guard=1, floor=0.04)
-# The intercepts move like the weights of a column with this share of a typical row's squared norm.
-INTERCEPT_SHARE = 0.05
+# A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0; above it, κ brings a typical row to the second.
+EASY_STIFFNESS, CHOSEN_STIFFNESS = 12.0, 6.0
+INTERCEPT_STIFFNESS = 0.2
 SINGLE_PRECISION_TOL = 1e-7
+MOST_SWEEPS, MOST_IDLE_CHECKS = 4, 30
 
 
 def dual(problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
+    sweeps = 1
     for rough in (True, False) if tol >= SINGLE_PRECISION_TOL else (False,):
-        for iterate in _rounds(problem.dual(rough=rough), problem, penalty, start, tol):
+        ascent = _Ascent(problem, penalty, rough, sweeps)
+        for iterate in ascent.iterates(start, tol):
             yield iterate
-        start = iterate.weights()
+        start, sweeps = iterate.weights(), min(ascent.sweeps, 2)
 
 
-def _rounds(state: Dual, problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    l2, l1 = float(penalty.l2[0]), float(penalty.l1[0])
-    reaches = state.row_weights * state.squared_norms
-    sample = reaches[:: len(reaches) // 2000 + 1]
-    typical = float(np.median(sample[sample > 0])) if sample.any() else float(state.row_weights.mean())
-    rate = 1 / l2 if typical <= T['free'] * l2 else T['stiff'] / typical
-    stiffness = max(1 / rate - l2, 0.0)
-    typical_norm = typical / float(state.row_weights.mean())
-    terms = Proximal(rate, stiffness * rate, l1 * rate, INTERCEPT_SHARE * rate * typical_norm)
-    state.begin(start, terms)
-    schedule = _Schedule(state, rate)
-    most_momentum = (1 - np.sqrt(min(l2 * rate, 1))) / (1 + np.sqrt(min(l2 * rate, 1)))
+class _Ascent:
+    def __init__(self, problem: HasRowSweep, penalty: Penalty, rough: bool, sweeps: int) -> None:
+        self._problem, self._penalty, self._rough, self.sweeps = problem, penalty, rough, sweeps
+        self._state = state = problem.dual(rough=rough)
+        self._l2, self._l1 = l2, l1 = float(penalty.l2[0]), float(penalty.l1[0])
+        mean_weight = float(state.row_weights.mean())
+        reaches = (state.row_weights * state.squared_norms)[:: len(state.row_weights) // 2000 + 1]
+        typical = float(np.median(reaches[reaches > 0])) if reaches.any() else mean_weight
+        self._typical_norm, self._kappa = typical / mean_weight, 0.0
+        if typical > EASY_STIFFNESS * l2:
+            # Under a weak prior wide data are nearly separated. Their rows hardly interact, so they can be stiffer.
+            wideness = problem.n_weights / (problem.n_weights + problem.n_cells)
+            boost = max(1.0, typical / l2 / 100) ** (0.3 * wideness) if l2 else 1.0
+            self._kappa = typical / (CHOSEN_STIFFNESS * boost) - l2
+        rate = 1 / (l2 + self._kappa)
+        self._terms = Proximal(rate, self._kappa * rate, l1 * rate, INTERCEPT_STIFFNESS / mean_weight)
+        root = np.sqrt(min(l2 * rate, 1))
+        self._most_momentum = (1 - root) / (1 + root)
 
-    def floor() -> float:
-        plane = state.level_plane()
-        return -np.inf if plane is None else penalty.floor(*plane)
+    def iterates(self, start: Vector, tol: float) -> Iterator[Iterate]:
+        """One every few rounds, since the objective takes a pass of its own."""
+        state, penalty, schedule = self._state, self._penalty, _Schedule(self._state, self._terms.rate)
+        objective = state.begin(start, self._terms) + (penalty.value(start) if start.any() else 0)
+        yield Iterate(objective, np.inf, lambda: start)
+        age, least_gap, idle_checks, gap_per_gain = 0, np.inf, 0, 1.0
+        while idle_checks < MOST_IDLE_CHECKS:
+            for _ in range(4 + schedule.count // 12):
+                for _ in range(self.sweeps):
+                    gain = state.ascend(schedule.next_rows())
+                moved = state.move_centre(min(self._most_momentum, age / (age + 3)))
+                age = age + 1 if moved.agreement >= 0 else 0
+                outer_gap = self._outer_gap(moved)
+                if gap_per_gain * gain + outer_gap < 0.9 * tol * objective:
+                    yield self._exact_iterate(gap_per_gain * gain + outer_gap)
+                    break
+            loss, gaps = state.row_gaps()
+            previous, objective = objective, loss + float(np.dot((self._l2 / 2, self._l1), state.norms()))
+            inner_gap = float(np.maximum(gaps, 0, out=gaps).sum(dtype=np.float64))
+            gap, gap_per_gain = inner_gap + outer_gap, inner_gap / gain if gain > 0 else 1.0
+            schedule.favour(gaps, max(inner_gap, max(0.1 * tol, 1e-7) * objective))
+            yield Iterate(objective, gap, state.iterate, self._floor)
+            if objective > previous + max(0.3 * tol, 1e-12) * objective and schedule.count > 8 and self._kappa:
+                # Momentum magnifies what a round leaves unsolved. If more care has not cured that, it is rounding.
+                if self._rough and self.sweeps > 1:
+                    return
+                age, self.sweeps = 0, min(self.sweeps + 1, MOST_SWEEPS)
+            least_gap, idle_checks = (gap, 0) if gap < 0.9 * least_gap else (least_gap, idle_checks + 1)
 
-    objective = problem.evaluate(start, rough=True) + penalty.value(start) if start.any() else state.row_gaps()[0]
-    yield Iterate(objective, np.inf, lambda: start)
-    age, best, idle, sweeps, trust = 0, np.inf, 0, 1, 1.0
-    while idle < 30:
-        for _ in range(T['rounds'] + schedule.count // 12):
-            for _ in range(sweeps):
-                gain = state.ascend(schedule.next_rows())
-            moved = state.move_centre(min(most_momentum, age / (age + 3)))
-            age = age + 1 if moved.agreement >= 0 else 0
-            # What the centre's pull and the intercepts' slope add to the gap of the round's own problem.
-            pulls = stiffness**2 * moved.drift / 2 + 0.15 * typical_norm * moved.intercept_drift / terms.intercept_rate**2
-            outer_gap = pulls / l2 if l2 else np.sqrt(2 * pulls * moved.squares / max(moved.sizes, 1e-300))
-            if T['log']>1: print('   ',schedule.count,age,schedule.last,'gain %.3g outer %.3g ratio %.3g'%(gain/objective,outer_gap/objective,gain/(stiffness*moved.drift+1e-300)))
-            if trust * gain + outer_gap < 0.9 * tol * objective:
-                break
-        loss, gaps = state.row_gaps()
-        previous, objective = objective, loss + l2 / 2 * moved.squares + l1 * moved.sizes
-        inner_gap = max(float(gaps.sum(dtype=np.float64)), 0.0)
-        trust = inner_gap / gain if gain > 0 else 1.0
-        schedule.favour(gaps)
-        if T['log']: print(schedule.count,sweeps,age,'%.3f inner %.3g outer %.3g visits %.1f'%(objective/(l2+l1),inner_gap/objective,outer_gap/objective,schedule.total))
-        yield Iterate(objective, inner_gap + outer_gap, state.iterate, floor)
-        if T['guard'] and objective > previous + 0.3*tol * objective and schedule.count>8 and stiffness:
-            age, sweeps = 0, min(sweeps + 1, 4)
-        best, idle = (inner_gap + outer_gap, 0) if inner_gap + outer_gap < 0.9 * best else (best, idle + 1)
+    def _outer_gap(self, moved: Movement) -> float:
+        """About what the centre's pull and the intercepts' slope add to the gap of the round's own problem."""
+        intercept_slopes = moved.intercept_drift / self._terms.intercept_rate**2
+        slopes = self._kappa**2 * moved.drift + 0.3 * self._typical_norm * intercept_slopes
+        return slopes / (2 * self._l2) if self._l2 else float(np.sqrt(slopes * self._state.norms()[0]))
+
+    def _exact_iterate(self, estimate: float) -> Iterate:
+        weights = self._state.iterate()
+        objective = self._problem.evaluate(weights) + self._penalty.value(weights)
+        return Iterate(objective, estimate, lambda: weights, self._floor, is_exact=True)
+
+    def _floor(self) -> float:
+        plane = self._state.level_plane()
+        return -np.inf if plane is None else self._penalty.floor(*plane)
 
 
 class _Schedule:
-    """Which rows a sweep visits. A row that is sure of its label hardly moves, so it waits its turn longer."""
+    """Which rows a sweep visits. One that is sure of its label waits for its turn; a stiff, unsure one has several."""
+
+    FEWEST_VISITS, MOST_VISITS = 0.04, 30
 
     def __init__(self, state: Dual, rate: float) -> None:
         self._curvatures, self._reaches = state.curvatures, rate * state.squared_norms
@@ -84,20 +109,21 @@ class _Schedule:
         self._credits = self._random.random(len(self._reaches), np.float32)
         self._urgency: Array | None = None
         self.count = 0
-        self.total=0
 
-    def favour(self, gaps: Array) -> None:
+    def favour(self, gaps: Array, total: float) -> None:
         """Bring forward the rows that hold much of the duality gap."""
-        self._urgency = gaps * (0.3 / max(float(gaps.mean()), 1e-30))
+        self._urgency = gaps * (0.3 * len(gaps) / max(total, 1e-30))
 
     def next_rows(self) -> Array:
-        shares = np.sqrt(np.abs(self._curvatures * self._reaches))
+        need = np.sqrt(np.abs(self._curvatures * self._reaches))
         if self._urgency is not None:
-            shares, self._urgency = np.maximum(shares, self._urgency), None
-        self._credits += np.clip(shares, max(T['floor'], (self.count + 0.5) ** -1.5), 1) if self.count else 1
+            need, self._urgency = np.maximum(need, self._urgency), None
+        fewest = min(max(self.FEWEST_VISITS, (self.count + 0.5) ** -1.5), 1)
+        self._credits += np.fmax(np.clip(need, fewest, 1), np.fmin(need / 2, self.MOST_VISITS))
         self.count += 1
         rows = np.flatnonzero(self._credits >= 1)
-        self._credits[rows] -= 1
-        self._random.shuffle(rows)
-        self.last=len(rows); self.total+=len(rows)/len(shares)
-        return rows
+        visits = self._credits[rows].astype(np.int32)
+        self._credits[rows] -= visits
+        order = np.repeat(rows, visits).astype(np.int64, copy=False)
+        self._random.shuffle(order)
+        return order

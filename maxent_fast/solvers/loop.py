@@ -9,7 +9,7 @@ import numpy as np
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasFlatDirections, HasHessian, Problem
-from maxent_fast.solvers.bound import Bound
+from maxent_fast.solvers.bound import Bound, Effort
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.newton import newton
 from maxent_fast.solvers.quadratic import direct_work
@@ -43,9 +43,7 @@ def minimise(
     penalty.clip(weights)
     run = _Run(problem, penalty, tol, weights, callback)
     try:
-        status = run.follow(entry.run(problem, penalty, weights, tol), entry.max_iter if max_iter is None else max_iter)
-        if status is Status.ITERATION_LIMIT and max_iter is None and run.bound.separated:
-            status = Status.SEPARATED
+        status = run.follow(entry.run(problem, penalty, weights, tol), max_iter, entry.max_iter)
         if status is Status.CONVERGED:
             run.polish()
     except KeyboardInterrupt:
@@ -65,7 +63,7 @@ class _Run:
         self.solvers: list[str] = []
         self.weights: Callable[[], Vector] = lambda: start
 
-    def follow(self, iterates: Iterator[Iterate], max_iter: int) -> Status:
+    def follow(self, iterates: Iterator[Iterate], max_iter: int | None, default_max_iter: int) -> Status:
         # After a failed check, the next waits until the estimate has fallen by the shortfall, or for some iterations.
         goal, retry_at = self._tol, 0
         for count, iterate in enumerate(iterates):
@@ -79,25 +77,27 @@ class _Run:
             is_due = is_promising and (estimate < goal or count >= retry_at)
             is_proven = self.bound.relative_gap(iterate.objective) <= self._tol
             status = None
-            if count >= max_iter:
-                status = self._judge(iterate, is_last=True)
-                status = status if status is Status.CONVERGED else Status.ITERATION_LIMIT
+            if max_iter is None and count >= default_max_iter:
+                status = self._judge(iterate, Effort.UTMOST) or Status.ITERATION_LIMIT
+            elif count == max_iter:
+                is_close = self._judge(iterate, Effort.USUAL if is_promising else Effort.LEAST) is Status.CONVERGED
+                status = Status.CONVERGED if is_close else Status.ITERATION_LIMIT
             elif self._tol > 0 and (is_due or (is_proven and count >= retry_at)):
-                status = self._judge(iterate, is_last=False)
+                status = self._judge(iterate, Effort.USUAL)
                 goal = estimate * min(max(self._tol / self.history[-1].bound, 0.1), 0.9) if not status else 0
                 retry_at = count + 2 + count // 4
             if self._callback is not None:
                 self._callback(self.history[-1], self.weights)
             if status is not None:
                 return status
-        return self._judge(iterate, is_last=True) or Status.STALLED
+        return self._judge(iterate, Effort.UTMOST) or Status.STALLED
 
     def _seconds(self) -> float:
         return time.perf_counter() - self._began
 
-    def _judge(self, iterate: Iterate, *, is_last: bool) -> Status | None:
+    def _judge(self, iterate: Iterate, effort: Effort) -> Status | None:
         weights = iterate.weights()
-        self._settle(weights, self.bound.check(iterate, weights, is_last=is_last))
+        self._settle(weights, self.bound.check(iterate, weights, effort))
         if self.bound.separated:
             return Status.SEPARATED
         return Status.CONVERGED if self.history[-1].bound <= self._tol else None
@@ -118,4 +118,4 @@ class _Run:
         weights = iterate.weights()
         if isinstance(problem, HasFlatDirections):
             problem.centre(weights, penalty)
-        self._settle(weights, self.bound.check(iterate, weights, is_last=False))
+        self._settle(weights, self.bound.check(iterate, weights, Effort.LEAST))

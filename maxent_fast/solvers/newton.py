@@ -12,7 +12,7 @@ import numpy as np
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasCells, HasHessian
-from maxent_fast.solvers.coordinates import coordinate_step
+from maxent_fast.solvers.coordinates import WorkingSet
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point, search_line
 from maxent_fast.solvers.quadratic import conjugate_gradient_step, decrement, direct_step, direct_work, step_floor
@@ -20,8 +20,6 @@ from maxent_fast.solvers.quadratic import conjugate_gradient_step, decrement, di
 # An exact step is worth this many passes, or this many multiplications however small the data.
 DIRECT_PASSES, DIRECT_WORK = 300, 1e9
 MOST_PRODUCTS = 250
-# A first trial changes no log-odds by more than this; past it the quadratic model says nothing.
-LONGEST_STEP = 30
 
 
 def solves_directly(problem: HasHessian) -> bool:
@@ -40,8 +38,6 @@ def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[It
         gap, reach = decrement(point, step), problem.score_range(step)
         floor = functools.partial(step_floor, point.objective, gap, reach)
         yield Iterate(point.objective, gap, point.weights.copy, floor, is_exact=True)
-        if reach > LONGEST_STEP:
-            step *= LONGEST_STEP / reach
         if not search_line(point, step, trial, across_kinks=True):
             return
         unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
@@ -53,7 +49,7 @@ def _truncated_steps(problem: HasHessian, point: Point, trial: Point) -> Iterato
     while unseen_steps < 20:
         yield point.iterate(gap)
         if not point.penalty.is_smooth and isinstance(problem, HasCells):
-            step, across_kinks = coordinate_step(problem, point, damping), True
+            step, across_kinks = WorkingSet(problem, point, damping).step(point), True
         else:
             accuracy = float(np.clip((gap / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
             hessian = problem.hessian(point.weights, rough=not unseen_steps)

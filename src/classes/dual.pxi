@@ -61,13 +61,19 @@ cdef inline Outcome settle_many(
             total, pull, slack = total + mass, pull + mass * give * excess, slack + mass * give
         if lane_max(longest) < SHORT_STEP:
             break
-    scale, pull, total = one / splat(lane_sum(total)), splat(0), splat(0)
+    scale, pull, total, slack = one / splat(lane_sum(total)), splat(0), splat(0), splat(0)
     for v in range(n_vectors):
         k = v * LANES
         mass = load(masses + k) * scale
         change = mass - load(before + k) * scale_before
+        store(gives + k, mass)
         store(changes_out + k, change)
-        pull, total = pull - change * (load(pulls + k) + shift), total + mass * (one - mass)
+        pull, total, slack = pull - change * (load(pulls + k) + shift), total + mass * (one - mass), slack + change
+    # A mass near 1 has lost the digits of a small change, which the other labels' changes still hold.
+    slack = splat(lane_sum(slack))
+    for v in range(n_vectors):
+        k = v * LANES
+        store(changes_out + k, load(changes_out + k) - if_less(splat(0.6), load(gives + k), slack, splat(0)))
     return Outcome(lane_sum(pull), lane_sum(total))
 
 

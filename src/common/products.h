@@ -60,20 +60,42 @@ static void gather(const real *table, ptrdiff_t pitch, ptrdiff_t width, const in
     for (ptrdiff_t k = whole; k < width; k++) out[k] = gather_column(table + k, pitch, columns, values, n);
 }
 
+/* Scattering finds a batch of addresses before it stores to any. Where loads may not pass stores whose address is
+ * unknown, as on many virtual machines, each entry would otherwise wait for the one before: 2.5 times as long. */
+#define BATCH 8
+INLINE void find_batch(real *table, ptrdiff_t pitch, const int32_t *columns, real **rows_out) {
+    UNROLLED for (int b = 0; b < BATCH; b++) {
+        rows_out[b] = table + columns[b] * pitch;
+        COMPUTE_NOW(rows_out[b]);
+    }
+}
+
 INLINE void scatter_column(real *table, ptrdiff_t pitch, const int32_t *columns, const real *values, ptrdiff_t n,
                            real amount) {
-    for (ptrdiff_t e = 0; e < n; e++) table[columns[e] * pitch] += (values ? values[e] : 1) * amount;
+    real *rows[BATCH];
+    ptrdiff_t e = 0;
+    for (; e + BATCH <= n; e += BATCH) {
+        find_batch(table, pitch, columns + e, rows);
+        UNROLLED for (int b = 0; b < BATCH; b++) *rows[b] += (values ? values[e + b] : 1) * amount;
+    }
+    for (; e < n; e++) table[columns[e] * pitch] += (values ? values[e] : 1) * amount;
+}
+
+INLINE void add_vectors(const int count, real *row, real value, const vec *amounts) {
+    UNROLLED for (int v = 0; v < count; v++) store(row + v * LANES, load(row + v * LANES) + value * amounts[v]);
 }
 
 INLINE void scatter_vectors(const int count, real *table, ptrdiff_t pitch, const int32_t *columns, const real *values,
                             ptrdiff_t n, const real *amounts) {
     vec amount[MOST_VECTORS];
+    real *rows[BATCH];
+    ptrdiff_t e = 0;
     UNROLLED for (int v = 0; v < count; v++) amount[v] = load(amounts + v * LANES);
-    for (ptrdiff_t e = 0; e < n; e++) {
-        real *row = table + columns[e] * pitch;
-        real value = values ? values[e] : 1;
-        UNROLLED for (int v = 0; v < count; v++) store(row + v * LANES, load(row + v * LANES) + value * amount[v]);
+    for (; e + BATCH <= n; e += BATCH) {
+        find_batch(table, pitch, columns + e, rows);
+        UNROLLED for (int b = 0; b < BATCH; b++) add_vectors(count, rows[b], values ? values[e + b] : 1, amount);
     }
+    for (; e < n; e++) add_vectors(count, table + columns[e] * pitch, values ? values[e] : 1, amount);
 }
 
 /* table[columns[e]] += values[e] * amounts, for each e */

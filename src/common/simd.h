@@ -37,6 +37,7 @@ typedef uint64_t real_bits;
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 20")
 #define prefetch(address) __builtin_prefetch(address)
+#define COMPUTE_NOW(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
 #define WHERE(comparison) ((vec_bits)(comparison))
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
@@ -46,6 +47,7 @@ typedef real vec_anywhere __attribute__((vector_size(VECTOR_BYTES), aligned(size
 #define INLINE static __forceinline
 #define UNROLLED
 #define prefetch(address) ((void)(address))
+#define COMPUTE_NOW(pointer)
 #define WHERE(comparison) ((vec_bits)0 - (comparison))
 typedef real vec;
 typedef real_bits vec_bits;

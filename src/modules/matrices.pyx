@@ -30,10 +30,17 @@ def count_columns(const int64_t[::1] starts, const int32_t[::1] columns, int64_t
     """Add each column's entries to its count, and say whether some row holds a column twice."""
     cdef Scratch scratch = Scratch(1, counts_out.shape[0] * sizeof(int64_t))
     cdef int64_t* seen_until = <int64_t*>scratch.part(0)
-    cdef Py_ssize_t i, e, start, end
+    cdef Py_ssize_t i, e, start, end, a, b, c, d, whole = columns.shape[0] // 4 * 4
     cdef bint repeats = False, unsorted
     with nogil:
-        for e in range(columns.shape[0]):
+        # Four indices are read before any count is stored, so that no read waits for a store's address.
+        for e in range(0, whole, 4):
+            a, b, c, d = columns[e], columns[e + 1], columns[e + 2], columns[e + 3]
+            counts_out[a] += 1
+            counts_out[b] += 1
+            counts_out[c] += 1
+            counts_out[d] += 1
+        for e in range(whole, columns.shape[0]):
             counts_out[columns[e]] += 1
         for i in range(starts.shape[0] - 1):
             start, end, unsorted = starts[i], starts[i + 1], False
@@ -46,30 +53,51 @@ def count_columns(const int64_t[::1] starts, const int32_t[::1] columns, int64_t
     return repeats
 
 
+cdef Py_ssize_t count_row(const number* row, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int count = 0
+    for j in range(n):
+        count += row[j] != 0
+    return count
+
+
 def count_nonzeros(const number[:, ::1] dense, int64_t[::1] counts_out, int n_threads):
-    cdef Py_ssize_t i, j
-    cdef int count
+    cdef Py_ssize_t i
     n_threads = threads_for(dense.shape[0] * dense.shape[1], n_threads)
     for i in prange(dense.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
-        count = 0
-        for j in range(dense.shape[1]):
-            count = count + (dense[i, j] != 0)
-        counts_out[i] = count
+        counts_out[i] = count_row(&dense[i, 0], dense.shape[1])
+
+
+cdef void compress_row(const number* row, Py_ssize_t count, int32_t* columns_out, floating* values_out) noexcept nogil:
+    cdef Py_ssize_t e = 0, j = 0, k
+    cdef unsigned int found
+    while e < count:
+        # Zeros come in runs, which go by eight at a time.
+        if count - e >= 8:
+            found = 0
+            for k in range(8):
+                found |= <unsigned int>(row[j + k] != 0) << k
+            if found:
+                # Every column is written and only non-zeros advance, which needs no unpredictable branch.
+                for k in range(8):
+                    columns_out[e] = j + k
+                    e += found >> k & 1
+            j += 8
+        else:
+            columns_out[e] = j
+            e, j = e + (row[j] != 0), j + 1
+    for e in range(count):
+        values_out[e] = row[columns_out[e]]
 
 
 def compress(const number[:, ::1] dense, const int64_t[::1] starts, int32_t[::1] columns_out, floating[::1] values_out,
              int n_threads):
     """Copy the non-zeros of each row to where `starts` puts them."""
-    cdef Py_ssize_t i, j, e, end
+    cdef Py_ssize_t i
     n_threads = threads_for(dense.shape[0] * dense.shape[1], n_threads)
     for i in prange(dense.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
-        e, end = starts[i], starts[i + 1]
-        # Every value is written and only non-zeros advance, which needs no unpredictable branch.
-        for j in range(dense.shape[1]):
-            if e == end:
-                break
-            columns_out[e], values_out[e] = j, dense[i, j]
-            e = e + (dense[i, j] != 0)
+        if starts[i + 1] > starts[i]:
+            compress_row(&dense[i, 0], starts[i + 1] - starts[i], &columns_out[starts[i]], &values_out[starts[i]])
 
 
 def colour_rows(const int64_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_columns, int64_t[::1] colours_out):

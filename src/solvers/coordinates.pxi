@@ -1,58 +1,93 @@
 # Coordinate descent on the quadratic model of the objective, with the Hessian given as `Cells`.
 
 cdef class Coordinates:
+    """The state is one vector: the weights, then the cells' scores, then the groups' mean scores."""
+
     cdef Priors priors
     cdef const int64_t[::1] features, starts
-    cdef const int32_t[::1] cells, groups
-    cdef const double[::1] values, masses, shares, gradient, start, damping
+    cdef const int32_t[::1] cells
+    cdef const double[::1] values, damping
     cdef double[::1] curvatures
+    cdef Scratch entries
+    cdef int32_t* groups
+    cdef double* pushes
+    cdef double* shifts
+    cdef Py_ssize_t n, n_cells
 
-    def __init__(self, penalty, features, starts, cells, values, masses, shares, groups, gradient, start, damping,
-                 curvatures_out):
-        """`gradient`, `start` and `damping` have one entry for each of `features`."""
+    def __init__(self, penalty, features, starts, cells, values, const double[::1] masses, const double[::1] shares,
+                 const int32_t[::1] groups, damping, curvatures_out):
         cdef Py_ssize_t j, e, cell
         cdef double pushed, mean, curvature
         self.priors, self.features, self.starts, self.cells = Priors(penalty), features, starts, cells
-        self.values, self.masses, self.shares, self.groups = values, masses, shares, groups
-        self.gradient, self.start, self.damping, self.curvatures = gradient, start, damping, curvatures_out
-        for j in range(self.features.shape[0]):
+        self.values, self.damping, self.curvatures = values, damping, curvatures_out
+        self.n, self.n_cells = self.features.shape[0], masses.shape[0]
+        self.entries = Scratch(3, self.cells.shape[0] * sizeof(double))
+        self.groups = <int32_t*>self.entries.part(0)
+        self.pushes, self.shifts = <double*>self.entries.part(1), <double*>self.entries.part(2)
+        for e in range(self.cells.shape[0]):
+            cell = self.cells[e]
+            self.groups[e] = groups[cell]
+            self.pushes[e], self.shifts[e] = masses[cell] * self.values[e], shares[cell] * self.values[e]
+        for j in range(self.n):
             curvature, pushed, mean = 0, 0, 0
             for e in range(self.starts[j], self.starts[j + 1]):
-                cell = self.cells[e]
-                curvature += self.masses[cell] * self.values[e] * self.values[e]
-                pushed, mean = pushed + self.masses[cell] * self.values[e], mean + self.shares[cell] * self.values[e]
-                if e + 1 == self.starts[j + 1] or self.groups[self.cells[e + 1]] != self.groups[cell]:
+                curvature += self.pushes[e] * self.values[e]
+                pushed, mean = pushed + self.pushes[e], mean + self.shifts[e]
+                if e + 1 == self.starts[j + 1] or self.groups[e + 1] != self.groups[e]:
                     curvature, pushed, mean = curvature - pushed * mean, 0, 0
             self.curvatures[j] = max(curvature, 0) + self.damping[j]
 
-    def sweep(self, const int64_t[::1] order, double[::1] weights, double[::1] scores, double[::1] means):
-        """Give each weight in turn its best value, keeping the cells' scores and the groups' means in step.
+    cdef inline double slope(self, Py_ssize_t j, const double* state) noexcept nogil:
+        """What the moves so far have added to the gradient."""
+        cdef Py_ssize_t first = self.starts[j], size = self.starts[j + 1] - first
+        if size == 0:
+            return 0
+        return (gather_column(state + self.n, 1, &self.cells[first], self.pushes + first, size)
+                - gather_column(state + self.n + self.n_cells, 1, self.groups + first, self.pushes + first, size))
 
-        Return the largest of the slopes that were removed, and the sum of each one times its move.
-        """
-        cdef Py_ssize_t position, j, e, cell
-        cdef double slope, moved, step, stiffness, largest = 0, gain = 0
+    cdef inline void move(self, Py_ssize_t j, double step, double* state) noexcept nogil:
+        cdef Py_ssize_t first = self.starts[j], size = self.starts[j + 1] - first
+        if size and step != 0:
+            scatter_column(state + self.n, 1, &self.cells[first], &self.values[first], size, step)
+            scatter_column(state + self.n + self.n_cells, 1, self.groups + first, self.shifts + first, size, step)
+
+    def descend(self, const double[::1] gradient, const double[::1] start, double[::1] state):
+        """Give each weight in turn its best value, forwards and then backwards. Return Σ |slope removed · weight|."""
+        cdef Py_ssize_t position, j
+        cdef double slope, moved, stiffness, unsettled = 0
         cdef Prior prior
         with nogil:
-            for position in range(order.shape[0]):
-                j = order[position]
+            for position in range(2 * self.n):
+                j = min(position, 2 * self.n - 1 - position)
                 prior = self.priors.at(self.features[j])
                 stiffness = self.curvatures[j] + prior.l2
-                if stiffness == 0:
-                    continue
-                slope = 0
-                for e in range(self.starts[j], self.starts[j + 1]):
-                    cell = self.cells[e]
-                    slope += self.values[e] * self.masses[cell] * (scores[cell] - means[self.groups[cell]])
-                slope += self.gradient[j] + self.damping[j] * (weights[j] - self.start[j])
-                moved = prior.mean + shrink(self.curvatures[j] * (weights[j] - prior.mean) - slope, prior.l1) / stiffness
-                moved = clip(moved, prior.lower, prior.upper)
-                step, weights[j] = moved - weights[j], moved
-                if step != 0:
-                    largest, gain = max(largest, fabs(step) * stiffness), gain + step * step * stiffness
-                    for e in range(self.starts[j], self.starts[j + 1]):
-                        cell = self.cells[e]
-                        scores[cell] += step * self.values[e]
-                        means[self.groups[cell]] += step * self.values[e] * self.shares[cell]
+                if stiffness > 0:
+                    slope = gradient[j] + self.slope(j, &state[0]) + self.damping[j] * (state[j] - start[j])
+                    moved = shrink(self.curvatures[j] * (state[j] - prior.mean) - slope, prior.l1) / stiffness
+                    moved = clip(prior.mean + moved, prior.lower, prior.upper)
+                    self.move(j, moved - state[j], &state[0])
+                    unsettled += stiffness * fabs(moved - state[j]) * max(fabs(moved), fabs(state[j]))
+                    state[j] = moved
         PyErr_CheckSignals()
-        return largest, gain
+        return unsettled
+
+    def relax(self, const double[::1] gradient, double overshoot, double[::1] state):
+        """Move each weight whose slope its L1 term cannot hold, until that is `overshoot` times cured.
+
+        Return the largest excess, as a share of the L1 term.
+        """
+        cdef Py_ssize_t j
+        cdef double excess, step, largest = 0
+        cdef Prior prior
+        with nogil:
+            for j in range(self.n):
+                prior = self.priors.at(self.features[j])
+                if self.curvatures[j] > 0 and prior.l2 == 0:
+                    excess = shrink(gradient[j] + self.slope(j, &state[0]), prior.l1)
+                    step = -excess / self.curvatures[j]
+                    if prior.l1 > 0:
+                        step, largest = overshoot * step, max(largest, fabs(excess) / prior.l1)
+                    self.move(j, step, &state[0])
+                    state[j] += step
+        PyErr_CheckSignals()
+        return largest

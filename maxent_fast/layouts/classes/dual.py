@@ -34,31 +34,34 @@ class ClassDual:
         self.squared_norms, self.curvatures, self._gaps = np.zeros((3, matrix.shape[0]), passes.dtype)
         passes.kernel.squared_norms(passes.rows, self.squared_norms)
         self._weights, self._iterate, self._centre = (passes.new_weights() for _ in range(3))
+        self._n_pairs = len(self._weights) - features.has_intercept * passes.pitch
+        self._norms: tuple[float, float] | None = None
         self._logs = passes.new_table()
         self._table = self._logs.reshape(matrix.shape[0], -1)
         self._ascent = passes.kernel.Ascent(
             passes.rows, self.row_weights, self.squared_norms, self._weights, self._logs, self.curvatures
         )
 
-    def begin(self, start: Vector, terms: Proximal) -> None:
-        self._terms = terms
+    def begin(self, start: Vector, terms: Proximal) -> float:
+        problem, self._terms = self._problem, terms
         self._table.fill(LOG_OF_NONE)
-        if start.any() and self._resume(start.copy()):
-            return
         # Rows that are sure of their own label give a plane with no slope.
-        labels = self._problem.labels
-        if self._problem.features.width == 1:
-            self._logs[labels == 1] = -LOG_OF_NONE
+        if problem.features.width == 1:
+            self._logs[problem.labels == 1] = -LOG_OF_NONE
         else:
-            self._table[np.arange(len(labels)), labels] = 0
+            self._table[np.arange(len(problem.labels)), problem.labels] = 0
+        if start.any():
+            return self._resume(start.copy())
+        return float(problem.row_weights.sum() * np.log(problem.features.n_labels))
 
-    def _resume(self, start: Vector) -> bool:
+    def _resume(self, start: Vector) -> float:
         """Centre on `start`, and take the model's distributions there if their dual objective beats a cold start's."""
         passes, terms, n = self._passes, self._terms, self._problem.features.n_pairs
         if self._column_means is not None:
             start[n:] += self._column_means @ start[:n].reshape(-1, len(start) - n)
         slope = np.empty_like(start)
-        height = self._problem.expectations(passes, start, slope, minus_observed=True) - slope[:n] @ start[:n]
+        loss = self._problem.expectations(passes, start, slope, minus_observed=True)
+        height = loss - slope[:n] @ start[:n]
         self._iterate[:] = self._centre[:] = passes.pack(start)
         cold = np.concatenate([terms.pull * start[:n], start[n:]])
         warm = cold - np.concatenate([terms.rate * slope[:n], terms.intercept_rate * slope[n:]])
@@ -68,7 +71,7 @@ class ClassDual:
             output = Output.SCORES if passes.pitch == 1 else Output.LOG_PROBABILITIES
             passes.kernel.predict(passes.rows, self._centre, None, output, self._table)
         self._weights[:] = passes.pack(warm if is_warm else cold)
-        return bool(is_warm)
+        return loss
 
     def ascend(self, order: Array) -> float:
         terms = self._terms
@@ -76,22 +79,43 @@ class ClassDual:
         return gain
 
     def move_centre(self, momentum: float) -> Movement:
-        passes, terms, vectors = self._passes, self._terms, (self._weights, self._iterate, self._centre)
-        n = len(self._weights) - passes.features.has_intercept * passes.pitch
-        move = passes.kernel.move_centre
-        squares, sizes, drift, agreement = move(
-            *(vector[:n] for vector in vectors), terms.threshold, momentum, terms.pull, passes.n_threads
+        vectors, n = (self._weights, self._iterate, self._centre), self._n_pairs
+        intercept_drift = self._passes.kernel.move_centre(*(vector[n:] for vector in vectors), 0, momentum, 1, 1)[2]
+        self._norms = None
+        # Without a pull the centre has no effect, so the iterate is brought up to date only when it is read.
+        drift, agreement = self._move_pairs(momentum) if self._terms.pull else (0.0, 0.0)
+        return Movement(drift, intercept_drift, agreement)
+
+    def _move_pairs(self, momentum: float) -> tuple[float, float]:
+        vectors, terms = (self._weights, self._iterate, self._centre), self._terms
+        squares, sizes, drift, agreement = self._passes.kernel.move_centre(
+            *(vector[: self._n_pairs] for vector in vectors),
+            terms.threshold,
+            momentum,
+            terms.pull,
+            self._passes.n_threads,
         )
-        intercept_drift = move(*(vector[n:] for vector in vectors), 0, momentum, 1, 1)[2]
-        return Movement(squares, sizes, drift, intercept_drift, agreement)
+        self._norms = squares, sizes
+        return drift, agreement
+
+    def norms(self) -> tuple[float, float]:
+        if self._norms is None:
+            self._move_pairs(0)
+        assert self._norms is not None
+        return self._norms
 
     def row_gaps(self) -> tuple[float, Array]:
+        self.norms()
         passes, labels = self._passes, self._problem.labels
         loss = passes.kernel.row_gaps(passes.rows, labels, self.row_weights, self._iterate, self._logs, self._gaps)
         return loss, self._gaps
 
     def iterate(self) -> Vector:
-        weights, n = self._passes.unpack(self._iterate, np.empty(self._problem.n_weights)), self._passes.features.n_pairs
+        self.norms()
+        weights, n = (
+            self._passes.unpack(self._iterate, np.empty(self._problem.n_weights)),
+            self._passes.features.n_pairs,
+        )
         if self._column_means is not None:
             weights[n:] -= self._column_means @ weights[:n].reshape(-1, len(weights) - n)
         return weights

@@ -20,7 +20,13 @@ class Passes:
     """The kernels' view of the data, and the conversion between flat weights and the kernels' padded ones."""
 
     def __init__(
-        self, matrix: Matrix, features: ClassFeatures, row_weights: Array, n_threads: int, bits: int, padded: bool = False
+        self,
+        matrix: Matrix,
+        features: ClassFeatures,
+        row_weights: Array,
+        n_threads: int,
+        bits: int,
+        padded: bool = False,
     ) -> None:
         self.kernel = kernels.family("classes", bits)
         self.dtype = np.dtype(f"float{bits}")

@@ -10,7 +10,9 @@ from maxent_fast.problem import Plane
 MOST_ANCHORS = 1024
 
 
-def level_plane(passes: Passes, labels: Array, *, weights: Vector | None = None, logs: Array | None = None) -> Plane | None:
+def level_plane(
+    passes: Passes, labels: Array, *, weights: Vector | None = None, logs: Array | None = None
+) -> Plane | None:
     """The plane from the model's probabilities at `weights`, or from a table of log-probabilities."""
     features, kernel = passes.features, passes.kernel
     n_labels = features.n_labels

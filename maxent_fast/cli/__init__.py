@@ -1,0 +1,1 @@
+"""The `maxent-fast` command."""
