@@ -1,19 +1,21 @@
-"""Prediction from `coef_` and `intercept_`, for every classifier that has them."""
+"""Prediction from `coef_` and `intercept_`, and saving, for every classifier that has them."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.estimators.fitting import thread_count
+from maxent_fast.estimators import saved_parts
+from maxent_fast.estimators.fitting import SETTINGS, thread_count
 from maxent_fast.estimators.inputs import prediction_matrix
 from maxent_fast.estimators.vocabulary import Vocabulary
 from maxent_fast.layouts.classes import Output, predict
+from maxent_fast.storage import Saveable, State
 
 
-class LinearClassifier(ClassifierMixin, BaseEstimator):
+class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
     classes_: Array
     coef_: Any
     intercept_: Vector
@@ -47,7 +49,45 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         matrix = prediction_matrix(self, X)
         return predict(matrix, self.coef_, self.intercept_, len(self.classes_), output, thread_count(self.n_threads))
 
+    def _to_state(self) -> State:
+        check_is_fitted(self, "coef_")
+        state = {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
+        state["settings"] = saved_parts.settings_to_state(self)
+        state["coef_"] = saved_parts.coef_to_state(self.coef_)
+        state["intercept_"] = np.asarray(self.intercept_, np.float64)
+        state["vocabulary_"] = saved_parts.vocabulary_to_state(self.vocabulary_)
+        if "result_" in state:
+            state["result_"] = saved_parts.result_to_state(state["result_"])
+        return state
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = cls(**state["settings"])
+        fitted = {name: value for name, value in state.items() if _is_fitted_name(name) and not hasattr(cls, name)}
+        fitted["intercept_"] = saved_parts.checked_floats(state["intercept_"], "intercept_", 1)
+        width, n_columns, classes = len(state["intercept_"]), state["n_features_in_"], state["classes_"]
+        fitted["coef_"] = saved_parts.coef_from_state(state["coef_"], width)
+        if not width or fitted["coef_"].shape != (width, n_columns) or classes.shape != (max(width, 2),):
+            raise ValueError("coef_, intercept_, classes_ and n_features_in_ disagree in size.")
+        if len(set(classes.tolist())) != len(classes):
+            raise ValueError("classes_ holds a label twice.")
+        fitted["n_features_in_"] = fitted["coef_"].shape[1]
+        fitted["vocabulary_"] = saved_parts.vocabulary_from_state(state["vocabulary_"], n_columns)
+        if "feature_names_in_" in state:
+            saved_parts.vocabulary_from_state(state["feature_names_in_"].tolist(), n_columns)
+        if "result_" in state:
+            fitted["result_"] = saved_parts.result_from_state(state["result_"])
+        is_thread_count, expected = SETTINGS["n_threads"]
+        if not is_thread_count(model.n_threads):
+            raise ValueError(f"n_threads must be {expected}.")
+        model.__dict__ |= fitted
+        return model
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")

@@ -3,10 +3,21 @@
 from typing import Any
 
 import maxent_fast
-from maxent_fast.storage import FilePath, read_state
+from maxent_fast.storage import FilePath, Saveable, damage_reported, read_state
 
 
 def load(path: FilePath) -> Any:
-    """The model that `save` wrote to this path."""
+    """The model that `save` wrote to this path. No code from the file runs.
+
+    A file that is cut off, damaged or from a newer version raises ValueError, saying which.
+    """
     kind, state = read_state(path)
-    return getattr(maxent_fast, kind)._from_state(state)
+    model_class = getattr(maxent_fast, kind) if kind in maxent_fast.__all__ else None
+    if not (isinstance(model_class, type) and issubclass(model_class, Saveable)):
+        raise ValueError(f"{path} is newer than this maxent_fast, or damaged: it holds an unknown model, {kind!r}.")
+    reading = state.pop("reading_", None)
+    with damage_reported(path):
+        model: Any = model_class._from_state(state)
+    if reading is not None:
+        model.reading_ = reading
+    return model
