@@ -1,0 +1,104 @@
+"""The classifier behind one kind of decision."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from maxent_fast.arrays import Array, aligned_zeros, require_memory
+from maxent_fast.estimators.classifier import BYTES_PER_WEIGHT
+from maxent_fast.estimators.fitting import solve, thread_count
+from maxent_fast.features import ClassFeatures
+from maxent_fast.kernels import text_32 as kernel
+from maxent_fast.layouts.classes import ClassProblem
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.penalty import Penalty
+from maxent_fast.solvers import FitResult
+from maxent_fast.storage import State
+from maxent_fast.text.stored import require, stored_array
+from maxent_fast.text.templates import NONE, Templates, Views
+
+# Sums of weights this large stay finite in single precision.
+LARGEST_WEIGHT = 1e30
+
+
+class Gold(NamedTuple):
+    """A text with its right answers, as `kernel.collect_events` takes them."""
+
+    text: kernel.Text
+    labels: Array
+    heads: Array | None = None
+
+
+class Decider:
+    """A row of `weights` for each of the predicates that `keys` lists, and a column for each choice."""
+
+    def __init__(self, templates: Templates, views: Views, keys: Array, weights: Array) -> None:
+        self.templates, self.views, self.keys = templates, views, keys
+        n_choices = weights.shape[1]
+        pitch = n_choices + -n_choices % kernel.N_LANES
+        padded = aligned_zeros(len(keys) * pitch, np.float32)
+        self.weights = padded.reshape(-1, pitch)[:, :n_choices]
+        self.weights[...] = weights
+        self.compiled = kernel.Classifier(templates.by_reach(views), kernel.KeyTable(keys), padded, n_choices)
+
+    @classmethod
+    def fit(
+        cls, templates: Templates, views: Views, gold: Gold, decision: int, n_choices: int, settings: Any
+    ) -> tuple[Self, FitResult | None]:
+        """There is no result if there was nothing to learn: one choice, or no predicate that is frequent enough."""
+        keys, matrix, choices = _events(templates, views, gold, decision, settings.min_count)
+        if n_choices == 1 or not len(keys):
+            return cls(templates, views, keys[:0], np.zeros((0, n_choices))), None
+        features = ClassFeatures(len(keys), n_choices, has_intercept=False)
+        require_memory(
+            BYTES_PER_WEIGHT * features.n_weights,
+            f"A model of {len(keys):,} predicates and {n_choices:,} labels",
+            "Use a larger min_count, or fewer templates.",
+        )
+        n_threads = thread_count(settings.n_threads)
+        weights, result = solve(
+            ClassProblem(matrix, choices, np.ones(len(choices)), features, n_threads),
+            Penalty(features.n_pairs, 1 / settings.C, n_threads=n_threads),
+            C=settings.C,
+            solver=settings.solver,
+            tol=settings.tol,
+            max_iter=settings.max_iter,
+            verbose=settings.verbose,
+        )
+        table = weights.reshape(len(keys), features.width)
+        if features.width < n_choices:
+            table = np.hstack([np.zeros_like(table), table])
+        return cls(templates, views, keys, table), result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decider, (self.templates, self.views, self.keys, self.weights)
+
+    def to_state(self) -> State:
+        return {"keys": self.keys, "weights": self.weights}
+
+    @classmethod
+    def from_state(cls, state: State, templates: Templates, views: Views, n_choices: int) -> Self:
+        keys = stored_array(state["keys"], np.uint64, (len(state["keys"]),), "predicates")
+        weights = stored_array(state["weights"], np.float32, (len(keys), n_choices), "weights")
+        require(np.abs(weights).max(initial=0) < LARGEST_WEIGHT, "weights")
+        return cls(templates, views, keys, weights)
+
+
+def _events(
+    templates: Templates, views: Views, gold: Gold, decision: int, min_count: int
+) -> tuple[Array, Matrix, Array]:
+    """The keys of the predicates, the rows that they make, and each row's right choice."""
+    most_rows, width = len(gold.labels) * (2 if decision == kernel.Decision.MOVE else 1), len(templates.lines)
+    require_memory(8 * most_rows * width, f"Training on {len(gold.labels):,} words", "Use fewer templates.")
+    columns, choices = np.empty((most_rows, width), np.int32), np.empty(most_rows, np.int32)
+    predicates = kernel.KeyTable()
+    n_rows = kernel.collect_events(*gold, decision, templates.as_one_group(views), predicates, columns, choices)
+    keys, counts = predicates.contents()
+    # With the frequent predicates side by side, their weights stay in the cache.
+    kept = np.flatnonzero(counts >= min_count)
+    kept = kept[np.argsort(~np.minimum(counts[kept], 2**16 - 1).astype(np.uint16), kind="stable")]
+    numbers, starts = np.full(len(keys), NONE, np.int32), np.zeros(n_rows + 1, np.int64)
+    numbers[kept] = np.arange(len(kept))
+    if n_rows:
+        kernel.renumber(columns[:n_rows], numbers, starts)
+    return keys[kept], Matrix((n_rows, len(kept)), starts, columns.reshape(-1)[: starts[-1]], None), choices[:n_rows]

@@ -1,0 +1,80 @@
+"""What the tagger and the parser share: their settings, and the call to the beam search."""
+
+import math
+import numbers
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from maxent_fast.arrays import Array, require_memory
+from maxent_fast.estimators.fitting import check_settings, thread_count
+from maxent_fast.kernels import text_32 as kernel
+from maxent_fast.storage import Saveable, State
+
+MOST_BEAM = 10_000
+MOST_COLUMNS = 1000
+# A batch's words times the beam. It bounds the memory for scores by type, and the wait for Ctrl-C.
+BATCH_STATES = 300_000
+MOST_BATCH_WORDS = 100_000
+
+
+class Answers(NamedTuple):
+    """A row for each of the best answers. One that does not exist has the log-probability minus infinity."""
+
+    labels: Array
+    heads: Array
+    log_probabilities: Array
+
+
+class SequenceModel(Saveable, BaseEstimator):
+    C: float
+    beam: int
+    n_threads: int | None
+
+    def _check_settings(self) -> None:
+        check_settings(self)
+        check_count("beam", self.beam, MOST_BEAM)
+        if math.isinf(self.C):
+            raise ValueError("C must be finite: without a prior, the weights of rare words grow without end.")
+
+    def _batch_words(self, n_best: int) -> int:
+        """Check that a search can start, and say how many words it should take at a time."""
+        check_is_fitted(self)
+        self._check_settings()
+        check_count("n", n_best, MOST_BEAM)
+        return min(BATCH_STATES // max(self.beam, n_best), MOST_BATCH_WORDS)
+
+    def _run(
+        self, search: kernel.Search, first: int, starts: Array, n_best: int, probabilities_out: Array | None = None
+    ) -> Answers:
+        width, lengths = int(max(self.beam, n_best)), starts[1:] - starts[:-1]
+        longest = int(lengths.max(initial=0))
+        require_memory(
+            kernel.state_bytes(first, longest, width) * min(thread_count(self.n_threads), len(lengths)),
+            f"A beam of {width:,} over a sentence of {longest:,} words",
+            "Use a narrower beam, or split the sentence.",
+        )
+        labels, heads = np.zeros((2, n_best, starts[-1]), np.int32)
+        answers = Answers(labels, heads, np.full((n_best, len(lengths)), -np.inf))
+        search.run(width, *answers, probabilities_out)
+        return answers
+
+    def _settings_state(self) -> State:
+        """The thread count and the progress bar belong to a run, not to the model."""
+        check_is_fitted(self)
+        return {name: value for name, value in self.get_params().items() if name not in ("n_threads", "verbose")}
+
+    @classmethod
+    def _with_settings(cls, state: State) -> Self:
+        model = cls(**state["settings"])
+        model._check_settings()
+        check_count("The number of columns", state["n_columns"], MOST_COLUMNS)
+        return model
+
+
+def check_count(name: str, value: Any, most: float = math.inf) -> None:
+    if not (isinstance(value, numbers.Integral) and 1 <= int(value) <= most):
+        limit = f"to {most:,}" if math.isfinite(most) else "up"
+        raise ValueError(f"{name} must be a whole number from 1 {limit}; got {value!r}.")

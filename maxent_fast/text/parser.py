@@ -1,0 +1,214 @@
+"""A dependency parser: classifiers for the moves and relations of the arc-standard system, and a beam search."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from maxent_fast.arrays import Array
+from maxent_fast.estimators.fitting import report, thread_count, unchanged_on_error
+from maxent_fast.kernels import text_32 as kernel
+from maxent_fast.kernels.text_32 import Decision
+from maxent_fast.solvers import FitResult, Status
+from maxent_fast.storage import State
+from maxent_fast.text.decisions import Decider, Gold
+from maxent_fast.text.defaults import move_templates, relation_templates
+from maxent_fast.text.evaluation import attachment_scores
+from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, check_count
+from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
+from maxent_fast.text.stored import naming_damage, stored_labels
+from maxent_fast.text.templates import Templates, Views, as_lines
+from maxent_fast.text.trees import ROOT, Lifting, projective_heads
+
+N_MOVES = 3
+RELATIONS = (Decision.LEFT_RELATION, Decision.RIGHT_RELATION, Decision.ROOT_RELATION)
+
+Arc = tuple[int, Any]
+"""A word's head, counted from 1 with 0 for the root, and its relation."""
+
+
+class Parse(NamedTuple):
+    arcs: list[Arc]
+    log_probability: float
+
+
+class MaxEntParser(SequenceModel):
+    """Gives each word of a tagged sentence a head and a relation. They always form a projective tree with one root.
+
+    A sentence is a list of tokens. A token is a word, or a tuple of a word and its other columns.
+
+    Parameters
+    ----------
+    C : the variance of the Gaussian prior.
+    extra_templates : more templates for the moves and the relations, such as "suffix2[s0] tag[s1]".
+    min_count : a predicate that occurs fewer times gets no weights.
+    beam : how many partial parses the search keeps. It can be changed after fitting.
+    solver, tol, max_iter, n_threads, verbose : as in `MaxEntClassifier`.
+
+    Attributes
+    ----------
+    relations_ : the relations, sorted.
+    lifted_ : how many training sentences were not projective, and how many arcs were lifted to make them so.
+    n_columns_ : the columns of a token, counting the word but not the tag.
+    results_ : why the fit of each classifier stopped. It is empty after loading.
+    """
+
+    def __init__(
+        self,
+        C: float = 0.2,
+        *,
+        extra_templates: Sequence[str] = (),
+        min_count: int = 2,
+        beam: int = 8,
+        solver: str = "auto",
+        tol: float = 1e-2,
+        max_iter: int | None = None,
+        n_threads: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.extra_templates = extra_templates
+        self.min_count = min_count
+        self.beam = beam
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def fit(self, sentences: Sentences, tags: Sentences, heads: Sentences, relations: Sentences) -> Self:
+        """Heads count from 1, with 0 for the root. Crossing arcs are lifted until none cross: see `lifted_`."""
+        self._check_settings()
+        sentences = as_sentences(sentences, "sentences")
+        tags, relations = aligned(sentences, tags, "tags"), aligned(sentences, relations, "relations")
+        tree_heads, lifted = projective_heads(aligned(sentences, heads, "heads"))
+        if (tree_heads == ROOT).all():
+            raise ValueError("There is no sentence of two or more words to train on.")
+        names, labels = Numbered.of(relations, "relations").in_order("relations")
+        starts, types, columns = _tagged_types(sentences, tags, None)
+        check_count("The number of columns", len(columns) - 1, MOST_COLUMNS)
+        extra = as_lines(self.extra_templates, "extra_templates")
+        if self.verbose:
+            print(lifted, file=sys.stderr)
+        with unchanged_on_error(self):
+            self.lifted_, self.n_columns_ = lifted, len(columns) - 1
+            templates = self._compile(
+                move_templates(self.n_columns_) + extra, relation_templates(self.n_columns_) + extra
+            )
+            choices = self._number_relations(names, labels, _kinds_of_arcs(tree_heads, starts))
+            gold = Gold(kernel.Text(starts, types, self._views.table(columns)), choices, tree_heads)
+            self._fit_deciders(templates, gold)
+        for result in self.results_.values():
+            report(result, C=self.C, tol=self.tol)
+        return self
+
+    def predict(self, sentences: Sentences, tags: Sentences) -> list[list[Arc]]:
+        """The most probable tree that the search finds for each sentence, as a (head, relation) for each word."""
+        return [arcs for starts, answers in self._search(sentences, tags, 1) for arcs in self._arcs(answers, 0, starts)]
+
+    def predict_n_best(self, sentences: Sentences, tags: Sentences, n: int) -> list[list[Parse]]:
+        """For each sentence, its up to `n` most probable derivations. Two of them can build the same tree."""
+        best = []
+        for starts, answers in self._search(sentences, tags, n):
+            ranked = zip(*(self._arcs(answers, rank, starts) for rank in range(n)), strict=True)
+            for parses, scores in zip(ranked, answers.log_probabilities.T.tolist(), strict=True):
+                best.append([Parse(*pair) for pair in zip(parses, scores, strict=True) if pair[1] > -np.inf])
+        return best
+
+    def score(self, sentences: Sentences, tags: Sentences, heads: Sentences, relations: Sentences) -> float:
+        """The share of words that get the right head and relation."""
+        return attachment_scores(heads, relations, self.predict(sentences, tags)).labelled
+
+    @property
+    def relations_(self) -> list[Any]:
+        return sorted(set().union(*self._choices))
+
+    def _compile(self, for_moves: list[str], for_relations: list[str]) -> dict[Decision, Templates]:
+        moves, relations = (Templates(lines, self.n_columns_, for_parser=True) for lines in (for_moves, for_relations))
+        self._views = Views(moves.views | relations.views)
+        return {Decision.MOVE: moves, **dict.fromkeys(RELATIONS, relations)}
+
+    def _number_relations(self, names: list[Any], labels: Array, kinds: Array) -> Array:
+        """Each kind of arc chooses among the relations that it was seen with. Return each word's choice."""
+        self._choices: list[list[Any]] = []
+        choices = np.empty_like(labels)
+        for kind in range(len(RELATIONS)):
+            # A direction that was never seen may still be chosen, and then borrows the other's relations.
+            seen = np.unique(labels[kinds == kind] if kind in kinds else labels[kinds == 1 - kind])
+            choices[kinds == kind] = np.searchsorted(seen, labels[kinds == kind])
+            self._choices.append([names[label] for label in seen])
+        return choices
+
+    def _n_choices(self, decision: Decision) -> int:
+        return N_MOVES if decision == Decision.MOVE else len(self._choices[RELATIONS.index(decision)])
+
+    def _fit_deciders(self, templates: dict[Decision, Templates], gold: Gold) -> None:
+        self._deciders: dict[int, Decider] = {}
+        self.results_: dict[str, FitResult] = {}
+        for decision, its_templates in templates.items():
+            decider, result = Decider.fit(its_templates, self._views, gold, decision, self._n_choices(decision), self)
+            self._deciders[int(decision)] = decider
+            if result:
+                if result.status is Status.INTERRUPTED:
+                    # Part of a parser is of no use, so the earlier model stays.
+                    raise KeyboardInterrupt
+                self.results_[decision.name.lower()] = result
+
+    def _search(self, sentences: Sentences, tags: Sentences, n_best: int) -> Iterator[tuple[Array, Answers]]:
+        n_words = self._batch_words(n_best)
+        sentences = as_sentences(sentences, "sentences")
+        tags = aligned(sentences, tags, "tags")
+        classifiers = {decision: decider.compiled for decision, decider in self._deciders.items()}
+        for batch in batches(sentences, n_words):
+            starts, types, columns = _tagged_types(sentences[batch], tags[batch], self.n_columns_)
+            text = kernel.Text(starts, types, self._views.table(columns))
+            search = kernel.Search(text, classifiers, thread_count(self.n_threads))
+            yield starts, self._run(search, Decision.MOVE, starts, n_best)
+
+    def _arcs(self, answers: Answers, rank: int, starts: Array) -> list[list[Arc]]:
+        heads = answers.heads[rank]
+        kinds, choices = _kinds_of_arcs(heads, starts).tolist(), answers.labels[rank].tolist()
+        relations = [self._choices[kind][choice] for kind, choice in zip(kinds, choices, strict=True)]
+        return nested(list(zip((heads + 1).tolist(), relations, strict=True)), starts)
+
+    def _to_state(self) -> State:
+        return {
+            "settings": self._settings_state(),
+            "n_columns": self.n_columns_,
+            "lifted": list(self.lifted_),
+            "relations": self._choices,
+            "move_templates": self._deciders[Decision.MOVE].templates.lines,
+            "relation_templates": self._deciders[Decision.LEFT_RELATION].templates.lines,
+            "deciders": [decider.to_state() for decider in self._deciders.values()],
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        with naming_damage():
+            model = cls._with_settings(state)
+            model.n_columns_, model.lifted_ = state["n_columns"], Lifting(*map(int, state["lifted"]))
+            model._choices = [stored_labels(names, "relations") for names in state["relations"]]
+            templates = model._compile(*(as_lines(state[f"{use}_templates"], use) for use in ("move", "relation")))
+            model._deciders = {
+                int(decision): Decider.from_state(stored, templates[decision], model._views, model._n_choices(decision))
+                for decision, stored in zip(templates, state["deciders"], strict=True)
+            }
+        model.results_ = {}
+        return model
+
+
+def _tagged_types(sentences: list[Any], tags: list[Any], n_columns: int | None) -> tuple[Array, Array, list[list[str]]]:
+    """Where the sentences start, the type of each tagged token, and the types' columns with the tag last."""
+    tokens, tagged = Numbered.of(sentences, "sentences"), Numbered.of(tags, "tags")
+    names, labels = tagged.in_order("tags")
+    pairs, types = np.unique(tokens.numbers.astype(np.int64) * len(names) + labels, return_inverse=True)
+    token_of_type, tag_of_type = (part.tolist() for part in np.divmod(pairs, len(names)))
+    columns = [[column[token] for token in token_of_type] for column in columns_of(tokens.distinct, n_columns)]
+    return tokens.starts, types.astype(np.int32), [*columns, [str(names[tag]) for tag in tag_of_type]]
+
+
+def _kinds_of_arcs(heads: Array, starts: Array) -> Array:
+    """For each word, the index in RELATIONS of the decision that names its arc."""
+    positions = np.arange(len(heads)) - np.repeat(starts[:-1], np.diff(starts))
+    return np.where(heads == ROOT, 2, positions > heads)

@@ -1,0 +1,179 @@
+"""A tagger after Ratnaparkhi (1996): a classifier for each word's tag given the earlier tags, and a beam search."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from maxent_fast.arrays import Array
+from maxent_fast.estimators.fitting import report, thread_count, unchanged_on_error
+from maxent_fast.kernels import text_32 as kernel
+from maxent_fast.kernels.text_32 import Decision
+from maxent_fast.storage import State
+from maxent_fast.text.decisions import Decider, Gold
+from maxent_fast.text.defaults import tagger_templates
+from maxent_fast.text.evaluation import accuracy
+from maxent_fast.text.lexicon import LOWER, Lexicon
+from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, check_count
+from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
+from maxent_fast.text.stored import naming_damage, stored_labels
+from maxent_fast.text.templates import Templates, Views, as_lines
+
+
+class Tagging(NamedTuple):
+    tags: list[Any]
+    log_probability: float
+
+
+class MaxEntTagger(SequenceModel):
+    """Gives each word of a sentence a tag: a part of speech, a chunk or a kind of name.
+
+    A sentence is a list of tokens. A token is a word, or a tuple of a word and its other columns.
+
+    Parameters
+    ----------
+    C : the variance of the Gaussian prior.
+    templates : the templates to use, or None for the defaults, which cover every column.
+    extra_templates : more templates, such as "suffix2[-1] tag[-1]".
+    min_count : a predicate that occurs fewer times gets no weights.
+    beam : how many tag sequences the search keeps. It can be changed after fitting.
+    dictionary_count : a word seen this often gets only tags that it was seen with. None allows every tag. It can be
+        changed after fitting.
+    solver, tol, max_iter, n_threads, verbose : as in `MaxEntClassifier`.
+
+    Attributes
+    ----------
+    classes_ : the tags, sorted.
+    templates_ : the templates in use.
+    n_columns_ : the columns of a token, counting the word.
+    result_ : why the fit stopped. It is None after loading, and if there was nothing to learn.
+    """
+
+    def __init__(
+        self,
+        C: float = 0.5,
+        *,
+        templates: Sequence[str] | None = None,
+        extra_templates: Sequence[str] = (),
+        min_count: int = 2,
+        beam: int = 3,
+        dictionary_count: int | None = 100,
+        solver: str = "auto",
+        tol: float = 1e-2,
+        max_iter: int | None = None,
+        n_threads: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.templates = templates
+        self.extra_templates = extra_templates
+        self.min_count = min_count
+        self.beam = beam
+        self.dictionary_count = dictionary_count
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def fit(self, sentences: Sentences, tags: Sentences) -> Self:
+        self._check_settings()
+        sentences = as_sentences(sentences, "sentences")
+        classes, labels = Numbered.of(aligned(sentences, tags, "tags"), "tags").in_order("tags")
+        if not classes:
+            raise ValueError("There are no words to train on.")
+        tokens = Numbered.of(sentences, "sentences")
+        columns = columns_of(tokens.distinct)
+        check_count("The number of columns", len(columns), MOST_COLUMNS)
+        lines = tagger_templates(len(columns)) if self.templates is None else as_lines(self.templates, "templates")
+        with unchanged_on_error(self):
+            self.classes_, self.n_columns_ = classes, len(columns)
+            templates, views = self._compile(lines + as_lines(self.extra_templates, "extra_templates"))
+            self._lexicon, table = Lexicon.learn(views.table(columns), views, tokens.numbers, labels)
+            gold = Gold(kernel.Text(tokens.starts, np.arange(len(labels), dtype=np.int32), table), labels)
+            self._decider, self.result_ = Decider.fit(templates, views, gold, Decision.TAG, len(classes), self)
+        if self.result_:
+            report(self.result_, C=self.C, tol=self.tol)
+        return self
+
+    def predict(self, sentences: Sentences) -> list[list[Any]]:
+        """The most probable tags that the search finds for each sentence."""
+        return [
+            tags for starts, answers, _ in self._search(sentences) for tags in self._named(answers.labels[0], starts)
+        ]
+
+    def predict_proba(self, sentences: Sentences) -> list[Array]:
+        """For each sentence, an array of words × `classes_`: each tag's probability given the predicted earlier tags.
+
+        The product of the predicted tags' entries is the probability of the whole sequence.
+        """
+        searches = self._search(sentences, with_probabilities=True)
+        return [rows for starts, _, probabilities in searches for rows in nested(probabilities, starts)]
+
+    def predict_n_best(self, sentences: Sentences, n: int) -> list[list[Tagging]]:
+        """For each sentence, up to `n` different taggings, the most probable first. The beam is at least `n` wide."""
+        best = []
+        for starts, answers, _ in self._search(sentences, n):
+            ranked = zip(*(self._named(labels, starts) for labels in answers.labels), strict=True)
+            for taggings, scores in zip(ranked, answers.log_probabilities.T.tolist(), strict=True):
+                best.append([Tagging(*pair) for pair in zip(taggings, scores, strict=True) if pair[1] > -np.inf])
+        return best
+
+    def score(self, sentences: Sentences, tags: Sentences) -> float:
+        """The share of words that get the right tag."""
+        return accuracy(tags, self.predict(sentences))
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.dictionary_count is not None:
+            check_count("dictionary_count", self.dictionary_count)
+
+    def _compile(self, lines: list[str]) -> tuple[Templates, Views]:
+        templates = Templates(lines, self.n_columns_, for_parser=False)
+        self.templates_ = list(templates.lines)
+        return templates, Views([LOWER, *templates.views])
+
+    def _search(
+        self, sentences: Sentences, n_best: int = 1, with_probabilities: bool = False
+    ) -> Iterator[tuple[Array, Answers, Array | None]]:
+        n_words = self._batch_words(n_best)
+        sentences, decider, lexicon = as_sentences(sentences, "sentences"), self._decider, self._lexicon
+        for batch in batches(sentences, n_words):
+            tokens = Numbered.of(sentences[batch], "sentences")
+            table = decider.views.table(columns_of(tokens.distinct, self.n_columns_))
+            entries = lexicon.look_up(table, decider.views, self.dictionary_count)
+            search = kernel.Search(
+                kernel.Text(tokens.starts, tokens.numbers, table),
+                {Decision.TAG: decider.compiled},
+                thread_count(self.n_threads),
+                decider.templates.memory,
+                entries,
+                lexicon.starts,
+                lexicon.tags,
+            )
+            probabilities = np.zeros((len(tokens.numbers), len(self.classes_))) if with_probabilities else None
+            yield tokens.starts, self._run(search, Decision.TAG, tokens.starts, n_best, probabilities), probabilities
+
+    def _named(self, labels: Array, starts: Array) -> list[list[Any]]:
+        return nested(np.array(self.classes_, object)[labels].tolist(), starts)
+
+    def _to_state(self) -> State:
+        return {
+            "settings": self._settings_state(),
+            "n_columns": self.n_columns_,
+            "classes": self.classes_,
+            "templates": self._decider.templates.lines,
+            "lexicon": self._lexicon.to_state(),
+            "decider": self._decider.to_state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        with naming_damage():
+            model = cls._with_settings(state)
+            model.classes_, model.n_columns_ = stored_labels(state["classes"], "tags"), state["n_columns"]
+            templates, views = model._compile(as_lines(state["templates"], "templates"))
+            model._lexicon = Lexicon.from_state(state["lexicon"], len(model.classes_))
+            model._decider = Decider.from_state(state["decider"], templates, views, len(model.classes_))
+        model.result_ = None
+        return model

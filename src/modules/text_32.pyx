@@ -1,0 +1,14 @@
+"""Template extraction and beam search, for the tagger and the parser.
+
+They wait on memory, not arithmetic, so one build serves every instruction set.
+"""
+
+include "common/memory.pxi"
+include "common/simd.pxi"
+include "text/keys.pxi"
+include "text/tokens.pxi"
+include "text/transitions.pxi"
+include "text/templates.pxi"
+include "text/events.pxi"
+include "text/scoring.pxi"
+include "text/beam.pxi"
