@@ -60,7 +60,7 @@ class BucketScaler:
     def __init__(
         self, buckets: Buckets, bucket_sums: Callable[[Vector], tuple[float, Array]], observed: Vector, width: int = 1
     ) -> None:
-        self._buckets, self._bucket_sums, self._observed, self._width = buckets, bucket_sums, observed, width
+        self.buckets, self.bucket_sums, self._observed, self.width = buckets, bucket_sums, observed, width
         n_buckets, counts = len(buckets.totals), np.diff(buckets.starts)
         self._merge = None
         if (counts != 1).any():
@@ -68,12 +68,12 @@ class BucketScaler:
             self._merge = sparse.csr_array((np.ones(n_buckets), np.arange(n_buckets), run_starts(counts)), shape=shape)
 
     def evaluate(self, weights: Vector, gradient_out: Vector) -> float:
-        loss, self._sums = self._bucket_sums(weights)
+        loss, self._sums = self.bucket_sums(weights)
         expected = self._sums if self._merge is None else self._merge @ self._sums
-        np.subtract(expected[:, : self._width].reshape(-1), self._observed, out=gradient_out)
+        np.subtract(expected[:, : self.width].reshape(-1), self._observed, out=gradient_out)
         return loss
 
     def update(self, weights: Vector, penalty: Penalty) -> Vector:
-        starts, totals, updated = self._buckets.starts, self._buckets.totals, np.empty_like(weights)
-        updates.scale_weights(penalty, starts, totals, self._sums, self._width, self._observed, weights, updated)
+        starts, totals, updated = self.buckets.starts, self.buckets.totals, np.empty_like(weights)
+        updates.scale_weights(penalty, starts, totals, self._sums, self.width, self._observed, weights, updated)
         return updated

@@ -34,6 +34,8 @@ class Bound:
         self.separated = False
 
     def relative_gap(self, objective: float) -> float:
+        if self.separated:
+            return np.inf
         if objective <= self.floor:
             return 0.0
         return (objective - self.floor) / self.floor if self.floor > 0 else np.inf
@@ -48,6 +50,9 @@ class Bound:
         objective = iterate.objective
         if not iterate.is_exact:
             objective = problem.evaluate(weights) + penalty.value(weights)
+        if not penalty.covers_all and objective < RESOLUTION * self._loss_at_zero:
+            self.separated = True
+            return objective
         if iterate.floor is not None:
             self._raise(iterate.floor())
         has_own_floor = iterate.floor is not None and effort is Effort.USUAL

@@ -18,7 +18,7 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Dual, HasRowSweep, Movement, Proximal
 from maxent_fast.solvers.iterate import Iterate
 
-# A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0; above it, κ brings a typical row to the second.
+# A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0. Past it, κ gives a typical row the second.
 EASY_STIFFNESS, CHOSEN_STIFFNESS = 12.0, 6.0
 INTERCEPT_STIFFNESS = 0.2
 SINGLE_PRECISION_TOL = 1e-7

@@ -55,7 +55,9 @@ def minimise(
 
 
 class _Run:
-    def __init__(self, problem: Problem, penalty: Penalty, tol: float, start: Vector, callback: Callback | None):
+    def __init__(
+        self, problem: Problem, penalty: Penalty, tol: float, start: Vector, callback: Callback | None
+    ) -> None:
         self._problem, self._penalty, self._tol, self._callback = problem, penalty, tol, callback
         self._began = time.perf_counter()
         self.bound = Bound(problem, penalty, tol)

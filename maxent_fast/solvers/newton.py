@@ -35,13 +35,17 @@ def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[It
     unseen_steps = 0
     while unseen_steps < 4:
         step = direct_step(point, problem.hessian(point.weights).matrix())
-        gap, reach = decrement(point, step), problem.score_range(step)
-        floor = functools.partial(step_floor, point.objective, gap, reach)
+        gap = decrement(point, step)
+        floor = functools.partial(_floor_of_step, problem, point.objective, gap, step)
         yield Iterate(point.objective, gap, point.weights.copy, floor, is_exact=True)
         if not search_line(point, step, trial, across_kinks=True):
             return
         unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
         point, trial = trial, point
+
+
+def _floor_of_step(problem: HasHessian, objective: float, gap: float, step: Vector) -> float:
+    return step_floor(objective, gap, problem.score_range(step))
 
 
 def _truncated_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:

@@ -33,24 +33,31 @@ cdef class Expectations(LabelledStep):
         self, real* block, Py_ssize_t first, Py_ssize_t count, Py_ssize_t width, Py_ssize_t stride
     ) noexcept nogil:
         cdef real tops[BLOCK_ROWS]
-        cdef real totals[BLOCK_ROWS]
+        cdef real own_scores[BLOCK_ROWS]
+        cdef real others[BLOCK_ROWS]
         cdef const int32_t* labels = self.labels + first
         cdef const real* weights = self.row_weights + first
-        cdef double loss = 0
+        cdef double own, excess, loss = 0
+        cdef real scale
         cdef Py_ssize_t i
         # One stage at a time over the block: the rows overlap in the pipeline, which a row's own stages cannot.
         for i in range(count):
             tops[i] = largest_score(block + i * stride, width)
-            loss += weights[i] * (tops[i] - block[i * stride + labels[i]])
+            # The other labels are summed apart. Beside a probability near 1, they would lose their digits.
+            own_scores[i], block[i * stride + labels[i]] = block[i * stride + labels[i]] - tops[i], -INFINITY
         for i in range(count):
-            totals[i] = exponentiate(block + i * stride, width, tops[i], block + i * stride)
+            others[i] = exponentiate(block + i * stride, width, tops[i], block + i * stride)
         for i in range(count):
-            rescale(block + i * stride, width, weights[i] / totals[i], block + i * stride)
-            loss += weights[i] * log(totals[i])
-        if self.minus_observed:
-            for i in range(count):
-                block[i * stride + labels[i]] -= weights[i]
+            own = 1 if own_scores[i] == 0 else exp(own_scores[i]) if own_scores[i] > EXP_FLOOR else 0
+            scale, excess = weights[i] / (own + others[i]), own - 1 + others[i]
+            rescale(block + i * stride, width, scale, block + i * stride)
+            block[i * stride + labels[i]] = scale * (-others[i] if self.minus_observed else own)
+            loss += weights[i] * (quick_log1p(excess) - own_scores[i])
         return loss
+
+
+cdef inline double quick_log1p(double x) noexcept nogil:
+    return x * (1 - x * (0.5 - x * (1 / 3.0 - x * (0.25 - 0.2 * x)))) if x < 1e-3 else log(1 + x)
 
 
 def expectations(Rows rows, labels, row_weights, weights, sums_out, bint minus_observed, table_out=None):
