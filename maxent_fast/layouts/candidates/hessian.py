@@ -1,0 +1,42 @@
+"""The Hessian over candidate sets: Σ total · (the covariance of the set's rows under p)."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from maxent_fast.arrays import Array, Vector
+
+if TYPE_CHECKING:
+    from maxent_fast.layouts.candidates.problem import CandidateProblem
+
+
+class CandidateHessian:
+    def __init__(self, problem: "CandidateProblem", weights: Vector) -> None:
+        self._problem, self._weights = problem, weights.copy()
+
+    @cached_property
+    def _probabilities(self) -> Vector:
+        return self._problem.probabilities(self._weights)
+
+    @cached_property
+    def _masses(self) -> Vector:
+        return self._probabilities * np.repeat(self._problem.set_totals, self._problem.sizes)
+
+    def product(self, direction: Vector) -> Vector:
+        problem = self._problem
+        scores = problem.rows.multiply(direction)
+        scores -= np.repeat(problem.set_sums(self._probabilities * scores), problem.sizes)
+        scores *= self._masses
+        return problem.rows.multiply_transposed(scores)
+
+    def matrix(self) -> Array:
+        return self._problem.hessian_matrix(self._weights)
+
+    def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
+        # Where the loss has gone flat, a step is still kept to a sane size.
+        at_zero = self._problem.hessian_diagonal(np.zeros_like(ridge))
+        diagonal = self._problem.hessian_diagonal(self._weights) + ridge + 1e-9 * at_zero
+        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+        return lambda residual: inverse * residual

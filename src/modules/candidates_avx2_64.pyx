@@ -1,0 +1,1 @@
+include "candidates/all.pxi"
