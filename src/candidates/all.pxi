@@ -1,5 +1,7 @@
 # All candidate-set kernels.
 
+cimport cython
+
 include "common/memory.pxi"
 include "common/simd.pxi"
 include "common/prior.pxi"

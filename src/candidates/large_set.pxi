@@ -44,15 +44,15 @@ def moments(Rows rows, Py_ssize_t first, Py_ssize_t n, const double[::1] centre,
     cdef double* all_offsets = <double*>double_data(offsets)
     cdef double* all_scores = <double*>double_data(scores_out)
     cdef double shift = -INFINITY
-    cdef int p
-    for done in range(0, n_pieces, sums.n_parts):
-        for p in prange(sums.n_parts, nogil=True, num_threads=sums.n_parts):
+    cdef int p, n_parts = sums.n_parts
+    for done in range(0, n_pieces, n_parts):
+        for p in prange(n_parts, nogil=True, num_threads=n_parts):
             start = share_start(n, done + p, n_pieces)
             add_moments(sums, sums.part(p), first + start, first + share_start(n, done + p + 1, n_pieces), c, w,
                         all_offsets + start if all_offsets else NULL, all_scores + start if all_scores else NULL)
         PyErr_CheckSignals()
-    for p in range(sums.n_parts):
+    for p in range(n_parts):
         shift = max(shift, sums.part(p).shift)
-    for p in range(sums.n_parts):
+    for p in range(n_parts):
         sums.move_shift(sums.part(p), shift)
     return shift, sums.collect(firsts_out, seconds_out)

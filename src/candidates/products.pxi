@@ -21,9 +21,9 @@ cdef void add_plain_rows(Rows rows, Py_ssize_t first, Py_ssize_t end, const doub
 def multiply_transposed(Rows rows, const double[::1] amounts, double[::1] sums_out):
     cdef Sums sums = Sums(rows, GRADIENT, rows.n_rows, 0)
     cdef const double* a = double_data(amounts)
-    cdef int p
-    for p in prange(sums.n_parts, nogil=True, num_threads=sums.n_parts):
-        add_plain_rows(rows, share_start(rows.n_rows, p, sums.n_parts), share_start(rows.n_rows, p + 1, sums.n_parts),
+    cdef int p, n_parts = sums.n_parts
+    for p in prange(n_parts, nogil=True, num_threads=n_parts):
+        add_plain_rows(rows, share_start(rows.n_rows, p, n_parts), share_start(rows.n_rows, p + 1, n_parts),
                        a, sums.part(p).gradient)
     sums.collect(sums_out, None)
 

@@ -47,6 +47,7 @@ cdef inline void add_sparse_square(Row row, double mass, Order order, Py_ssize_t
             scatter_column(sums + row.columns[e] * pitch, 1, row.columns, row.values, e + 1, mass * value)
 
 
+@cython.final
 cdef class Rows:
     """A checked `Matrix` in double precision."""
 

@@ -18,6 +18,7 @@ cdef inline double sum_beyond_one(const double* masses, Py_ssize_t n) noexcept n
     return lesser + (n_ones - 1)
 
 
+@cython.final
 cdef class SmallSets:
     """Set s has the rows `starts[s]` to `starts[s + 1]`. Sets of more than `most_rows` rows are passed over."""
 
@@ -38,9 +39,9 @@ cdef class SmallSets:
         cdef Sums sums = Sums(self.rows, order, n_rows, max(self.rows.block_rows, self.most_rows))
         cdef Py_ssize_t done, n_pieces = sums.n_pieces(n_rows)
         cdef const double* w = double_data(weights)
-        cdef int p
-        for done in range(0, n_pieces, sums.n_parts):
-            for p in prange(sums.n_parts, nogil=True, num_threads=sums.n_parts):
+        cdef int p, n_parts = sums.n_parts
+        for done in range(0, n_pieces, n_parts):
+            for p in prange(n_parts, nogil=True, num_threads=n_parts):
                 self.add_sets(self.set_at(share_start(n_rows, done + p, n_pieces)),
                               self.set_at(share_start(n_rows, done + p + 1, n_pieces)), w, order, sums.part(p))
             PyErr_CheckSignals()

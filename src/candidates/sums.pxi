@@ -18,6 +18,7 @@ ctypedef struct Part:
     int32_t* listed_columns
 
 
+@cython.final
 cdef class Sums:
     cdef Rows rows
     cdef Order order

@@ -1,9 +1,10 @@
 """The loss over candidate sets, with the extras that a solver can ask for."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.layouts.candidates import scaling
@@ -39,7 +40,7 @@ class LargeSet(NamedTuple):
 class CandidateProblem:
     """Set i has the rows `starts[i]` to `starts[i + 1]`. The loss is −Σ counts · log p, with p ∝ exp(offset + row · w).
 
-    Once a solver has asked for the Hessian's matrix, each gradient brings the next one along in the same pass.
+    After a solver has asked for the Hessian's matrix, the next gradient brings the next one along in the same pass.
     """
 
     description = "candidate sets"
@@ -58,7 +59,8 @@ class CandidateProblem:
         self.offsets = None if offsets is None else np.ascontiguousarray(offsets, np.float64)
         self.rows = Rows(matrix, n_threads).without_shared(self.starts)
         self.expects_newton = False
-        self._last: Sums | None = None
+        # The latest pass at zero, which the solvers' checks come back to, and the latest elsewhere.
+        self._latest: dict[bool, Sums] = {}
 
         is_large = self.sizes > max(LARGE_SET_ROWS, LARGE_SET_SHARE * n_rows)
         small_sizes = np.where(is_large, 0, self.sizes)
@@ -84,7 +86,7 @@ class CandidateProblem:
 
     def sums(self, weights: Vector, order: Order) -> Sums:
         """One pass, or none if the last one has the answer. The caller must not change the arrays."""
-        last = self._last
+        last = self._latest.get(bool(weights.any()))
         if last is not None and last.order >= order and np.array_equal(last.weights, weights):
             return last
         weights = self.rows.checked(weights)
@@ -95,16 +97,14 @@ class CandidateProblem:
             loss += large.total * moments.log_normaliser - large.observed_offset
             gradient += large.total * moments.mean
             curvature += large.total * moments.covariance
-        sums = Sums(weights.copy(), order, float(loss), gradient, curvature)
-        if last is None or weights.any():
-            self._last = sums
+        sums = self._latest[bool(weights.any())] = Sums(weights.copy(), order, float(loss), gradient, curvature)
         return sums
 
     def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
         if gradient_out is None:
             return self.sums(weights, Order.LOSS).loss if weights.any() else self.loss_at_zero
         sums = self.sums(weights, Order.MATRIX if self.expects_newton else Order.GRADIENT)
-        gradient_out[:] = sums.gradient
+        gradient_out[:], self.expects_newton = sums.gradient, False
         return sums.loss
 
     @cached_property
@@ -132,6 +132,13 @@ class CandidateProblem:
 
     def probabilities(self, weights: Vector) -> Vector:
         return self.rows.normalise(self.scores(weights), self.starts)
+
+    def set_gradients(self, weights: Vector) -> Any:
+        """A row for each set, sparse if the candidates are."""
+        residuals = self.probabilities(weights)
+        residuals *= np.repeat(self.set_totals, self.sizes)
+        residuals -= self.counts
+        return sparse.csr_array((residuals, np.arange(len(residuals)), self.starts)) @ self.rows.matrix.to_scipy()
 
     def hessian_diagonal(self, weights: Vector) -> Vector:
         curvature = self.sums(weights, Order.DIAGONAL).curvature

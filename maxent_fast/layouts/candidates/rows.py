@@ -1,6 +1,7 @@
 """A matrix of candidates in the kernels' hands: products with it, and moments of its rows."""
 
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +94,7 @@ class Rows:
                     scores_out -= centre @ weights
             return Moments(float(shift + np.log(total)), mean, second)
 
+    @cached_property
     def column_ranges(self) -> tuple[Vector, Vector]:
         """The least and greatest value of each column. One that holds NaN or infinity gets no finite range."""
         if not self.is_dense:
@@ -110,7 +112,11 @@ class Rows:
         if self.is_dense:
             return self
         n_entries = self.matrix.n_entries
-        starts, columns, values = np.empty(self.n_rows + 1, np.int64), np.empty(n_entries, np.int32), np.empty(n_entries)
+        starts, columns, values = (
+            np.empty(self.n_rows + 1, np.int64),
+            np.empty(n_entries, np.int32),
+            np.empty(n_entries),
+        )
         self.kernel.drop_shared(self.compiled, set_starts, starts, columns, values)
         columns, values = columns[: starts[-1]], values[: starts[-1]]
         return Rows(Matrix(self.matrix.shape, starts, columns, None if (values == 1).all() else values), self.n_threads)
