@@ -1,0 +1,55 @@
+from enum import IntEnum
+from typing import Any, final
+
+from maxent_fast.arrays import Array, Vector
+
+N_LANES: int
+
+class Order(IntEnum):
+    LOSS = 0
+    GRADIENT = 1
+    DIAGONAL = 2
+    MATRIX = 3
+
+@final
+class Rows:
+    def __init__(self, matrix: Any, n_threads: int) -> None: ...
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+
+@final
+class SmallSets:
+    def __init__(
+        self, rows: Rows, starts: Array, rows_before: Array, counts: Vector, offsets: Vector | None, most_rows: int
+    ) -> None: ...
+    def add_up(self, weights: Vector, order: int, gradient_out: Vector, curvature_out: Vector) -> float: ...
+
+def moments(
+    rows: Rows,
+    first: int,
+    n: int,
+    centre: Vector,
+    weights: Vector,
+    offsets: Vector | None,
+    order: int,
+    firsts_out: Vector,
+    seconds_out: Vector,
+    scores_out: Vector | None,
+) -> tuple[float, float]: ...
+def multiply(rows: Rows, weights: Vector, scores_out: Vector) -> None: ...
+def multiply_transposed(rows: Rows, amounts: Vector, sums_out: Vector) -> None: ...
+def normalise(starts: Array, scores: Vector, probabilities_out: Vector, n_threads: int) -> None: ...
+def dense_column_ranges(rows: Rows, lowest_out: Vector, highest_out: Vector) -> None: ...
+def drop_shared(rows: Rows, set_starts: Array, starts_out: Array, columns_out: Array, values_out: Vector) -> None: ...
+def sweep(
+    columns: Rows,
+    set_starts: Array,
+    set_of_row: Array,
+    set_totals: Vector,
+    observed: Vector,
+    penalty: Any,
+    weights: Vector,
+    masses: Vector,
+) -> None: ...
