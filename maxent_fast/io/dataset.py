@@ -1,0 +1,100 @@
+"""What every reader returns, and how several files come to share one set of columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.io.reading import Reading
+from maxent_fast.io.source import error_at
+from maxent_fast.storage import FilePath
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A row of X for each event or, if there are `groups`, for each candidate."""
+
+    path: FilePath
+    reading: Reading
+    """With the choices that this file settled. Pass it on to read more files in the same way."""
+    X: Any
+    names: list[str]
+    lines: Array
+    """The line of each row."""
+    labels: Array | None = None
+    """Strings; or, for candidates, how often each was chosen."""
+    weights: Vector | None = None
+    groups: Array | None = None
+    """Each candidate's set, numbered from 0 in the order of the file."""
+    offsets: Vector | None = None
+    candidates: Array | None = None
+    """The candidates' names, if the format has any."""
+
+    def error_in_row(self, row: Any, cause: str) -> ValueError:
+        return error_at(self.path, self.lines[row], cause)
+
+    def error_in_column(self, column: int, cause: str) -> ValueError:
+        """An error at the first row of a sparse X that has this column."""
+        return self.error_in_row(
+            np.searchsorted(self.X.indptr, np.argmax(self.X.indices == column), "right") - 1, cause
+        )
+
+    def in_columns(self, vocabulary: Mapping[str, int]) -> Any:
+        """X with the vocabulary's columns. A name that the vocabulary lacks is ignored."""
+        places = np.fromiter(map(vocabulary.get, self.names, repeat(-1)), np.int32, len(self.names))
+        if len(places) == len(vocabulary) and (places == np.arange(len(places))).all():
+            return self.X
+        X = sparse.csr_array(self.X)
+        values, columns, starts = X.data, places[X.indices], X.indptr
+        if (places < 0).any():
+            is_known = columns >= 0
+            values, columns, starts = values[is_known], columns[is_known], run_starts(is_known)[starts]
+        return csr(values, columns, starts, len(vocabulary))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several files. A candidate set never spans two of them."""
+        if len(parts) == 1:
+            return parts[0]
+        vocabulary = shared_vocabulary(part.names for part in parts)
+        blocks = [part.in_columns(vocabulary) for part in parts]
+        X = (
+            sparse.vstack(list(map(sparse.csr_array, blocks)))
+            if any(map(sparse.issparse, blocks))
+            else np.vstack(blocks)
+        )
+        groups = weights = None
+        if sets := [part.groups for part in parts if part.groups is not None]:
+            firsts = run_starts(np.array([numbers.max() + 1 for numbers in sets]))
+            groups = np.concatenate([numbers + first for numbers, first in zip(sets, firsts, strict=False)])
+        if any(part.weights is not None for part in parts):
+            weights = np.concatenate([np.ones(len(p.lines)) if p.weights is None else p.weights for p in parts])
+        others: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("lines", "labels", "offsets", "candidates")
+            if getattr(parts[0], name) is not None
+        }
+        return replace(parts[-1], X=X, names=list(vocabulary), groups=groups, weights=weights, **others)
+
+
+def shared_vocabulary(names_of_files: Iterable[Iterable[str]]) -> dict[str, int]:
+    """Columns in the order of first appearance, or in numerical order if every name is an index."""
+    names = list(dict.fromkeys(chain.from_iterable(names_of_files)))
+    if all(map(str.isdecimal, names)):
+        names.sort(key=lambda name: (len(name), name))
+    return {name: column for column, name in enumerate(names)}
+
+
+def csr(values: Array, columns: Array, starts: Array, n_columns: int) -> Any:
+    """With 64-bit starts, SciPy would make a 64-bit copy of the columns."""
+    starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+    return sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, n_columns))
+
+
+def numbered_by_appearance(keys: Array) -> Array:
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[places]

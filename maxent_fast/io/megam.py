@@ -1,0 +1,77 @@
+"""megam's files: events with optional weights and sections, or explicit candidates."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_fast.io.dataset import Dataset
+from maxent_fast.io.reading import Reading
+from maxent_fast.io.source import error_at, filled_lines, quoted
+from maxent_fast.io.tokens import NUMBER, count_of, in_blocks, scan, share_of_entries, whole_number
+from maxent_fast.storage import FilePath
+
+_WEIGHTED = re.compile(r"(\S+)\s+\$\$\$WEIGHT(?!\S)\s*(\S*)(.*)")
+_CANDIDATE_MARK = re.compile(r"(?<![^ \t])#(?![^ \t])")
+
+
+def read_megam(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
+    weights = array("d")
+
+    def rows() -> Iterator[tuple[int, str]]:
+        for line, text, weight in _events(path, reading):
+            if "#" in text and _CANDIDATE_MARK.search(text):
+                raise error_at(path, line, "a lone # starts a candidate. For those, use --format megam-explicit.")
+            weights.append(weight)
+            yield line, text
+
+    return _finished(scan(path, reading, in_blocks(rows())), reading, weights)
+
+
+def read_megam_explicit(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
+    weights, groups = array("d"), array("q")
+
+    def rows() -> Iterator[tuple[int, str]]:
+        for group, (line, text, weight) in enumerate(_events(path, reading)):
+            label, *candidates = _CANDIDATE_MARK.split(text)
+            chosen = whole_number(label.strip())
+            if not candidates or (labelled and (chosen is None or chosen >= len(candidates))):
+                cause = (
+                    f"expected the chosen candidate's place from 0, then # before each candidate; got {quoted(text)}."
+                )
+                raise error_at(path, line, cause)
+            for place, names in enumerate(candidates):
+                weights.append(weight)
+                groups.append(group)
+                yield line, f"{place == chosen:d} {names}"
+
+    data = _finished(scan(path, reading, in_blocks(rows())), reading, weights)
+    return replace(data, labels=np.array(data.labels == "1", float), groups=np.array(groups))
+
+
+def _events(path: FilePath, reading: Reading) -> Iterator[tuple[int, str, float]]:
+    """The lines of the chosen section, with their weights taken out."""
+    section = "train"
+    for line, text in filled_lines(path, reading):
+        if text in ("DEV", "TEST"):
+            if reading.section is None:
+                raise error_at(path, line, "the file has sections. Choose one with --section train, dev or test.")
+            section = text.lower()
+        elif section == (reading.section or "train") and not text.startswith("#"):
+            if "$$$" in text and (match := _WEIGHTED.fullmatch(text)):
+                yield line, match[1] + match[3], count_of(match[2], path, line, "the weight")
+            else:
+                yield line, text, 1.0
+
+
+def _finished(data: Dataset, reading: Reading, weights: "array[float]") -> Dataset:
+    if reading.values is None:
+        is_number = re.compile(NUMBER).fullmatch
+        numbers = [column for column, name in enumerate(data.names) if is_number(name)]
+        # With values, at least every second token is a number. The margin allows for a mistyped one.
+        if share_of_entries(data, numbers) > 0.4:
+            cause = "the numbers can be values or names. Choose with --values pairs or --values none."
+            raise data.error_in_column(numbers[0], cause)
+    return data if weights.count(1) == len(weights) else replace(data, weights=np.array(weights))

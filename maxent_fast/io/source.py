@@ -1,0 +1,95 @@
+"""A data file as bytes or as lines, and errors that say where in it they are."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
+
+from maxent_fast.io.reading import Reading
+from maxent_fast.storage import FilePath
+
+BLOCK_BYTES = 1 << 18
+LONGEST_LINE = 1 << 26
+SHOWN_CHARACTERS = 60
+# Unicode's spaces, and the control characters that the scanner also takes for blanks.
+_BLANKS = "".join(filter(lambda character: character <= " " or character.isspace(), map(chr, range(0x3001))))
+
+
+def display_name(path: FilePath) -> str:
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def error_at(path: FilePath, line: Any, cause: str) -> ValueError:
+    """`line` counts from 1, or is None for a fault of the whole file."""
+    return ValueError(f"{display_name(path)}{'' if line is None else f', line {line}'}: {cause}")
+
+
+def quoted(text: Any) -> str:
+    """A piece of the file, short enough for a message."""
+    text = str(text)
+    return repr(text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "...")
+
+
+def byte_blocks(path: FilePath) -> Iterator[bytes]:
+    """`-` is standard input, and a name that ends in .gz is unpacked."""
+    opener: Any = gzip.open if os.fspath(path).lower().endswith(".gz") else open
+    with nullcontext(sys.stdin.buffer) if path == "-" else opener(path, "rb") as file:
+        try:
+            while block := file.read(BLOCK_BYTES):
+                yield block
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise error_at(path, None, f"this is not a whole gzip file ({error}).") from None
+
+
+def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
+    """Runs of whole lines, each with the number of its first. Every line ends in a line feed."""
+    line, pieces, n_waiting = 1, [], 0
+    for text in _decoded(path, reading.encoding):
+        whole, newline, rest = text.rpartition("\n")
+        if newline:
+            block, pieces, n_waiting = "".join([*pieces, whole, newline]), [], 0
+            block = block.removeprefix("\ufeff") if line == 1 else block
+            n_skipped = max(0, reading.skip_lines + 1 - line)
+            if kept := block.split("\n", min(n_skipped, len(block)))[-1]:
+                yield line + n_skipped, kept
+            line += block.count("\n")
+        pieces.append(rest)
+        n_waiting += len(rest)
+        if n_waiting > LONGEST_LINE:
+            raise error_at(path, line, f"a line can have at most {LONGEST_LINE:,} characters.")
+
+
+def numbered_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
+    for first, block in text_blocks(path, reading):
+        yield from enumerate(block[:-1].split("\n"), first)
+
+
+def filled_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, without the blanks around them."""
+    return ((number, text) for number, line in numbered_lines(path, reading) if (text := line.strip(_BLANKS)))
+
+
+def _decoded(path: FilePath, encoding: str) -> Iterator[str]:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"{encoding!r} is not a text encoding. Examples are utf-16, cp1252 and gb18030.") from None
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    line, cure = 1, "Name the file's encoding with --encoding, such as utf-16, cp1252 or gb18030."
+    try:
+        for block in byte_blocks(path):
+            text = decoder.decode(block)
+            if "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                raise error_at(path, line, f"a zero byte shows that this is not {encoding} text. {cure}")
+            line += text.count("\n")
+            yield text
+        yield decoder.decode(b"", final=True) + "\n"
+    except UnicodeError as error:
+        line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+        raise error_at(path, line, f"this is not {encoding} text. {cure}") from None

@@ -1,0 +1,112 @@
+"""The columns of a CSV or TSV file as text or as numbers, through pandas."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.io.numerals import MISSING, looks_numeric, parse_numbers
+from maxent_fast.io.reading import Reading
+from maxent_fast.io.records import folded, listed, read_records
+from maxent_fast.io.source import error_at, quoted
+from maxent_fast.storage import FilePath
+
+try:
+    import pandas as pd
+except ImportError as error:
+    raise ImportError("Reading CSV and TSV needs pandas: pip install 'maxent-fast[tables]'") from error
+
+TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+class Table:
+    """Columns are known by their place. Those named in `as_text` keep their spelling, such as the zeros of 007."""
+
+    def __init__(self, path: FilePath, reading: Reading, wanted: Collection[str], as_text: Collection[str]) -> None:
+        records = read_records(path, reading, wanted)
+        self.path, self.header, self.lines = path, records.header, records.lines
+        self.separator, self.decimal = records.dialect["delimiter"], reading.decimal
+        self._header_line = records.header_line
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.header):
+            self._places.setdefault(folded(name), []).append(place)
+        # Semicolons go with decimal commas, and there pandas would take 1.234 for a little over one.
+        self._usual_decimal = None if self.separator == ";" else "."
+        is_plain = (self.decimal or self._usual_decimal) == "."
+        texts = {place: object for name in as_text for place in self._places.get(folded(name), [])}
+        records.body.seek(0)
+        self._frame = pd.read_csv(
+            records.body,
+            header=None,
+            usecols=range(len(self.header)),
+            dtype=texts if is_plain else object,
+            na_filter=False,
+            low_memory=False,
+            float_precision="round_trip",
+            **records.dialect,
+        )
+        if len(self._frame) != len(self.lines):
+            raise error_at(path, None, "its quotes can be read in two ways. If they are plain text, use --no-quotes.")
+
+    def has(self, name: str) -> bool:
+        return folded(name) in self._places
+
+    def place_of(self, name: str) -> int:
+        places = self._places.get(folded(name), [])
+        if len(places) > 1:
+            places = [place for place in places if self.header[place] == name]
+        if not places:
+            raise error_at(self.path, self._header_line, f"no column is named {quoted(name)}: {listed(self.header)}.")
+        return places[0]
+
+    def error_in(self, place: int, row: Any, cause: str) -> ValueError:
+        return error_at(self.path, self.lines[row], f"in column {quoted(self.header[place] or place + 1)}, {cause}")
+
+    def levels(self, place: int) -> tuple[list[str], Array]:
+        """The column's distinct texts in the order of first appearance, and each row's place among them."""
+        codes, distinct = pd.factorize(self._frame[place])
+        numbers: dict[str, int] = {}
+        merged = np.array([numbers.setdefault(str(text).strip(), len(numbers)) for text in distinct.tolist()])
+        return list(numbers), merged[codes]
+
+    def filled_levels(self, place: int) -> tuple[list[str], Array]:
+        levels, codes = self.levels(place)
+        if "" in levels:
+            raise self.error_in(place, np.argmax(codes == levels.index("")), "the cell is empty.")
+        return levels, codes
+
+    def texts(self, place: int) -> Array:
+        """A string for each row, which must not be empty."""
+        levels, codes = self.filled_levels(place)
+        return np.array(levels, object)[codes]
+
+    def is_numeric(self, place: int) -> bool:
+        """Whether most filled cells are numbers. A few mistyped ones must not turn the column into categories."""
+        if self._frame[place].dtype.kind in "fiu":
+            return True
+        levels, codes = self.levels(place)
+        votes = np.array([0 if text.lower() in MISSING else 1 if looks_numeric(text) else -1 for text in levels])
+        return bool(votes[codes].any() and votes[codes].sum() >= 0)
+
+    def numbers(self, places: Sequence[int], cure: str = "") -> list[Vector]:
+        """The columns are read together, since one decimal mark holds for them all. Yes and true count as 1."""
+        columns = {p: self._frame[p].to_numpy(np.float64) for p in places if self._frame[p].dtype.kind in "fiub"}
+        for place, column in columns.items():
+            if not (is_finite := np.isfinite(column)).all():
+                raise self.error_in(place, np.argmin(is_finite), "a number is NaN or infinite.")
+        worded = [(place, *self.levels(place)) for place in places if place not in columns]
+        texts = [TRUTHS.get(text.lower(), text) for _, levels, _ in worded for text in levels]
+        starts = run_starts(np.array([len(levels) for _, levels, _ in worded], int))
+
+        def error_in_text(index: int, cause: str) -> ValueError:
+            which = np.searchsorted(starts, index, "right") - 1
+            place, _, codes = worded[which]
+            if texts[index].lower() in MISSING:
+                cause = f"a number is missing ({quoted(texts[index])}). Fill it in or delete the row."
+            row = np.argmax(codes == index - starts[which])
+            return self.error_in(place, row, cause if "--decimal" in cause else f"{cause} {cure}".strip())
+
+        values, self.decimal = parse_numbers(texts, self.decimal, self._usual_decimal, error_in_text)
+        columns |= {place: values[start + codes] for (place, _, codes), start in zip(worded, starts, strict=False)}
+        return [columns[place] for place in places]

@@ -1,0 +1,19 @@
+from typing import final
+
+from maxent_fast.arrays import Array
+
+@final
+class Names:
+    def __init__(self, seed: int) -> None: ...
+    def to_list(self) -> list[str]: ...
+
+def scan(
+    text: bytes,
+    label_place: str,
+    value_style: str,
+    labels: Names,
+    names: Names,
+    rows_out: Array,
+    columns_out: Array,
+    values_out: Array,
+) -> tuple[int, int]: ...
