@@ -1,0 +1,113 @@
+"""`train`: fit a classifier or a ranker to data files."""
+
+import argparse
+import inspect
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import maxent_fast
+from maxent_fast.cli.options import add_json_option, add_reading_options, reading_from
+from maxent_fast.io.reading import Reading
+
+Fit = Callable[[Any, Sequence[str], Reading, argparse.Namespace], None]
+
+# By the estimator's name for each setting. One that is not given keeps the estimator's default.
+SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "C": (("-C", "--C"), {"type": float, "help": "the prior's variance, or inf for none (default: 1)"}),
+    "l1_ratio": (("--l1-ratio",), {"type": float, "metavar": "R", "help": "the prior's L1 share (default: 0)"}),
+    "solver": (("--solver",), {"help": "auto (the default), dual, newton, lbfgs, scgis, iis or gis"}),
+    "fit_intercept": (("--no-intercept",), {"action": "store_false", "help": "give a label no weight of its own"}),
+    "pairs": (("--pairs",), {"choices": ("all", "observed"), "help": "which (feature, label) pairs get a weight"}),
+    "min_count": (("--min-count",), {"type": int, "metavar": "N", "help": "drop features found in fewer rows"}),
+    "class_weight": (("--class-weight",), {"choices": ["balanced"], "help": "let every label weigh the same in all"}),
+    "bounds": (("--non-negative",), {"action": "store_const", "const": (0, None), "help": "allow no weight below 0"}),
+    "tol": (("--tol",), {"type": float, "help": "the relative distance from the optimum to reach (default: 1e-6)"}),
+    "max_iter": (("--max-iter",), {"type": int, "metavar": "N", "help": "the most updates to make"}),
+    "n_threads": (("--threads", "--n-threads"), {"type": int, "metavar": "N", "help": "(default: all cores)"}),
+    "backend": (("--backend",), {"choices": ("compiled", "reference"), "help": "reference is plain NumPy"}),
+}
+CANDIDATE_FORMATS = ("megam-explicit", "tadm", "otsoft")
+LABELS_SHOWN = 10
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser(
+        "train",
+        help="fit a classifier or a ranker",
+        description="Fit a classifier, or a ranker if the data has candidate sets.",
+    )
+    parser.add_argument("data", nargs="+", metavar="DATA", help="files of one format, or - for stdin")
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+    add_json_option(parser)
+    add_reading_options(parser, training=True)
+    group = parser.add_argument_group("the model")
+    for name, (flags, details) in SETTINGS.items():
+        group.add_argument(*flags, dest=name, default=None, **details)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from maxent_fast.io.formats import with_format
+
+    _check_output(options.output, options.data)
+    reading = with_format(options.data[0], reading_from(options, Reading()))
+    if reading.format in ("megam", "megam-explicit"):
+        reading = replace(reading, section=reading.section or "train")
+    model = _new_model(options, reading)
+    _way_of_fitting(options)(model, options.data, reading, options)
+    model.set_params(verbose=0).save(options.output)
+    _report(model, options)
+
+
+def _way_of_fitting(options: argparse.Namespace) -> Fit:
+    from maxent_fast.cli import fitting
+
+    return fitting.fit
+
+
+def _check_output(path: str, inputs: Sequence[str]) -> None:
+    """Before the fit, which may be long."""
+    if path == "-" or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"-o must name a file in a folder that exists; got {path}.")
+    if os.path.exists(path) and any(os.path.exists(data) and os.path.samefile(path, data) for data in inputs):
+        raise ValueError(f"-o {path} would overwrite the training data.")
+
+
+def _new_model(options: argparse.Namespace, reading: Reading) -> Any:
+    from maxent_fast.estimators.fitting import check_settings
+
+    kind = "MaxEntRanker" if reading.group or reading.format in CANDIDATE_FORMATS else "MaxEntClassifier"
+    estimator = getattr(maxent_fast, kind)
+    settings = {name: getattr(options, name) for name in SETTINGS if getattr(options, name) is not None}
+    for name in settings:
+        if name not in inspect.signature(estimator).parameters:
+            raise ValueError(f"{SETTINGS[name][0][0]} does not apply to a {kind}, which this data calls for.")
+    model = estimator(**settings, verbose=int(sys.stderr.isatty()))
+    check_settings(model)
+    return model
+
+
+def _report(model: Any, options: argparse.Namespace) -> None:
+    from maxent_fast.cli.output import print_json, print_table
+
+    result, labels = model.result_, model.classes_.tolist() if hasattr(model, "classes_") else None
+    summary = {
+        "model": type(model).__name__,
+        **({"labels": labels} if labels else {}),
+        "features": model.n_features_in_,
+        "solver": result.solver,
+        "iterations": result.n_iter,
+        "objective": result.objective,
+        "bound": result.bound,
+        "status": str(result.status),
+    }
+    if options.json:
+        return print_json(summary)
+    summary |= {"objective": f"{result.objective:.8g}", "bound": f"{result.bound:.1e}"}
+    if labels:
+        more = f" and {len(labels) - LABELS_SHOWN:,} more" if len(labels) > LABELS_SHOWN else ""
+        summary["labels"] = ", ".join(map(str, labels[:LABELS_SHOWN])) + more
+    print_table(summary.items(), n_left=2)

@@ -1,0 +1,58 @@
+"""Fitting a model to files that fit in memory."""
+
+import argparse
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from maxent_fast.arrays import Array
+from maxent_fast.io.dataset import Dataset
+from maxent_fast.io.formats import read_all
+from maxent_fast.io.reading import Reading
+from maxent_fast.io.source import error_at, quoted
+
+# With this many labels and fewer than two rows for each, the column is likelier a measure or an identifier.
+SUSPECT_LABELS = 20
+_is_whole_number = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
+
+
+def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Namespace) -> None:
+    """Fit the model, and give it the files' `vocabulary_` and `reading_`. Every way of fitting has this form."""
+    data = read_all(paths, reading)
+    assert data.labels is not None
+    if not data.names:
+        raise error_at(data.path, None, f"read as {data.reading.format}, its rows have labels but no features.")
+    if data.reading.text_columns:
+        warn_of_letter_case(data.names, "features")
+    if data.groups is None:
+        model.fit(data.X, _class_labels(data, data.labels), sample_weight=data.weights)
+    else:
+        model.fit(data.X, data.labels, groups=data.groups, offset=data.offsets, sample_weight=data.weights)
+    model.vocabulary_ = {name: column for column, name in enumerate(data.names)}
+    data.reading.remember_in(model)
+
+
+def typed_labels(labels: Array) -> Array:
+    """Whole numbers if every label is written as one, so that 10 sorts after 9; otherwise the strings."""
+    return labels.astype(np.int64) if all(map(_is_whole_number, set(labels))) else labels
+
+
+def warn_of_letter_case(names: Iterable[str], what: str) -> None:
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            warnings.warn(f"{quoted(first)} and {quoted(name)} differ only in case, and are two {what}.", stacklevel=2)
+            return
+
+
+def _class_labels(data: Dataset, labels: Array) -> Array:
+    distinct = sorted(set(labels))
+    if len(distinct) < 2:
+        raise error_at(data.path, None, f"every row has the label {quoted(distinct[0])}; a classifier needs two.")
+    if len(distinct) > max(SUSPECT_LABELS, len(labels) / 2):
+        warnings.warn(f"{len(labels):,} rows have {len(distinct):,} different labels. Check --label.", stacklevel=2)
+    warn_of_letter_case(distinct, "labels")
+    return typed_labels(labels)

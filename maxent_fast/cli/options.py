@@ -1,0 +1,61 @@
+"""The options that say how a data file is read."""
+
+import argparse
+from dataclasses import fields, replace
+from typing import Any
+
+from maxent_fast.io.reading import FORMATS, SECTIONS, VALUE_STYLES, Reading
+
+
+def add_text_options(group: Any) -> None:
+    group.add_argument("--encoding", metavar="NAME", help="such as utf-16, cp1252 or gb18030 (default: utf-8)")
+    group.add_argument("--skip-lines", type=int, metavar="N", help="pass over the first N lines")
+    group.add_argument("--separator", type=_separator, metavar="C", help="between cells; 'tab' for a tab")
+    group.add_argument("--decimal", choices=(".", ","), metavar="C", help="the decimal mark, where . and , both fit")
+    group.add_argument("--no-quotes", action="store_true", default=None, help='in a table, " is a plain character')
+
+
+def add_reading_options(parser: argparse.ArgumentParser, *, training: bool) -> None:
+    note = None if training else "By default, as the model's training file was read."
+    group = parser.add_argument_group("reading DATA", note)
+    group.add_argument("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (default: by file name)")
+    group.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="the column of labels (default: label); for events first, last or none; for idx the file of labels",
+    )
+    group.add_argument("--values", choices=VALUE_STYLES, help="bare names, name:value, name=value, or name value")
+    group.add_argument("--section", choices=SECTIONS, help="the part of a megam file")
+    group.add_argument("--weight", metavar="COLUMN", help="how many times each row counts")
+    group.add_argument("--group", metavar="COLUMN", help="rank: rows that agree in this column compete")
+    group.add_argument("--offset", metavar="COLUMN", help="added to each candidate's score")
+    columns: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
+    group.add_argument("--ignore", **columns, help="leave a column out; may be repeated")
+    if training:
+        group.add_argument("--categorical", **columns, help="take a column's numbers as categories; may be repeated")
+    add_text_options(group)
+
+
+def add_model_and_data(parser: argparse.ArgumentParser, *, data_is_optional: bool = False) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a saved classifier or ranker")
+    parser.add_argument("data", metavar="DATA", nargs="?" if data_is_optional else None, help="a file, or - for stdin")
+    parser.add_argument("--model-format", choices=["zhang-le"], help="MODEL is a text model of Zhang Le's toolkit")
+    parser.add_argument("--index-base", type=int, choices=(0, 1), help="for a model fitted on a matrix in Python")
+    add_json_option(parser)
+    add_reading_options(parser, training=False)
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
+
+
+def reading_from(options: argparse.Namespace, defaults: Reading) -> Reading:
+    given = {field.name: getattr(options, field.name, None) for field in fields(Reading)}
+    choices: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in given.items() if value is not None
+    }
+    return replace(defaults, **choices)
+
+
+def _separator(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
