@@ -15,7 +15,7 @@ from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.formats import in_format, read
 from maxent_fast.io.loading import load
 from maxent_fast.io.reading import TABLE_FORMATS, Reading, format_by_name
-from maxent_fast.io.source import display_name, error_at, quoted
+from maxent_fast.io.source import composed, display_name, error_at, quoted
 from maxent_fast.io.zhang_le import read_zhang_le_model
 
 # The probabilities of this many (row, label) pairs are held at a time.
@@ -73,8 +73,7 @@ def open_task(options: argparse.Namespace, *, labelled: bool) -> Task:
         )
     if data.reading.format == "events" and options.label is None and not is_ranker(model):
         _refuse_features_as_labels(data, set(map(str, model.classes_)), vocabulary)
-    if data.reading.format in TABLE_FORMATS:
-        data = _respelt(data, vocabulary)
+    data = _respelt(data, vocabulary)
     if vocabulary.keys().isdisjoint(data.names):
         warnings.warn(f"The model knows none of the features in {display_name(data.path)}.", stacklevel=2)
     # The columns are matched by now, and a bare matrix would make scikit-learn warn of missing names.
@@ -135,15 +134,24 @@ def _refuse_features_as_labels(data: Dataset, classes: set[str], vocabulary: dic
 
 
 def _respelt(data: Dataset, vocabulary: dict[str, int]) -> Dataset:
-    """TRUE and true are one level. Any other level that differs only in case is unseen, which deserves a word."""
+    """The model's own spelling of accents, and of TRUE and true in a table.
+
+    Any other level of a table that differs only in case is unseen, which deserves a word.
+    """
     if all(name in vocabulary for name in data.names):
         return data
-    known, names, near = {name.casefold(): name for name in vocabulary}, [], None
+    is_table = data.reading.format in TABLE_FORMATS
+    exact = {composed(name): name for name in vocabulary if not name.isascii()}
+    caseless = {composed(name).casefold(): name for name in vocabulary} if is_table else {}
+    names, near = [], None
     for name in data.names:
-        spelling = name if name in vocabulary else known.get(name.casefold(), name)
-        is_truth = name.lower().endswith(("=true", "=false"))
-        names.append(spelling if is_truth else name)
-        near = near or (None if is_truth or spelling == name else (name, spelling))
+        if name not in vocabulary and (name := exact.get(name, name)) not in vocabulary:
+            spelling = caseless.get(name.casefold(), name)
+            if name.lower().endswith(("=true", "=false")):
+                name = spelling
+            elif spelling != name:
+                near = near or (name, spelling)
+        names.append(name)
     if near:
         warnings.warn(f"{quoted(near[0])} is ignored: the model knows only {quoted(near[1])}.", stacklevel=2)
     return replace(data, names=names)

@@ -10,7 +10,7 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.cli.applying import Task
 from maxent_fast.io.dataset import Dataset
-from maxent_fast.io.source import error_at, quoted
+from maxent_fast.io.source import composed, error_at, quoted
 
 
 def classifier_scores(task: Task) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def ranker_scores(task: Task) -> dict[str, Any]:
 def _numbered(texts: Array, classes: Sequence[Any]) -> tuple[list[Any], Array]:
     """The model's labels followed by the file's others, and each row's place among them."""
     labels, places = list(classes), {}
-    known = {key: place for place, label in enumerate(classes) for key in (str(label), label)}
+    known = {key: place for place, label in enumerate(classes) for key in (composed(str(label)), label)}
     for text in sorted(set(texts)):
         key: Any = text
         if text not in known:

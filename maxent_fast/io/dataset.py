@@ -10,7 +10,7 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at
+from maxent_fast.io.source import composed, error_at
 from maxent_fast.storage import FilePath
 
 
@@ -54,6 +54,17 @@ class Dataset:
             is_known = columns >= 0
             values, columns, starts = values[is_known], columns[is_known], run_starts(is_known)[starts]
         return csr(values, columns, starts, len(vocabulary))
+
+    def with_composed_accents(self) -> Self:
+        """Names and labels that differ only in how an accent is stored become one."""
+        data = self
+        if composed(text := "\n".join(self.names)) != text:
+            data = replace(self, names=list(map(composed, self.names)))
+            vocabulary = {name: column for column, name in enumerate(dict.fromkeys(data.names))}
+            data = replace(data, X=data.in_columns(vocabulary), names=list(vocabulary))
+        if self.labels is not None and self.groups is None and any(composed(y) != y for y in set(self.labels)):
+            data = replace(data, labels=np.array(list(map(composed, self.labels)), object))
+        return data
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

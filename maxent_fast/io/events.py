@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxent_fast.arrays import Array
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import quoted, text_blocks
@@ -21,11 +22,21 @@ def read_events(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
         raise ValueError(f"For an event file, --label must be first, last or none; got {place!r}.")
     blocks = ((np.arange(first, first + text.count("\n")), text) for first, text in text_blocks(path, reading))
     data = scan(path, replace(reading, label=place), blocks, place)
+    if data.labels is not None:
+        _refuse_spaces_in_labels(data, data.labels)
     if reading.values is None:
         _ask_about_values(data)
     elif reading.values == "equals":
         _refuse_broken_values(data)
     return data
+
+
+def _refuse_spaces_in_labels(data: Dataset, labels: Array) -> None:
+    """A line whose words are parted by no-break or full-width spaces would pass for one long label."""
+    if spaced := {label for label in set(labels) if label.split() != [label]}:
+        row = next(row for row, label in enumerate(labels) if label in spaced)
+        cause = f"the label {quoted(labels[row])} holds a no-break or wide space. Part words with plain spaces or tabs."
+        raise data.error_in_row(row, cause)
 
 
 def _ask_about_values(data: Dataset) -> None:

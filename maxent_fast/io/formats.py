@@ -43,7 +43,7 @@ def read(path: FilePath, reading: Reading | None = None, *, labelled: bool = Tru
     for what, amounts in (("weight", data.weights), ("candidate's count", counts)):
         if amounts is not None and (amounts < 0).any():
             raise data.error_in_row(np.argmax(amounts < 0), f"the {what} is negative.")
-    return data
+    return data.with_composed_accents()
 
 
 def read_all(paths: Sequence[FilePath], reading: Reading) -> Dataset:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.io.dataset import Dataset, csr
+from maxent_fast.io.numerals import looks_numeric
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, quoted
 from maxent_fast.storage import FilePath
@@ -32,9 +33,8 @@ def read_json_lines(path: FilePath, reading: Reading, labelled: bool) -> Dataset
         except ValueError as error:
             raise error_at(path, line, str(error)) from None
         lines.append(line)
-    unseen = [key for key in (*reading.ignore, *reading.categorical) if key not in features.keys]
-    if unseen and lines and reading.number_columns is None:
-        raise error_at(path, None, f"no line has the key {quoted(unseen[0])}.")
+    if lines and reading.number_columns is None:
+        _check_keys(path, reading, features)
     if group:
         numbers: dict[str, int] = {}
         parts["groups"] = [numbers.setdefault(name, len(numbers)) for name in parts["groups"]]
@@ -55,6 +55,7 @@ class _Features:
         self._columns, self._values, self._starts = array("i"), array("d"), array("q", [0])
         self.names: dict[str, int] = {}
         self.keys: set[str] = set()
+        self.has_only_numerals: dict[str, bool] = {}
 
     def add(self, row: dict[str, Any]) -> None:
         self.keys.update(row)
@@ -77,6 +78,8 @@ class _Features:
         elif isinstance(value, list) and not all(isinstance(item, str) for item in value):
             raise ValueError(f"the list in {quoted(key)} must hold only strings. Give each number a key of its own.")
         else:
+            if value != "" and self.has_only_numerals.get(key, True):
+                self.has_only_numerals[key] = isinstance(value, str) and bool(looks_numeric(value))
             for item in value if isinstance(value, list) else [value]:
                 yield f"{key}={item if isinstance(item, str) else _text(key, item)}", 1
 
@@ -85,6 +88,15 @@ class _Features:
 
     def matrix(self) -> Any:
         return csr(np.array(self._values), np.array(self._columns), np.array(self._starts), len(self.names))
+
+
+def _check_keys(path: FilePath, reading: Reading, features: _Features) -> None:
+    if unseen := [key for key in (*reading.ignore, *reading.categorical) if key not in features.keys]:
+        raise error_at(path, None, f"no line has the key {quoted(unseen[0])}.")
+    for key, has_only_numerals in features.has_only_numerals.items():
+        if has_only_numerals and key not in reading.categorical:
+            cause = f"{quoted(key)} has only numbers in quotes. Drop the quotes, or for categories use --categorical."
+            raise error_at(path, None, cause)
 
 
 def _object(text: str) -> dict[Any, Any]:

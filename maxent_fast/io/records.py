@@ -14,7 +14,7 @@ import numpy as np
 
 from maxent_fast.arrays import Array
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at, numbered_lines, quoted
+from maxent_fast.io.source import composed, error_at, numbered_lines, quoted
 from maxent_fast.storage import FilePath
 
 HEADER_LINES = 50
@@ -34,7 +34,7 @@ class Records:
 
 def folded(name: str) -> str:
     """Names of columns match whatever their case and spacing."""
-    return " ".join(name.casefold().split())
+    return " ".join(composed(name).casefold().split())
 
 
 def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> Records:

@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 import sys
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -33,6 +34,11 @@ def quoted(text: Any) -> str:
     """A piece of the file, short enough for a message."""
     text = str(text)
     return repr(text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "...")
+
+
+def composed(text: str) -> str:
+    """One spelling for é, which macOS may store as two characters."""
+    return unicodedata.normalize("NFC", text)
 
 
 def byte_blocks(path: FilePath) -> Iterator[bytes]:

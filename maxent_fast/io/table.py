@@ -108,5 +108,9 @@ class Table:
             return self.error_in(place, row, cause if "--decimal" in cause else f"{cause} {cure}".strip())
 
         values, self.decimal = parse_numbers(texts, self.decimal, self._usual_decimal, error_in_text)
+        pointed = [place for place in columns if self._frame[place].dtype.kind == "f"]
+        if self.decimal == "," and pointed:
+            cause = f"column {quoted(self.header[pointed[0]])} has points, but other numbers have decimal commas."
+            raise error_at(self.path, None, f"{cause} If the points mark thousands, use --decimal ,")
         columns |= {place: values[start + codes] for (place, _, codes), start in zip(worded, starts, strict=False)}
         return [columns[place] for place in places]
