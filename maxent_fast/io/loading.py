@@ -1,5 +1,6 @@
 """Opening a saved model of any kind."""
 
+import importlib
 from typing import Any
 
 import maxent_fast
@@ -12,7 +13,7 @@ def load(path: FilePath) -> Any:
     A file that is cut off, damaged or from a newer version raises ValueError, saying which.
     """
     kind, state = read_state(path)
-    model_class = getattr(maxent_fast, kind) if kind in maxent_fast.__all__ else None
+    model_class = _class_named(kind)
     if not (isinstance(model_class, type) and issubclass(model_class, Saveable)):
         raise ValueError(f"{path} is newer than this maxent_fast, or damaged: it holds an unknown model, {kind!r}.")
     reading = state.pop("reading_", None)
@@ -21,3 +22,10 @@ def load(path: FilePath) -> Any:
     if reading is not None:
         model.reading_ = reading
     return model
+
+
+def _class_named(kind: str) -> Any:
+    if kind == "MaxentClassifier":
+        # It needs NLTK, which is optional, so it is not among the package's own names.
+        return importlib.import_module("maxent_fast.nltk").MaxentClassifier
+    return getattr(maxent_fast, kind) if kind in maxent_fast.__all__ else None
