@@ -1,22 +1,32 @@
 """The maximum-entropy classifier."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 from scipy import sparse
 
 from maxent_fast import reference
-from maxent_fast.arrays import Vector, require_memory
-from maxent_fast.estimators.columns import Columns
+from maxent_fast.arrays import Array, Vector, require_memory
+from maxent_fast.estimators.checkpoints import Checkpoint, digest
+from maxent_fast.estimators.columns import ColumnMap, Columns
 from maxent_fast.estimators.events import Events, to_events
 from maxent_fast.estimators.fitting import check_settings, report, solve, thread_count, unchanged_on_error
-from maxent_fast.estimators.inputs import training_matrix
+from maxent_fast.estimators.inputs import is_dask, training_matrix
 from maxent_fast.estimators.linear import LinearClassifier
 from maxent_fast.estimators.priors import build_penalty
 from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.problem import Problem
+from maxent_fast.storage import FilePath
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
+
+
+class _Training(NamedTuple):
+    classes: Array
+    columns: ColumnMap
+    problem: Problem
+    fingerprint: Callable[[], str]
 
 
 class MaxEntClassifier(LinearClassifier):
@@ -36,12 +46,14 @@ class MaxEntClassifier(LinearClassifier):
     max_iter : the most updates to make; None leaves it to the solver.
     class_weight : None, "balanced", or a dict from label to weight.
     warm_start : start from the last fit's weights, if it had the same labels and columns.
-    n_threads : None for all cores.
+    n_threads : None for all cores. On Dask input, the threads of each task, and None for one.
     backend : "compiled", or "reference" for plain NumPy.
     verbose : show a progress bar.
     prior_mean, prior_strength : where the prior is centred, and a factor on it. Each is a number, an array that
         broadcasts to `coef_`, or a dict by feature name.
     bounds : (lower, upper) for the weights, each like `prior_mean` or None.
+    checkpoint : a file to keep the latest weights in. A fit of the same problem goes on from them.
+    checkpoint_seconds : the time between two writes of that file.
 
     Attributes
     ----------
@@ -71,6 +83,8 @@ class MaxEntClassifier(LinearClassifier):
         prior_mean: Any = None,
         prior_strength: Any = None,
         bounds: Any = None,
+        checkpoint: FilePath | None = None,
+        checkpoint_seconds: float = 60.0,
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -88,21 +102,22 @@ class MaxEntClassifier(LinearClassifier):
         self.prior_mean = prior_mean
         self.prior_strength = prior_strength
         self.bounds = bounds
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, a numeric data frame, a list of dicts, or a list of lists of names.
+        A Dask array or data frame stays on the workers of the current `Client`.
 
         y holds a label per row or, for soft labels, a row of shares. A weight counts repeats of its row.
         """
         check_settings(self)
         with unchanged_on_error(self) as before:
-            n_threads = thread_count(self.n_threads)
-            events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
-            columns = self._columns(events)
-            penalty = build_penalty(self, columns.features.n_pairs, columns.flatten, n_threads)
-            self.classes_ = events.classes
+            prepare = self._on_shards if is_dask(X) else self._in_memory
+            self.classes_, columns, problem, fingerprint = prepare(X, y, sample_weight)
+            penalty = build_penalty(self, columns.features.n_pairs, columns.flatten, thread_count(self.n_threads))
             weights, self.result_ = solve(
-                self._problem(events, columns, n_threads),
+                problem,
                 penalty,
                 self._start(before, columns),
                 C=self.C,
@@ -110,34 +125,57 @@ class MaxEntClassifier(LinearClassifier):
                 tol=self.tol,
                 max_iter=self.max_iter,
                 verbose=self.verbose,
+                checkpoint=Checkpoint.of(self, fingerprint),
             )
             self.coef_, self.intercept_ = columns.to_coefficients(weights)
             self.n_iter_ = self.result_.n_iter
         report(self.result_, C=self.C, tol=self.tol)
         return self
 
+    def _in_memory(self, X: Any, y: Any, sample_weight: Any) -> _Training:
+        n_threads = thread_count(self.n_threads)
+        events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
+        columns = self._columns(events)
+        data = (columns.matrix, events.labels, events.weights, columns.features)
+        return _Training(events.classes, columns, self._problem(events, columns, n_threads), lambda: digest(data))
+
+    def _on_shards(self, X: Any, y: Any, sample_weight: Any) -> _Training:
+        from maxent_fast.estimators.dask_inputs import fingerprint, task_threads, training_table
+        from maxent_fast.estimators.sharded_events import ShardedEvents
+
+        events = ShardedEvents(training_table(self, X), y, sample_weight, self.class_weight)
+        columns = events.columns(**self._column_settings())
+        self._require_memory(columns)
+        problem = events.problem(columns, task_threads(self))
+        return _Training(events.classes, columns, problem, lambda: fingerprint(problem.shards))
+
     def _columns(self, events: Events) -> Columns:
-        columns = Columns(
-            events,
-            min_count=self.min_count,
-            observed_pairs=self.pairs == "observed",
-            has_intercept=self.fit_intercept,
-            keep_empty=self.prior_mean is not None or self.bounds is not None,
-        )
-        n_labels, n_predicates = columns.shape
+        columns = Columns(events, **self._column_settings())
+        self._require_memory(columns)
+        return columns
+
+    def _column_settings(self) -> dict[str, Any]:
+        return {
+            "min_count": self.min_count,
+            "observed_pairs": self.pairs == "observed",
+            "has_intercept": self.fit_intercept,
+            "keep_empty": self.prior_mean is not None or self.bounds is not None,
+        }
+
+    def _require_memory(self, columns: ColumnMap) -> None:
+        width, n_predicates = columns.shape
         require_memory(
-            BYTES_PER_WEIGHT * columns.features.n_weights + 8 * n_predicates * (n_labels if self.pairs == "all" else 2),
-            f"A model of {n_predicates:,} predicates and {len(events.classes):,} labels",
+            BYTES_PER_WEIGHT * columns.features.n_weights + 8 * n_predicates * (width if self.pairs == "all" else 2),
+            f"A model of {n_predicates:,} predicates and {columns.features.n_labels:,} labels",
             "Use pairs='observed', or a larger min_count.",
         )
-        return columns
 
     def _problem(self, events: Events, columns: Columns, n_threads: int) -> Problem:
         if self.backend == "reference":
             return reference.ClassProblem(columns.matrix.to_scipy(), events.labels, events.weights, columns.features)
         return ClassProblem(columns.matrix, events.labels, events.weights, columns.features, n_threads)
 
-    def _start(self, before: dict[str, Any], columns: Columns) -> Vector | None:
+    def _start(self, before: dict[str, Any], columns: ColumnMap) -> Vector | None:
         """The last fit's weights, if they are wanted and mean the same as they did."""
         if not self.warm_start or "coef_" not in before:
             return None

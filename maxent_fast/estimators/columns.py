@@ -13,31 +13,22 @@ from maxent_fast.layouts.matrix import Matrix
 PROBE_ROWS = 64
 
 
-class Columns:
+class ColumnMap:
     """Rare and empty columns are left out. With an intercept, a column far from zero is moved to it.
 
-    Neither changes the optimum of the model that was asked for, and both spare the solver.
+    Neither changes the optimum of the model that was asked for, and both spare the solver. `features` and `shifted`
+    count among the `kept` columns, for which None means all.
     """
 
-    def __init__(self, events: Events, *, min_count: int, observed_pairs: bool, has_intercept: bool, keep_empty: bool):
-        matrix, n_labels = events.matrix, len(events.classes)
-        self.shape = (1 if n_labels == 2 and not observed_pairs else n_labels, matrix.shape[1])
-        self.kept = None
-        if min_count > 1:
-            self.kept = np.flatnonzero(events.column_counts() >= min_count)
-        elif not keep_empty and np.count_nonzero(matrix.column_counts) < matrix.shape[1] / 2:
-            self.kept = np.flatnonzero(matrix.column_counts)
-        if self.kept is not None:
-            if not len(self.kept) and min_count > 1:
-                raise ValueError(f"No column of X is non-zero in min_count={min_count} rows. Lower min_count.")
-            matrix = Matrix.of(matrix.to_scipy()[:, self.kept]) if len(self.kept) else matrix
-            self.kept = self.kept if len(self.kept) else None
-        if observed_pairs:
-            self.features = ClassFeatures.observed(matrix.to_scipy(), events.labels, n_labels, has_intercept)
-        else:
-            self.features = ClassFeatures(matrix.shape[1], n_labels, has_intercept)
-        self._shifted, self._offsets = _far_columns(matrix) if has_intercept else (np.empty(0, int), np.empty(0))
-        self.matrix = _shift(matrix, self._shifted, self._offsets) if len(self._shifted) else matrix
+    def __init__(
+        self, n_columns: int, kept: Array | None, features: ClassFeatures, shifted: Array, offsets: Vector
+    ) -> None:
+        self.shape = (features.width, n_columns)
+        self.kept, self.features, self._shifted, self._offsets = kept, features, shifted, offsets
+
+    def convert(self, matrix: Matrix) -> Matrix:
+        """The user's columns as the solver's."""
+        return _shift(_select(matrix, self.kept), self._shifted, self._offsets)
 
     def flatten(self, table: Any) -> Vector:
         """The pairs' entries of a table that broadcasts to the shape of `coef_`, or of a sparse one of that shape."""
@@ -81,24 +72,63 @@ class Columns:
         return self._offsets @ pairs[firsts[:, None] + np.arange(width)]
 
 
+class Columns(ColumnMap):
+    """The map that suits these events, and their `matrix` in the solver's columns."""
+
+    def __init__(self, events: Events, *, min_count: int, observed_pairs: bool, has_intercept: bool, keep_empty: bool):
+        matrix, n_labels = events.matrix, len(events.classes)
+        kept = kept_columns(events.column_counts() if min_count > 1 else matrix.column_counts, min_count, keep_empty)
+        matrix = _select(matrix, kept)
+        if observed_pairs:
+            features = ClassFeatures.observed(matrix.to_scipy(), events.labels, n_labels, has_intercept)
+        else:
+            features = ClassFeatures(matrix.shape[1], n_labels, has_intercept)
+        shifted, offsets = _far_columns(matrix) if has_intercept else (np.empty(0, int), np.empty(0))
+        super().__init__(events.matrix.shape[1], kept, features, shifted, offsets)
+        self.matrix = _shift(matrix, shifted, offsets)
+
+
+def kept_columns(counts: Array, min_count: int, keep_empty: bool) -> Array | None:
+    """The columns that get weights, or None for all, given the number of rows in which each occurs."""
+    if min_count > 1:
+        if not (counts >= min_count).any():
+            raise ValueError(f"No column of X is non-zero in min_count={min_count} rows. Lower min_count.")
+        return np.flatnonzero(counts >= min_count)
+    return np.flatnonzero(counts) if not keep_empty and 0 < np.count_nonzero(counts) < len(counts) / 2 else None
+
+
+def column_ranges(X: Any) -> tuple[Vector, Vector]:
+    """The least and the greatest value in each column. A sparse X should be full."""
+    values = X.toarray() if sparse.issparse(X) else X
+    return values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
+
+
+def far_offsets(low: Vector, high: Vector) -> Vector:
+    """For a column whose distance from zero exceeds both its range and 1, its value nearest to zero; otherwise 0."""
+    nearest = np.clip(0, low, high)
+    return np.where(np.abs(nearest) > np.maximum(high - low, 1), nearest, 0)
+
+
 def _far_columns(matrix: Matrix) -> tuple[Array, Vector]:
-    """The columns whose distance from zero exceeds both their range and 1, and the value of each nearest to zero."""
     columns = np.flatnonzero(matrix.column_counts == matrix.shape[0])
     if matrix.values is None or not len(columns):
         return columns[:0], np.empty(0)
     X = matrix.to_scipy()
     for rows in (X[:: max(1, X.shape[0] // PROBE_ROWS)], X):
-        values = rows[:, columns].toarray() if sparse.issparse(rows) else rows[:, columns]
-        low, high = values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
-        nearest = np.clip(0, low, high)
-        is_far = np.abs(nearest) > np.maximum(high - low, 1)
-        columns, nearest = columns[is_far], nearest[is_far]
+        offsets = far_offsets(*column_ranges(rows[:, columns]))
+        columns, offsets = columns[offsets != 0], offsets[offsets != 0]
         if not len(columns):
             break
-    return columns, nearest
+    return columns, offsets
+
+
+def _select(matrix: Matrix, columns: Array | None) -> Matrix:
+    return matrix if columns is None else Matrix.of(matrix.to_scipy()[:, columns])
 
 
 def _shift(matrix: Matrix, columns: Array, offsets: Vector) -> Matrix:
+    if not len(columns):
+        return matrix
     shifts = np.zeros(matrix.shape[1])
     shifts[columns] = offsets
     X = matrix.to_scipy()

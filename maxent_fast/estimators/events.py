@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -37,7 +37,45 @@ class Events:
 
 def to_events(matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any, n_threads: int) -> Events:
     """y holds a label per row, or a row of shares with a column per label."""
-    n_rows = matrix.shape[0]
+    targets = read_targets(y, sample_weight, matrix.shape[0])
+    return targets.events(matrix, weigh_classes(targets.classes, targets.totals(), class_weight), n_threads)
+
+
+class Labelling(NamedTuple):
+    """The model's classes and, for each label found in y, its place among them and its class weight, if any."""
+
+    classes: Array
+    places: Array
+    factors: Vector | None
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Events as y and sample_weight give them, before class weights. Some events and classes may have no weight."""
+
+    labels: Array
+    weights: Vector
+    classes: Array
+    rows: Array | None
+
+    def totals(self) -> Vector:
+        return np.bincount(self.labels, self.weights, len(self.classes))
+
+    def events(self, matrix: Matrix, labelling: Labelling, n_threads: int) -> Events:
+        labels, weights, rows = self.labels, self.weights, self.rows
+        if labelling.factors is not None:
+            weights = weights * labelling.factors[labels]
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            rows, labels, weights = kept if rows is None else rows[kept], labels[kept], weights[kept]
+        if rows is not None:
+            matrix = Matrix.of(matrix.to_scipy()[rows], n_threads)
+        if not np.array_equal(labelling.places, np.arange(len(self.classes))):
+            labels = labelling.places[labels]
+        return Events(matrix, labels, weights, labelling.classes, rows)
+
+
+def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> Targets:
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
     targets = _as_array(y)
@@ -45,26 +83,24 @@ def to_events(matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any, n_t
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows, and y of shape {targets.shape}."
         )
-    weights, rows = checked_weights(sample_weight, n_rows), None
+    weights = checked_weights(sample_weight, n_rows, may_be_zero=may_be_zero)
     if targets.ndim == 2 and targets.shape[1] > 1:
         shares = _checked_shares(targets)
-        classes = np.asarray(getattr(y, "columns", np.arange(shares.shape[1])))
         rows, labels = np.nonzero(shares)
-        weights = weights[rows] * shares[rows, labels]
-    else:
-        classes, labels = encode_labels(column_or_1d(targets, warn=True) if targets.ndim > 1 else targets)
-    if class_weight is not None:
-        weights = weights * _class_weights(class_weight, classes, np.bincount(labels, weights, len(classes)))[labels]
-    if not weights.all():
-        kept = np.flatnonzero(weights)
-        rows, labels, weights = kept if rows is None else rows[kept], labels[kept], weights[kept]
-    if rows is not None:
-        # A label without weight has its optimum at probability zero, which no finite intercept reaches.
-        present, labels = np.unique(labels, return_inverse=True)
-        classes, matrix = classes[present], Matrix.of(matrix.to_scipy()[rows], n_threads)
-    if len(classes) < 2:
-        raise ValueError(f"A classifier needs rows with weight in at least 2 classes; y has {len(classes)} class.")
-    return Events(matrix, labels, weights, classes, rows)
+        classes = np.asarray(getattr(y, "columns", np.arange(shares.shape[1])))
+        return Targets(labels, weights[rows] * shares[rows, labels], classes, rows)
+    classes, labels = encode_labels(column_or_1d(targets, warn=True) if targets.ndim > 1 else targets)
+    return Targets(labels, weights, classes, None)
+
+
+def weigh_classes(found: Array, totals: Vector, class_weight: Any) -> Labelling:
+    """`totals` has the weight of each label found in all the data."""
+    factors = None if class_weight is None else _class_weights(class_weight, found, totals)
+    # A label without weight has its optimum at probability zero, which no finite intercept reaches.
+    has_weight = (totals if factors is None else totals * factors) > 0
+    if has_weight.sum() < 2:
+        raise ValueError(f"A classifier needs rows with weight in at least 2 classes; y has {has_weight.sum()} class.")
+    return Labelling(found[has_weight], np.cumsum(has_weight, dtype=np.int32) - 1, factors)
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:

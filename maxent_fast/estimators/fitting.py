@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
 from maxent_fast.arrays import Vector
+from maxent_fast.estimators.checkpoints import Checkpoint
 from maxent_fast.kernels import machine
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
@@ -49,6 +51,8 @@ SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "pairs": _one_of("all", "observed"),
     "fit_intercept": _one_of(True, False),
     "warm_start": _one_of(True, False),
+    "checkpoint": (lambda value: value is None or isinstance(value, str | os.PathLike), "None or the path of a file"),
+    "checkpoint_seconds": (lambda value: _is_between(value, 0, np.inf), "a number from 0 up"),
 }
 
 
@@ -119,13 +123,13 @@ def solve(
     tol: float,
     max_iter: int | None,
     verbose: int = 0,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Vector, FitResult]:
     """Minimise, and report the objective on the user's scale, C · loss + prior. Store the model, then call `report`."""
     scale = C if np.isfinite(C) else 1.0
+    run = minimise if checkpoint is None else checkpoint.minimise
     with single_threaded_blas, _progress_bar(verbose, solver, max_iter, scale) as callback:
-        weights, result = minimise(
-            problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback
-        )
+        weights, result = run(problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback)
     return weights, result.scaled(scale)
 
 

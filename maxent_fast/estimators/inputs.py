@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from maxent_fast.arrays import Array, Vector
@@ -14,12 +15,22 @@ from maxent_fast.layouts.matrix import Matrix, checked_csr
 LARGEST_WEIGHT = 1e100
 
 
+def is_dask(X: Any) -> bool:
+    """Whether X is a Dask collection. Asking imports nothing."""
+    return hasattr(type(X), "__dask_graph__")
+
+
 def training_matrix(model: Any, X: Any, n_threads: int) -> Matrix:
     """Check X, and note on the model its `n_features_in_`, its `feature_names_in_` and its `vocabulary_`."""
     X = list(X) if isinstance(X, Iterator) else X
     rows = as_named_rows(X)
     X, model.vocabulary_ = (X, None) if rows is None else learn_vocabulary(rows)
     return Matrix.of(_validated(model, X, reset=True), n_threads)
+
+
+def unnamed_matrix(X: Any) -> Matrix:
+    """Check some rows of numbers as `training_matrix` does, with no model to note their columns on."""
+    return Matrix.of(_validated(BaseEstimator(), X, reset=True))
 
 
 def prediction_matrix(model: Any, X: Any) -> Matrix:
@@ -46,7 +57,7 @@ def _validated(model: Any, X: Any, *, reset: bool) -> Any:
     return X if X.dtype.kind in "fiub" else X.astype(np.float64)
 
 
-def checked_weights(weights: Any, size: int, name: str = "sample_weight") -> Vector:
+def checked_weights(weights: Any, size: int, name: str = "sample_weight", *, may_be_zero: bool = False) -> Vector:
     """One finite weight, not negative, for each of `size` rows; ones for None. It may be the caller's own array."""
     if weights is None:
         return np.ones(size)
@@ -59,6 +70,6 @@ def checked_weights(weights: Any, size: int, name: str = "sample_weight") -> Vec
         raise ValueError(f"{name} contains NaN, infinity or a value larger than {LARGEST_WEIGHT:g}.")
     if (checked < 0).any():
         raise ValueError(f"{name} is negative at position {np.argmax(checked < 0)}. Weights count repeats.")
-    if not checked.any():
+    if not (may_be_zero or checked.any()):
         raise ValueError(f"{name} is zero everywhere: at least one weight must be non-zero.")
     return checked

@@ -76,42 +76,55 @@ class ClassHessian:
         gram.flat[:: size + 1] /= 2
         return gram
 
+    def moments(self) -> tuple[Vector, Vector | None]:
+        """Σ s · p · (1 − p) · x² for each feature, and the same with x if the preconditioner centres the columns."""
+        features, matrix, diagonal = self._passes.features, self._passes.matrix, self.diagonal()
+        if not features.has_intercept or features.pair_starts is not None:
+            return diagonal, None
+        return diagonal, diagonal if matrix.values is None else self._passes.variance_sums(self._weights, matrix)
+
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
-        """The diagonal, taken as if each column had its mean removed, with the flat directions solved exactly."""
-        features, diagonal = self._passes.features, self.diagonal()
-        shape, matrix = (-1, features.width), self._passes.matrix
-        means = None
-        if features.has_intercept and features.pair_starts is None:
-            sums = diagonal if matrix.values is None else self._passes.variance_sums(self._weights, matrix)
-            sums = sums.reshape(shape)
-            means = sums[:-1] / (sums[-1] + 1e-30)
-            # Part stays, since the subtraction loses the digits of a column that is nearly constant.
-            diagonal[: features.n_pairs] -= (1 - 1e-4) * (means * sums[:-1]).reshape(-1)
-        diagonal += ridge
-        # Where the loss has gone flat, a step is still kept to a sane size.
-        diagonal += 1e-9 * self._passes.curvature_at_zero
-        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-        if features.pair_starts is not None:
-            return lambda residual: inverse * residual
-        inverse, ridges = inverse.reshape(shape), ridge.reshape(shape)
-        is_flat = features.width > 1 and bool((ridges == ridges[:, :1]).all())
-        along_flat = np.divide(1, ridges[:, 0], out=np.zeros(len(ridges)), where=ridges[:, 0] > 0)
-        average = np.full(features.width, 1 / features.width)
+        return centred_preconditioner(self._passes.features, *self.moments(), self._passes.curvature_at_zero, ridge)
 
-        def precondition(residual: Vector) -> Vector:
-            table = residual.reshape(shape)
-            levels = table @ average if is_flat else np.zeros(len(table))
-            step = table - levels[:, None]
-            if means is not None:
-                step[:-1] -= means * step[-1]
-            step *= inverse
-            if means is not None:
-                step[-1] -= np.einsum("jk,jk->k", means, step[:-1])
-            if is_flat:
-                step += (levels * along_flat - step @ average)[:, None]
-            return step.reshape(-1)
 
-        return precondition
+def centred_preconditioner(
+    features: ClassFeatures, diagonal: Vector, sums: Vector | None, curvature_at_zero: Vector, ridge: Vector
+) -> Callable[[Vector], Vector]:
+    """The diagonal, taken as if each column had its mean removed, with the flat directions solved exactly.
+
+    `diagonal` and `sums` are the Hessian's moments over all the data. It overwrites them.
+    """
+    shape, means = (-1, features.width), None
+    if sums is not None:
+        sums = sums.reshape(shape)
+        means = sums[:-1] / (sums[-1] + 1e-30)
+        # Part stays, since the subtraction loses the digits of a column that is nearly constant.
+        diagonal[: features.n_pairs] -= (1 - 1e-4) * (means * sums[:-1]).reshape(-1)
+    diagonal += ridge
+    # Where the loss has gone flat, a step is still kept to a sane size.
+    diagonal += 1e-9 * curvature_at_zero
+    inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+    if features.pair_starts is not None:
+        return lambda residual: inverse * residual
+    inverse, ridges = inverse.reshape(shape), ridge.reshape(shape)
+    is_flat = features.width > 1 and bool((ridges == ridges[:, :1]).all())
+    along_flat = np.divide(1, ridges[:, 0], out=np.zeros(len(ridges)), where=ridges[:, 0] > 0)
+    average = np.full(features.width, 1 / features.width)
+
+    def precondition(residual: Vector) -> Vector:
+        table = residual.reshape(shape)
+        levels = table @ average if is_flat else np.zeros(len(table))
+        step = table - levels[:, None]
+        if means is not None:
+            step[:-1] -= means * step[-1]
+        step *= inverse
+        if means is not None:
+            step[-1] -= np.einsum("jk,jk->k", means, step[:-1])
+        if is_flat:
+            step += (levels * along_flat - step @ average)[:, None]
+        return step.reshape(-1)
+
+    return precondition
 
 
 def _gram_work(matrix: Matrix) -> float:

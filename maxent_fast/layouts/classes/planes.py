@@ -1,8 +1,11 @@
 """Planes under the loss that are level along the intercepts. `src/classes/planes.pxi` has the derivation."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.problem import Plane
 
@@ -14,24 +17,55 @@ def level_plane(
     passes: Passes, labels: Array, *, weights: Vector | None = None, logs: Array | None = None
 ) -> Plane | None:
     """The plane from the model's probabilities at `weights`, or from a table of log-probabilities."""
-    features, kernel = passes.features, passes.kernel
-    n_labels = features.n_labels
-    only_anchor = int(np.bincount(labels).argmax()) if n_labels > MOST_ANCHORS else -1
-    source = (passes.rows, labels, passes.row_weights, None if weights is None else passes.pack(weights), logs)
-    tilt = np.zeros(n_labels)
+    only_anchor = choose_anchor(np.bincount(labels, minlength=passes.features.n_labels))
+    sums = PlaneSums(passes, labels, only_anchor, weights, logs)
+    return levelled(passes.features, only_anchor, passes.row_weights.sum(), sums.trade_system, sums.plane)
+
+
+def choose_anchor(label_counts: Array) -> int:
+    """The label that all rows trade with, or −1 if each row's own label is its anchor."""
+    return int(label_counts.argmax()) if len(label_counts) > MOST_ANCHORS else -1
+
+
+class PlaneSums:
+    """The two passes behind a level plane. The results of each add up over parts of the data."""
+
+    def __init__(
+        self, passes: Passes, labels: Array, only_anchor: int, weights: Vector | None, logs: Array | None = None
+    ) -> None:
+        self._passes, self._only_anchor = passes, only_anchor
+        packed = None if weights is None else passes.pack(weights)
+        self._source = (passes.rows, labels, passes.row_weights, packed, logs, only_anchor)
+
+    def trade_system(self) -> Array:
+        n_labels = self._passes.features.n_labels
+        system = np.zeros((1 + (n_labels if self._only_anchor < 0 else 1), n_labels))
+        self._passes.kernel.trade_system(*self._source, system)
+        return system
+
+    def plane(self, tilt: Vector) -> Plane:
+        passes = self._passes
+        slope = np.empty(passes.features.n_weights)
+        sums = passes.sums_for(slope)
+        return Plane(passes.kernel.plane(*self._source, tilt, sums), passes.unpack(sums, slope))
+
+
+def levelled(
+    features: ClassFeatures,
+    only_anchor: int,
+    total_weight: float,
+    trade_system: Callable[[], Array],
+    plane: Callable[[Vector], Plane],
+) -> Plane | None:
+    """Run the two passes, given as functions that cover all the data."""
+    tilt = np.zeros(features.n_labels)
     if features.has_intercept:
-        system = np.zeros((1 + (n_labels if only_anchor < 0 else 1), n_labels))
-        kernel.trade_system(*source, only_anchor, system)
+        system = trade_system()
         tilt = _levelling_tilt(system[0], system[1:], only_anchor)
         if not np.ptp(tilt) <= 1:
             return None
-    slope = np.empty(features.n_weights)
-    sums = passes.sums_for(slope)
-    height = kernel.plane(*source, only_anchor, tilt, sums)
-    passes.unpack(sums, slope)
-    if np.abs(slope[features.n_pairs :]).sum() > 1e-12 * passes.row_weights.sum():
-        return None
-    return Plane(height, slope)
+    tilted = plane(tilt)
+    return None if np.abs(tilted.slope[features.n_pairs :]).sum() > 1e-12 * total_weight else tilted
 
 
 def _levelling_tilt(excess: Vector, trades: Array, only_anchor: int) -> Vector:

@@ -1,0 +1,57 @@
+"""What the estimators share in taking Dask input. Importing this module imports Dask."""
+
+import copy
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from maxent_fast.estimators.checkpoints import digest
+from maxent_fast.estimators.inputs import unnamed_matrix
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.sharded.blocks import as_table, map_rows
+from maxent_fast.sharded.shards import Shards
+
+
+def training_table(model: Any, X: Any) -> Any:
+    """X as a Dask array. As `training_matrix` does, note its columns on the model."""
+    if model.backend != "compiled":
+        raise ValueError(f"backend={model.backend!r} cannot run on shards. Pass X.compute(), or use 'compiled'.")
+    X, columns = as_table(X)
+    validate_data(model, columns, reset=True, skip_check_array=True)
+    model.vocabulary_ = None
+    return X
+
+
+def block_matrix(X: Any, n_columns: int) -> Matrix:
+    if X.shape[1] != n_columns:
+        raise ValueError(f"X has {X.shape[1]} columns here, but the Dask array declares {n_columns}.")
+    return unnamed_matrix(X)
+
+
+def task_threads(model: Any) -> int:
+    """A worker runs as many tasks at once as it has threads, so by default each task takes one."""
+    return int(model.n_threads or 1)
+
+
+def with_sizes(blocks: Shards, sizes: Sequence[float]) -> Shards:
+    """The blocks whose size is not zero, dealt to the workers by size."""
+    kept = np.flatnonzero(sizes)
+    return Shards(blocks.client, [blocks.futures[number] for number in kept], np.take(sizes, kept).tolist())
+
+
+def fingerprint(shards: Shards) -> str:
+    return digest(*shards.collect(digest))
+
+
+def lazily(model: Any, answer: Callable[..., Any], X: Any, nothing: Any, **beside: Any) -> Any:
+    """The Dask array of answer(model, rows of X, *the same rows of `beside`). `nothing` is the answer to no rows."""
+    X, columns = as_table(X)
+    validate_data(model, columns, reset=False, skip_check_array=True)
+    # A copy, so that a later fit changes no answer. Blocks are columns of numbers, so it needs no names.
+    model = copy.copy(model)
+    vars(model).pop("feature_names_in_", None)
+    model.vocabulary_, model.n_threads = None, task_threads(model)
+    return map_rows(functools.partial(answer, model), X, nothing, **beside)

@@ -1,0 +1,132 @@
+"""A loss that is the sum of its shards' losses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.problem import Scaler
+from maxent_fast.sharded.scaling import ShardedScaler
+from maxent_fast.sharded.shards import Shards
+from maxent_fast.sharded.stored import Stored
+
+# Storing, sending and adding one number of a partial sum takes as long as this many multiplications.
+MERGE_WORK = 50
+
+
+@dataclass(eq=False)
+class Shard(Stored):
+    """Checked arrays and nothing else. Each task wraps them in a problem of its own, whose buffers end with it.
+
+    So a shard takes the memory that Dask was told of, and tasks on one shard may run at the same time.
+    """
+
+    def problem(self) -> Any:
+        """A `HasHessian` and `HasTotals` on these arrays."""
+        raise NotImplementedError
+
+    @property
+    def gains_from_rough(self) -> bool:
+        """Whether single precision needs no copy of the values, which would cost more than it saves in one pass."""
+        raise NotImplementedError
+
+
+class ShardedProblem:
+    """Every method is one pass: the weights go out, and one sum comes back."""
+
+    description = "shards"
+
+    def __init__(self, shards: Shards, n_weights: int) -> None:
+        self.shards, self.n_weights = shards, n_weights
+        self.pass_work, matrix_work = shards.sum(_work)
+        self.matrix_work = matrix_work + MERGE_WORK * (len(shards) - 1) * n_weights**2
+        self._expects_newton_step = False
+        self._matrix_ahead: tuple[Vector, Array] | None = None
+
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+        # Newton's step is nearly always accepted, so the pass that tries it also brings the next step's Hessian.
+        with_matrix = self._expects_newton_step and gradient_out is not None and not rough
+        self._expects_newton_step = False
+        loss, gradient, matrix = self.shards.sum(_evaluate, weights, gradient_out is not None, with_matrix, rough)
+        if gradient_out is not None:
+            gradient_out[:] = gradient
+        self._matrix_ahead = (weights.copy(), matrix) if with_matrix else None
+        return float(loss)
+
+    def hessian_matrix(self, weights: Vector) -> Array:
+        self._expects_newton_step = True
+        if self._matrix_ahead is not None and np.array_equal(self._matrix_ahead[0], weights):
+            return np.array(self._matrix_ahead[1])
+        return np.array(self.shards.sum(_matrix, weights))
+
+    def hessian_diagonal(self, weights: Vector) -> Vector:
+        if not weights.any():
+            return self.curvature_at_zero.copy()
+        return np.array(self.shards.sum(_diagonal, weights))
+
+    @cached_property
+    def curvature_at_zero(self) -> Vector:
+        return np.array(self.shards.sum(_diagonal, np.zeros(self.n_weights)))
+
+    def hessian(self, weights: Vector, *, rough: bool = False) -> "ShardedHessian":
+        return ShardedHessian(self, weights.copy(), rough)
+
+    def preconditioner(self, weights: Vector, ridge: Vector, rough: bool) -> Callable[[Vector], Vector]:
+        # Where the loss has gone flat, a step is still kept to a sane size.
+        diagonal = self.hessian_diagonal(weights) + ridge + 1e-9 * self.curvature_at_zero
+        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+        return lambda residual: inverse * residual
+
+    def score_range(self, direction: Vector) -> float:
+        return float(self.shards.sum(_score_range, direction, merge=max))
+
+    def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
+        return ShardedScaler(self.shards, own_totals)
+
+
+@dataclass(frozen=True)
+class ShardedHessian:
+    """A product recomputes the probabilities, since keeping them would take rows × labels on the workers."""
+
+    problem: ShardedProblem
+    weights: Vector
+    rough: bool
+
+    def product(self, direction: Vector) -> Vector:
+        return np.array(self.problem.shards.sum(_product, self.weights, direction, self.rough))
+
+    def matrix(self) -> Array:
+        return self.problem.hessian_matrix(self.weights)
+
+    def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
+        return self.problem.preconditioner(self.weights, ridge, self.rough)
+
+
+def _work(shard: Shard) -> tuple[float, float]:
+    problem = shard.problem()
+    return problem.pass_work, problem.matrix_work
+
+
+def _evaluate(shard: Shard, weights: Vector, with_gradient: bool, with_matrix: bool, rough: bool) -> tuple[Any, ...]:
+    problem, gradient = shard.problem(), np.empty_like(weights) if with_gradient else None
+    loss = problem.evaluate(weights, gradient, rough=rough and shard.gains_from_rough)
+    return loss, gradient, problem.hessian(weights).matrix() if with_matrix else None
+
+
+def _matrix(shard: Shard, weights: Vector) -> Any:
+    return shard.problem().hessian(weights).matrix()
+
+
+def _diagonal(shard: Shard, weights: Vector) -> Any:
+    return shard.problem().hessian_diagonal(weights)
+
+
+def _product(shard: Shard, weights: Vector, direction: Vector, rough: bool) -> Any:
+    return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).product(direction)
+
+
+def _score_range(shard: Shard, direction: Vector) -> Any:
+    return shard.problem().score_range(direction)
