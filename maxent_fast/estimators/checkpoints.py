@@ -3,7 +3,6 @@
 import hashlib
 import os
 import time
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Self
@@ -91,7 +90,7 @@ class Checkpoint:
         return weights, replace(result, n_iter=done + result.n_iter, history=list(map(counted_on, result.history)))
 
     def _resume(self, identity: State, n_weights: int, max_iter: int | None) -> tuple[int, Vector] | None:
-        """The file's iteration and weights. Another fit's file is never used, and is replaced only if that fit ended."""
+        """The file's iteration and weights. Another fit's file is never used, and is replaced only once it ended."""
         if not os.path.exists(self.path):
             if not os.path.isdir(folder := os.path.dirname(self.path) or "."):
                 raise FileNotFoundError(f"The checkpoint's folder, {folder}, does not exist.")
@@ -114,7 +113,7 @@ class Checkpoint:
             kind, state = read_state(self.path)
             weights, iteration = state["weights"], state["iteration"]
             is_whole = weights.ndim == 1 and np.isfinite(weights).all() and type(iteration) is int and iteration >= 0
-        except (ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile):
+        except (ValueError, KeyError, TypeError, AttributeError):
             kind, is_whole = None, False
         if kind != KIND or not is_whole:
             raise ValueError(

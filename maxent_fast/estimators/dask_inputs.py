@@ -1,8 +1,7 @@
 """What the estimators share in taking Dask input. Importing this module imports Dask."""
 
 import copy
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils.validation import validate_data
 from maxent_fast.estimators.checkpoints import digest
 from maxent_fast.estimators.inputs import unnamed_matrix
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.sharded.blocks import as_table, map_rows
+from maxent_fast.sharded.blocks import as_table
 from maxent_fast.sharded.shards import Shards
 
 
@@ -46,12 +45,12 @@ def fingerprint(shards: Shards) -> str:
     return digest(*shards.collect(digest))
 
 
-def lazily(model: Any, answer: Callable[..., Any], X: Any, nothing: Any, **beside: Any) -> Any:
-    """The Dask array of answer(model, rows of X, *the same rows of `beside`). `nothing` is the answer to no rows."""
+def for_blocks(model: Any, X: Any) -> tuple[Any, Any]:
+    """A fitted model that is ready to predict X's blocks on the workers, and X as a Dask array."""
     X, columns = as_table(X)
     validate_data(model, columns, reset=False, skip_check_array=True)
     # A copy, so that a later fit changes no answer. Blocks are columns of numbers, so it needs no names.
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)
     model.vocabulary_, model.n_threads = None, task_threads(model)
-    return map_rows(functools.partial(answer, model), X, nothing, **beside)
+    return model, X

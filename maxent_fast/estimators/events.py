@@ -58,7 +58,7 @@ class Targets:
     classes: Array
     rows: Array | None
 
-    def totals(self) -> Vector:
+    def totals(self) -> Array:
         return np.bincount(self.labels, self.weights, len(self.classes))
 
     def events(self, matrix: Matrix, labelling: Labelling, n_threads: int) -> Events:

@@ -156,9 +156,10 @@ def report(result: FitResult, *, C: float, tol: float) -> None:
     distance = f"within {result.bound:.1e} of" if np.isfinite(result.bound) else "at an unknown distance from"
     shortfall = f"The objective is {distance} its optimum, and tol is {tol:g}."
     no_prior = "" if np.isfinite(C) else " With no prior, separable data have no optimum: then use a finite C."
+    or_auto = ", or use solver='auto'" if result.solver in ("gis", "iis", "scgis") else ""
     message = {
         Status.ITERATION_LIMIT: f"{result.solver} reached its limit of {result.n_iter:,} iterations. {shortfall} "
-        f"Raise max_iter{', or use solver=' + repr('auto') if result.solver in ('gis', 'iis', 'scgis') else ''}.{no_prior}",
+        f"Raise max_iter{or_auto}.{no_prior}",
         Status.SEPARATED: "The data are separable, wholly or in part: some weights grow without end, so the ones "
         "returned are arbitrary. Give every weight a prior, with a finite C.",
         Status.STALLED: f"{result.solver} stalled: rounding hides any further progress. {shortfall} "

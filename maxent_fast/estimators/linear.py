@@ -1,5 +1,7 @@
 """Prediction from `coef_` and `intercept_`, and saving, for every classifier that has them."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators import saved_parts
 from maxent_fast.estimators.fitting import SETTINGS, thread_count
-from maxent_fast.estimators.inputs import prediction_matrix
+from maxent_fast.estimators.inputs import is_dask, prediction_matrix
 from maxent_fast.estimators.vocabulary import Vocabulary
 from maxent_fast.layouts.classes import Output, predict
 from maxent_fast.storage import Saveable, State
@@ -25,19 +27,27 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each row."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.predict, X)
         best = self._answers(X, Output.BEST_LABELS)
         return self.classes_[best[:, 0].astype(np.intp)]
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each label, in the order of `classes_`."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.predict_proba, X)
         return self._answers(X, Output.PROBABILITIES)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Log-probabilities, which stay finite where probabilities underflow."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.predict_log_proba, X)
         return self._answers(X, Output.LOG_PROBABILITIES)
 
     def decision_function(self, X: Any) -> Array:
         """The score of each label; with two labels, the log-odds of the second."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.decision_function, X)
         scores = self._answers(X, Output.SCORES)
         if len(self.classes_) > 2:
             return scores
@@ -48,6 +58,15 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
             check_is_fitted(self, "coef_")
         matrix = prediction_matrix(self, X)
         return predict(matrix, self.coef_, self.intercept_, len(self.classes_), output, thread_count(self.n_threads))
+
+    def _lazily(self, method: Callable[[Any, Any], Array], X: Any) -> Any:
+        """A Dask array of the method's answers."""
+        from maxent_fast.estimators.dask_inputs import for_blocks
+        from maxent_fast.sharded.blocks import map_rows
+
+        check_is_fitted(self, "coef_")
+        model, X = for_blocks(self, X)
+        return map_rows(functools.partial(method, model), X, method(model, np.empty((0, X.shape[1]))))
 
     def _to_state(self) -> State:
         check_is_fitted(self, "coef_")

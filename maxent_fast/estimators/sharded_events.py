@@ -30,7 +30,7 @@ class ShardedEvents:
         found, places = _all_labels([survey.classes for survey in surveys])
         if hasattr(y, "columns") and len(y.columns) > 1:
             found = np.asarray(y.columns)
-        totals = np.bincount(np.concatenate(places), np.concatenate([survey.totals for survey in surveys]))
+        totals: Array = np.bincount(np.concatenate(places), np.concatenate([survey.totals for survey in surveys]))
         if not totals.any():
             raise ValueError("sample_weight is zero everywhere: at least one weight must be non-zero.")
         self.classes, class_places, factors = weigh_classes(found, totals, class_weight)
