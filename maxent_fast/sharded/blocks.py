@@ -1,12 +1,14 @@
 """Dask arrays and data frames as blocks of whole rows."""
 
 import functools
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
 from maxent_fast.sharded.shards import Shards, current_client, large_graphs_allowed
@@ -41,12 +43,14 @@ def map_rows(function: Callable[..., Any], X: Any, nothing: Any, **beside: Any) 
     # One copy of the function, which may hold a large model, serves all blocks.
     shared = dask.delayed(_same)(functools.partial(_answer, function, nothing))
     answers = [
-        da.from_delayed(shared(number, list(pieces), *others), (n_rows, *nothing.shape[1:]), meta=nothing)
-        for number, (n_rows, pieces, *others) in enumerate(
-            zip(X.chunks[0], X.to_delayed(optimize_graph=False), *columns, strict=True)
-        )
+        shared(number, list(pieces), *others)
+        for number, (pieces, *others) in enumerate(zip(X.to_delayed(optimize_graph=False), *columns, strict=True))
     ]
-    return da.concatenate(answers)
+    # Built by hand, since concatenating would drop the empty blocks that pair the answers with X's.
+    name, corner = f"answers-{uuid.uuid4().hex}", (0,) * (nothing.ndim - 1)
+    layer = {(name, number, *corner): answer.key for number, answer in enumerate(answers)}
+    graph = HighLevelGraph.from_collections(name, layer, dependencies=answers)
+    return da.Array(graph, name, (X.chunks[0], *zip(nothing.shape[1:])), meta=nothing)
 
 
 def _as_array(collection: Any, name: str) -> Any:

@@ -56,7 +56,7 @@ class _Bucketed:
 
 
 def _totals(bucketed: _Bucketed) -> Vector:
-    return np.unique(bucketed.scaler._buckets.totals)
+    return np.unique(bucketed.scaler.buckets.totals)
 
 
 def _observed(shard: "Shard") -> Any:
@@ -65,8 +65,8 @@ def _observed(shard: "Shard") -> Any:
 
 def _bucket_sums(bucketed: _Bucketed, weights: Vector, found: Vector) -> tuple[float, Any]:
     """The loss, and the expectations with a row per feature and a column per total found in any shard."""
-    buckets, width = bucketed.scaler._buckets, bucketed.scaler._width
-    loss, sums = bucketed.scaler._bucket_sums(weights)
+    buckets, width = bucketed.scaler.buckets, bucketed.scaler.width
+    loss, sums = bucketed.scaler.bucket_sums(weights)
     firsts = np.repeat(np.arange(0, len(weights), width), np.diff(buckets.starts))
     features = (firsts[:, None] + np.arange(width)).reshape(-1)
     columns = np.repeat(np.searchsorted(found, buckets.totals), width)
