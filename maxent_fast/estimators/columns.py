@@ -75,7 +75,9 @@ class ColumnMap:
 class Columns(ColumnMap):
     """The map that suits these events, and their `matrix` in the solver's columns."""
 
-    def __init__(self, events: Events, *, min_count: int, observed_pairs: bool, has_intercept: bool, keep_empty: bool) -> None:
+    def __init__(
+        self, events: Events, *, min_count: int, observed_pairs: bool, has_intercept: bool, keep_empty: bool
+    ) -> None:
         matrix, n_labels = events.matrix, len(events.classes)
         kept = kept_columns(events.column_counts() if min_count > 1 else matrix.column_counts, min_count, keep_empty)
         matrix = _select(matrix, kept)

@@ -81,7 +81,8 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        model = cls(**state["settings"])
+        # A file from elsewhere must not choose a path for a later fit to write.
+        model = cls(**{name: value for name, value in state["settings"].items() if name != "checkpoint"})
         fitted = {name: value for name, value in state.items() if _is_fitted_name(name) and not hasattr(cls, name)}
         fitted["intercept_"] = saved_parts.checked_floats(state["intercept_"], "intercept_", 1)
         width, n_columns, classes = len(state["intercept_"]), state["n_features_in_"], state["classes_"]
