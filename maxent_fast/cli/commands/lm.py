@@ -1,0 +1,118 @@
+"""`lm train`, `lm perplexity` and `lm export`: n-gram language models."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+TEXT = "UTF-8 text with a sentence a line; may end in .gz or .bz2"
+TOPICS = "a file with the topic of each line of the text"
+
+
+def add_commands(commands: Any) -> None:
+    summary = "train, test and export n-gram language models"
+    actions = commands.add_parser("lm", help=summary, description=summary).add_subparsers(
+        title="actions", required=True, metavar="ACTION"
+    )
+
+    train = actions.add_parser("train", help="fit a model to a text")
+    train.add_argument("text", type=Path, help=TEXT)
+    train.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="where to save the model")
+    train.add_argument("--topics", type=Path, metavar="FILE", help=TOPICS)
+    train.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    # A setting that is not given is left to the model.
+    settings = train.add_argument_group("settings", argument_default=argparse.SUPPRESS)
+    by_order = "; one number, or one for each order with commas between"
+    flags: list[tuple[str, Callable[[str], Any], str]] = [
+        ("order", int, "words in the longest n-grams (3)"),
+        ("l1", _by_order(float), "strength of the L1 prior" + by_order),
+        ("l2", _by_order(float), "strength of the L2 prior" + by_order),
+        ("min-count", _by_order(int), "drop rarer n-grams, and take rarer words for <unk> (1)" + by_order),
+        ("max-vocabulary", int, "take all but this many words for <unk>"),
+        ("topic-l1", float, "strength of the L1 prior on topic-word weights"),
+        ("topic-l2", float, "strength of the L2 prior on topic-word weights"),
+        ("topic-min-count", int, "drop rarer (topic, word) pairs (1)"),
+        ("solver", str, "auto, lbfgs, iis or gis (auto)"),
+        ("tol", float, "stop within this share of the best objective (1e-4)"),
+        ("max-iter", int, "stop after this many iterations"),
+    ]
+    for name, kind, text in flags:
+        settings.add_argument(f"--{name}", type=kind, help=text)
+    settings.add_argument("--threads", type=int, dest="n_threads", metavar="N", help="threads to use (all cores)")
+    train.set_defaults(run=_train)
+
+    perplexity = actions.add_parser("perplexity", help="measure how well a model predicts a text")
+    perplexity.add_argument("model", type=Path)
+    perplexity.add_argument("text", type=Path, help=TEXT)
+    perplexity.add_argument("--topics", type=Path, metavar="FILE", help=TOPICS)
+    perplexity.set_defaults(run=_perplexity)
+
+    export = actions.add_parser("export", help="write a model as an ARPA file, for KenLM and speech decoders")
+    export.add_argument("model", type=Path)
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="ARPA", help="the file to write")
+    export.add_argument("--topic", help="the one topic to export, if the model has topics")
+    export.set_defaults(run=_export)
+
+
+def _by_order(kind: Callable[[str], Any]) -> Callable[[str], Any]:
+    def numbers(text: str) -> Any:
+        return [kind(part) for part in text.split(",")] if "," in text else kind(text)
+
+    return numbers
+
+
+def _train(options: argparse.Namespace) -> None:
+    from maxent_fast.estimators.language_model import MaxEntLanguageModel
+
+    _check_output(options.output, options.text, options.topics)
+    model = MaxEntLanguageModel(verbose=not options.quiet)
+    model.set_params(**{name: getattr(options, name) for name in model.get_params() if name in options})
+    if not options.quiet:
+        print(f"Counting the n-grams of {options.text}", file=sys.stderr)
+    model.fit(options.text, options.topics).save(options.output)
+    if not options.quiet:
+        sizes = ", ".join(f"{count:,} {order}-grams" for order, count in enumerate(model.ngram_counts_, 1))
+        print(f"Saved {sizes} to {options.output}", file=sys.stderr)
+
+
+def _perplexity(options: argparse.Namespace) -> None:
+    from maxent_fast.estimators.corpus import read_lines
+
+    model = _load(options.model)
+    topics = options.topics and _as_topics(model, [line.strip() for line in read_lines(options.topics)])
+    found = model.evaluate(options.text, topics)
+    print(f"perplexity                        {found.perplexity:.2f}")
+    print(f"perplexity without unknown words  {found.perplexity_without_unknown:.2f}")
+    print(f"sentences                         {found.n_sentences}")
+    print(f"words                             {found.n_words}")
+    print(f"unknown words                     {found.n_unknown}")
+
+
+def _export(options: argparse.Namespace) -> None:
+    _check_output(options.output, options.model)
+    model = _load(options.model)
+    model.to_arpa(options.output, *_as_topics(model, [options.topic]))
+
+
+def _as_topics(model: Any, names: list[Any]) -> list[Any]:
+    """A model fitted in Python may have integers for topics."""
+    by_name = {str(label): label for label in model.topics_}
+    return [by_name.get(name, name) for name in names]
+
+
+def _check_output(output: Path, *inputs: Path | None) -> None:
+    if output.is_dir() or not output.resolve().parent.is_dir():
+        raise ValueError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
+    if output.resolve() in [path.resolve() for path in inputs if path]:
+        raise ValueError(f"{output} is also an input. Choose another name for the output.")
+
+
+def _load(path: Path) -> Any:
+    from maxent_fast.estimators.language_model import MaxEntLanguageModel
+    from maxent_fast.io.loading import load
+
+    model = load(path)
+    if not isinstance(model, MaxEntLanguageModel):
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a language model.")
+    return model

@@ -1,0 +1,58 @@
+"""Alternating Newton steps, for a layout that can solve parts of its own Hessian at about the cost of a pass.
+
+Each kind of step is fast where the others crawl. One that does not lower the objective is shortened or dropped.
+"""
+
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from maxent_fast.arrays import Vector
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Problem
+from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.point import Point
+
+Step = Callable[[Vector, Vector, float, Vector], None]
+"""Takes the weights, the loss's gradient, a caution, and a copy of the weights in which to store better ones.
+
+A caution near 0 takes no weight to meet the kink of its L1 term, and a caution of 1 allows for all of them to.
+"""
+
+LEAST_CAUTION = 0.2
+MOST_TRIALS = 4
+MOST_UNSEEN_ROUNDS = 30
+
+
+@runtime_checkable
+class HasOwnSteps(Problem, Protocol):
+    def own_steps(self, penalty: Penalty) -> list[Step]:
+        """The steps to take in turn, or none if they do not suit this penalty."""
+
+
+def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Generator[Iterate, None, Vector]:
+    """Go on until no step gains anything, and return the weights reached."""
+    steps = problem.own_steps(penalty)
+    point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, np.empty_like(start))
+    caution, unseen_rounds = LEAST_CAUTION, 0
+    while True:
+        yield replace(point.iterate(np.inf), solver="alternating")
+        before, was_shortened = point.objective, False
+        for step in steps:
+            trial.weights[:] = point.weights
+            step(point.weights, point.gradient, caution, trial.weights)
+            for _ in range(MOST_TRIALS):
+                trial.evaluate(rough=False)
+                if trial.objective <= point.objective + point.noise:
+                    point, trial = trial, point
+                    break
+                was_shortened = True
+                trial.weights -= point.weights
+                trial.weights *= 0.4
+                trial.weights += point.weights
+        caution = min(4 * caution, 1.0) if was_shortened else max(caution / 1.5, LEAST_CAUTION)
+        unseen_rounds = 0 if point.objective < before - point.noise else unseen_rounds + 1
+        if not steps or unseen_rounds == MOST_UNSEEN_ROUNDS:
+            return point.weights

@@ -1,0 +1,1 @@
+include "ngrams/family.pxi"
