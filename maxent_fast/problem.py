@@ -175,6 +175,19 @@ class HasRowSweep(Problem, Protocol):
     def dual(self, *, rough: bool) -> Dual: ...
 
 
+Step = Callable[[Vector, Vector, float, Vector], None]
+"""Takes the weights, the loss's gradient, a caution, and a copy of the weights in which to store better ones.
+
+A caution near 0 takes no weight to meet the kink of its L1 term, and a caution of 1 allows for all of them to.
+"""
+
+
+@runtime_checkable
+class HasOwnSteps(Problem, Protocol):
+    def own_steps(self, penalty: Penalty) -> list[Step]:
+        """The steps to take in turn, or none if they do not suit this penalty."""
+
+
 def round_up_totals(totals: Vector) -> Vector:
     """Feature totals with few enough distinct values for IIS to keep a bucket for each.
 

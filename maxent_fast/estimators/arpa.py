@@ -20,7 +20,9 @@ NEVER = -99
 def write_arpa(path: FilePath, distribution: Distribution, words: Sequence[str]) -> None:
     for word in words:
         if word.split() != [word] or "\0" in word:
-            raise ValueError(f"An ARPA file cannot hold the word {word!r}: it is empty or has white space or NUL in it.")
+            raise ValueError(
+                f"An ARPA file cannot hold the word {word!r}: it is empty or has white space or NUL in it."
+            )
     with replacing(path) as file:
         for text in _pieces(distribution, np.array([*words, START], object)):
             file.write(text.encode())
@@ -35,11 +37,13 @@ def _pieces(distribution: Distribution, names: Array) -> Iterator[str]:
     # Readers refuse a probability that rounding has left above 1.
     logs = np.minimum(np.log10(distribution.masses) - log_normalisers[tree.owners], 0)
 
+    # KenLM reads no file without a section for bigrams.
+    order = max(tree.order, 2)
     yield "\\data\\\n"
-    for depth, count in enumerate(np.bincount(tree.gram_depths)):
+    for depth, count in enumerate(np.bincount(tree.gram_depths, minlength=order)):
         yield f"ngram {depth + 1}={count + (depth == 0)}\n"
-    for depth in range(tree.order):
-        has_backoffs = depth + 1 < tree.order
+    for depth in range(order):
+        has_backoffs = depth + 1 < order
         line = "%.7g\t" + " ".join(["%s"] * (depth + 1)) + ("\t%.7g\n" if has_backoffs else "\n")
         yield f"\n\\{depth + 1}-grams:\n"
         if depth == 0:

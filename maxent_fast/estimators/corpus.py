@@ -2,6 +2,7 @@
 
 import fileinput
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -55,7 +56,7 @@ def read_lines(path: FilePath) -> Iterator[str]:
     with fileinput.hook_compressed(os.fspath(path), "r", encoding="utf-8-sig") as file:
         try:
             yield from file
-        except (UnicodeDecodeError, EOFError) as error:
+        except (UnicodeDecodeError, EOFError, zlib.error) as error:
             raise ValueError(f"{os.fspath(path)} is not whole UTF-8 text: {error}") from None
 
 
@@ -122,5 +123,7 @@ def topic_labels(topics: Any, is_used: Array) -> list[Any]:
     used = np.flatnonzero(is_used).tolist()
     for number in used:
         if not isinstance(labels[number], str | int) or labels[number] == "":
-            raise ValueError(f"Sentence {number + 1:,} has the topic {labels[number]!r}; expected a name or an integer.")
+            raise ValueError(
+                f"Sentence {number + 1:,} has the topic {labels[number]!r}; expected a name or an integer."
+            )
     return [labels[number] for number in used]

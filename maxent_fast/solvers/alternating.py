@@ -3,33 +3,20 @@
 Each kind of step is fast where the others crawl. One that does not lower the objective is shortened or dropped.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Problem
+from maxent_fast.problem import HasOwnSteps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point
-
-Step = Callable[[Vector, Vector, float, Vector], None]
-"""Takes the weights, the loss's gradient, a caution, and a copy of the weights in which to store better ones.
-
-A caution near 0 takes no weight to meet the kink of its L1 term, and a caution of 1 allows for all of them to.
-"""
 
 LEAST_CAUTION = 0.2
 MOST_TRIALS = 4
 MOST_UNSEEN_ROUNDS = 30
-
-
-@runtime_checkable
-class HasOwnSteps(Problem, Protocol):
-    def own_steps(self, penalty: Penalty) -> list[Step]:
-        """The steps to take in turn, or none if they do not suit this penalty."""
 
 
 def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Generator[Iterate, None, Vector]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from maxent_fast.arrays import Vector, machine_memory
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasCells, HasHessian, HasRowSweep, Problem
+from maxent_fast.problem import HasCells, HasHessian, HasOwnSteps, HasRowSweep, Problem
+from maxent_fast.solvers.alternating import alternating
 from maxent_fast.solvers.dual import dual
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs import lbfgs
@@ -28,6 +29,8 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
         NEWTON_PASSES * problem.pass_work, NEWTON_WORK
     )
     skipped = 0
+    if isinstance(problem, HasOwnSteps):
+        start, skipped = (yield from alternating(problem, penalty, start)), 1
     if not newton_is_cheap and isinstance(problem, HasRowSweep) and _suits_dual(problem, penalty):
         start, skipped = (yield from _dual_while_fast(problem, penalty, start, tol)), 1
     if isinstance(problem, HasHessian) and (

@@ -10,9 +10,10 @@ from maxent_fast.layouts.buckets import BucketScaler
 from maxent_fast.layouts.ngrams.counting import Counts
 from maxent_fast.layouts.ngrams.prediction import store_unigram_masses
 from maxent_fast.layouts.ngrams.scaling import simultaneous_scaler
-from maxent_fast.layouts.ngrams.steps import Step, forest_steps
+from maxent_fast.layouts.ngrams.steps import forest_steps
 from maxent_fast.layouts.ngrams.visits import plan_visit
 from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Step
 
 STARTING_DISCOUNT = 0.85
 

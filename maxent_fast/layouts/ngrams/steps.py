@@ -1,18 +1,15 @@
 """The Newton steps that nesting makes cheap. src/ngrams/steps.pxi explains them."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Step
 
 if TYPE_CHECKING:
     from maxent_fast.layouts.ngrams.problem import NgramProblem
-
-Step = Callable[[Vector, Vector, float, Vector], None]
 
 
 def forest_steps(problem: "NgramProblem", penalty: Penalty) -> list[Step]:
