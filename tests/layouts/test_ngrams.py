@@ -137,7 +137,7 @@ def test_the_start_is_kneser_ney(isa):
 @pytest.mark.parametrize("own_totals", [False, True], ids=["gis", "iis"])
 def test_scaling_takes_the_reference_step(case, own_totals, isa):
     problem, (reference, _) = NgramProblem(counted(case)), reference_for(case)
-    weights, penalty, steps = random_weights(problem.n_weights, 0.3), Penalty(problem.n_weights, 0.5), []
+    weights, penalty, steps = random_weights(problem.n_weights, 0.3), Penalty(problem.n_weights, 2.0), []
     for each in (problem, reference):
         scaler = each.simultaneous_scaler(own_totals=own_totals)
         scaler.evaluate(weights, np.empty_like(weights))
