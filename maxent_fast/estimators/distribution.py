@@ -1,7 +1,7 @@
 """The distribution of greatest entropy, or the nearest to a prior, that has given expectations."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import SimpleNamespace
@@ -68,6 +68,9 @@ def maxent_distribution(F: Any, targets: Any, *, prior: Any = None, n_threads: i
     if _lists_outcomes(F, targets):
         outcomes: Sequence[Any] = list(F)
         X, names, targets = _outcome_columns(outcomes, targets)
+        if hasattr(prior, "keys") and all(isinstance(outcome, Hashable) and outcome in prior for outcome in outcomes):
+            # A series may list the outcomes in another order.
+            prior = dict(prior.items())
     else:
         X, names, targets = named_columns(F, targets, "F")
         outcomes = F.index if hasattr(F, "columns") and hasattr(F, "index") else range(X.shape[0])

@@ -1,0 +1,136 @@
+"""Discrete choice against xlogit, entropy balancing against empirical_calibration, and how both shapes use threads.
+
+    python -m bench.ranking [--quick]
+
+Times are for the whole call, from arrays in memory. This file scores the answers, not the library that gave them.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import empirical_calibration
+import numpy as np
+import xlogit
+from scipy import special
+
+from maxent_fast import MaxEntRanker, balance
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.layouts.candidates import CandidateProblem, Order
+from maxent_fast.layouts.matrix import Matrix
+
+SET_SIZE, N_FEATURES, N_CONSTRAINTS = 5, 20, 30
+OUR_RUNS, PEER_RUNS = 7, 3
+
+
+def best_time(run: Callable[[], Any], n_runs: int) -> tuple[float, Any]:
+    seconds = []
+    for _ in range(n_runs):
+        began = time.perf_counter()
+        answer = run()
+        seconds.append(time.perf_counter() - began)
+    return min(seconds), answer
+
+
+def choices(n_sets: int) -> tuple[Array, Array, Array]:
+    """Normal features, choices drawn from a conditional logit, and the sets' labels."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_sets * SET_SIZE, N_FEATURES))
+    utilities = (X @ random.normal(0, 0.5, N_FEATURES) + random.gumbel(size=len(X))).reshape(n_sets, SET_SIZE)
+    y = (utilities == utilities.max(axis=1, keepdims=True)).reshape(-1).astype(np.int64)
+    return X, y, np.repeat(np.arange(n_sets), SET_SIZE)
+
+
+def covariates(n_rows: int) -> tuple[Array, Vector]:
+    """Normal columns, and target means about a tenth of a standard deviation away."""
+    random = np.random.default_rng(0)
+    return random.normal(size=(n_rows, N_CONSTRAINTS)), random.normal(0, 0.1, N_CONSTRAINTS)
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(title: str, *cells: str) -> None:
+    print(f"\n{title}\n")
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def compare_choice(n_sets: int) -> None:
+    X, y, groups = choices(n_sets)
+    alternatives, names = np.tile(np.arange(SET_SIZE), n_sets), [f"x{j}" for j in range(N_FEATURES)]
+
+    def ours() -> Vector:
+        model = MaxEntRanker(np.inf).fit(X, y, groups)
+        model.standard_errors()
+        return model.coef_
+
+    def peer(**settings: Any) -> Vector:
+        model = xlogit.MultinomialLogit()
+        model.fit(X, y, names, alternatives, groups, verbose=0, **settings)
+        return model.coeff_
+
+    def loss(weights: Vector) -> float:
+        return -float(special.log_softmax((X @ weights).reshape(-1, SET_SIZE), axis=1).reshape(-1) @ y)
+
+    runs = [
+        ("maxent_fast, with standard errors", "", *best_time(ours, OUR_RUNS)),
+        ("xlogit, with standard errors", "50×", *best_time(peer, PEER_RUNS)),
+        ("xlogit, without", "", *best_time(partial(peer, skip_std_errs=True), PEER_RUNS)),
+    ]
+    least = min(loss(weights) for *_, weights in runs)
+    title = f"{n_sets:,} sets of {SET_SIZE} candidates, {N_FEATURES} features"
+    print_header(title, "", "Seconds", "Loss above the best", "Ours is faster by", "Target")
+    for name, target, seconds, weights in runs:
+        print_row(name, f"{seconds:.3f}", f"{loss(weights) / least - 1:.0e}", f"{seconds / runs[0][2]:.1f}×", target)
+
+
+def compare_balance(n_rows: int) -> None:
+    X, means = covariates(n_rows)
+
+    def peer() -> Vector:
+        return empirical_calibration.calibrate(X, means[None], objective=empirical_calibration.Objective.ENTROPY)[0]
+
+    runs = [
+        ("maxent_fast", "", *best_time(lambda: balance(X, means).weights, OUR_RUNS)),
+        ("empirical_calibration", "10×", *best_time(peer, PEER_RUNS)),
+    ]
+    title = f"{n_rows:,} rows balanced on {N_CONSTRAINTS} means"
+    print_header(title, "", "Seconds", "Largest residual", "Ours is faster by", "Target")
+    for name, target, seconds, weights in runs:
+        residual = np.abs(weights @ X / weights.sum() - means).max()
+        print_row(name, f"{seconds:.3f}", f"{residual:.0e}", f"{seconds / runs[0][2]:.1f}×", target)
+
+
+def compare_shapes(n_sets: int) -> None:
+    X, y, _ = choices(n_sets)
+    matrix, random = Matrix.of(X), np.random.default_rng(1)
+
+    def one_pass(problem: CandidateProblem, order: Order) -> None:
+        # New weights each time, since the problem remembers its last pass.
+        problem.sums(random.normal(0, 0.3, N_FEATURES), order)
+
+    title = f"One pass over {len(X):,} rows. Target: one set gains as much from a second thread as many sets do"
+    print_header(title, "Pass", "Sets", "1 thread, ms", "2 threads, ms", "Gain")
+    for name, order in (("gradient", Order.GRADIENT), ("Hessian", Order.MATRIX)):
+        for size in (SET_SIZE, len(X)):
+            starts = np.arange(0, len(X) + 1, size)
+            problems = [CandidateProblem(matrix, starts, y, n_threads=n_threads) for n_threads in (1, 2)]
+            one, two = (best_time(partial(one_pass, problem, order), 3 * OUR_RUNS)[0] for problem in problems)
+            print_row(name, f"{len(starts) - 1:,}", f"{1e3 * one:.1f}", f"{1e3 * two:.1f}", f"{one / two:.2f}×")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--quick", action="store_true", help="a twentieth of the size, to check that it runs")
+    divisor = 20 if parser.parse_args().quick else 1
+    compare_choice(100_000 // divisor)
+    compare_balance(1_000_000 // divisor)
+    compare_shapes(100_000 // divisor)
+
+
+if __name__ == "__main__":
+    main()
