@@ -1,6 +1,7 @@
 """What the data say about a ranker's weights: their covariance, and which of them cannot be identified."""
 
 from dataclasses import dataclass, fields
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,9 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.choices import Choices
 from maxent_fast.estimators.saved_parts import checked_floats
 from maxent_fast.layouts.candidates import CandidateProblem
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import HasHessian, Problem
+from maxent_fast.solvers.newton import newton
 from maxent_fast.storage import State
 
 # The covariance of this many weights takes 8 MB, and costs about one more Newton step.
@@ -18,6 +22,8 @@ MOST_WEIGHTS = 1000
 FLAT, FLAT_IF_SEPARATED = 1e-11, 1e-7
 # A weight with more than this squared part in the flat directions moves along them.
 INVOLVED = 1e-8
+# On separable data each step leaves about a third of what was left to gain.
+MOST_LIMIT_STEPS = 40
 KINDS = ("plain", "robust", "clustered")
 
 
@@ -40,6 +46,18 @@ class Evidence:
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
+
+
+def run_to_the_limit(problem: Problem, penalty: Penalty, weights: Vector) -> Vector:
+    """Let the weights that separate the choices grow until the loss is flat along them, which gives them away."""
+    if not isinstance(problem, HasHessian) or len(weights) > MOST_WEIGHTS:
+        return weights
+    negligible = 1e-13 * problem.evaluate(np.zeros_like(weights))
+    for iterate in islice(newton(problem, penalty, weights.copy(), 0), MOST_LIMIT_STEPS):
+        weights = iterate.weights().copy()
+        if iterate.estimate <= negligible:
+            break
+    return weights
 
 
 def gather_evidence(choices: Choices, problem: CandidateProblem, weights: Vector) -> Evidence:

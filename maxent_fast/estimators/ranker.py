@@ -27,7 +27,7 @@ from maxent_fast.estimators.fitting import (
     unchanged_on_error,
 )
 from maxent_fast.estimators.groups import Groups
-from maxent_fast.estimators.inference import Evidence, Inference, gather_evidence
+from maxent_fast.estimators.inference import Evidence, Inference, gather_evidence, run_to_the_limit
 from maxent_fast.estimators.inputs import prediction_matrix, training_matrix
 from maxent_fast.estimators.priors import build_penalty, feature_names
 from maxent_fast.estimators.summary import Summary, describe_unidentified, summarise
@@ -162,6 +162,8 @@ class MaxEntRanker(Saveable, BaseEstimator):
             verbose=self.verbose,
         )
         self.n_iter_ = self.result_.n_iter
+        if self.result_.status is Status.SEPARATED:
+            self.coef_ = run_to_the_limit(problem, penalty, self.coef_)
 
     def _conclude(self, evidence: Evidence, problem: Problem, penalty: Penalty) -> None:
         """Keep what the standard errors and the summary need, so that the data need not be kept."""

@@ -190,10 +190,12 @@ def test_weights_that_the_data_leave_open_are_named(form):
     assert model.summary().count("not identified") == 3
 
 
-def test_a_feature_that_separates_some_choices_is_named():
+@pytest.mark.parametrize("settings", [{}, {"tol": 1e-3}, {"solver": "lbfgs"}])
+@pytest.mark.parametrize(("n_separated", "names"), [(1, ["x3"]), (5, ["x3"]), (150, ["x0", "x1", "x2", "x3"])])
+def test_features_that_separate_choices_are_named(settings, n_separated, names):
     with pytest.warns(ConvergenceWarning, match="separable"):
-        model = likeliest(np.column_stack([X, Y * (GROUPS < 5)]), Y, GROUPS)
-    assert model.unidentified_ == ["x3"]
+        model = MaxEntRanker(np.inf, **settings).fit(np.column_stack([X, Y * (n_separated > GROUPS)]), Y, GROUPS)
+    assert model.unidentified_ == names
 
 
 def test_tall_data_start_from_a_sample_and_reach_the_optimum():

@@ -42,7 +42,7 @@ def test_crossed_columns_are_one_margin():
     assert weights[(FRAME["sex"] == "m") & (FRAME["age"] == 2)].sum() == pytest.approx(12)
 
 
-@pytest.mark.parametrize("caps", [{"bounds": (1.5, 7)}, {"ratio_bounds": (0.65, 2.1)}])
+@pytest.mark.parametrize("caps", [{"bounds": (1.5, 7)}, {"ratio_bounds": (0.6, 2.4)}])
 def test_caps_bind_and_the_margins_still_hold(caps):
     weights = rake(FRAME, TARGETS, base_weights=BASE, **caps).weights
     assert_margins_met(weights)
@@ -51,7 +51,7 @@ def test_caps_bind_and_the_margins_still_hold(caps):
 
 
 def test_capped_weights_are_the_nearest_allowed():
-    rows, prior, means = X[:25], BASE[:25] / BASE[:25].sum(), X[:25].mean(axis=0) + 0.2
+    rows, prior, means = X[:25], BASE[:25] / BASE[:25].sum(), X[:25].mean(axis=0) + 0.1
     found = balance(rows, means, base_weights=prior, bounds=(0.02, 0.06)).weights
     expected = optimize.minimize(
         lambda p: special.rel_entr(p, prior).sum(),

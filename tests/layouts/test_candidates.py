@@ -96,12 +96,12 @@ def test_column_ranges_show_nan_and_infinity(isa, n_threads):
 @pytest.mark.parametrize("form", FORMS)
 def test_scaling_updates_match_the_reference(isa, n_threads, form, kind):
     results = []
-    for problem in random_sets(form, SIZES["small"][:60], n_columns=5, n_threads=n_threads):
+    for problem in random_sets(form, SIZES["small"], n_columns=5, n_threads=n_threads):
         simultaneous = problem.simultaneous_scaler
         scaler = problem.sequential_scaler() if kind == "scgis" else simultaneous(own_totals=kind == "iis")
         weights, gradient = random_weights(problem), np.empty(5)
         loss = scaler.evaluate(weights, gradient)
-        results.append((loss, gradient, scaler.update(weights, Penalty(5, 0.4, 0.5))))
+        results.append((loss, gradient, scaler.update(weights, Penalty(5, l2=3, l1=20))))
     for found, expected in zip(*results, strict=True):
         assert_close(found, expected, 1e-9)
 
