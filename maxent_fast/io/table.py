@@ -43,7 +43,6 @@ class Table:
             dtype=texts if is_plain else object,
             na_filter=False,
             low_memory=False,
-            float_precision="round_trip",
             **records.dialect,
         )
         if len(self._frame) != len(self.lines):

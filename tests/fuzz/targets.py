@@ -1,0 +1,120 @@
+"""What is fuzzed: each target writes a mutated file, and then uses it as a caller would."""
+
+import contextlib
+import gzip
+import io
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from maxent_fast import load
+from maxent_fast.cli.main import main
+from maxent_fast.estimators.explain import strongest_features
+from maxent_fast.io.formats import read
+from maxent_fast.io.reading import Reading
+from maxent_fast.io.zhang_le import read_zhang_le_model
+from tests.fuzz.mutations import mutated_bytes, write_mutated_model
+from tests.io.samples import SAMPLES, ZHANG_LE_MODEL, idx_bytes
+
+SAVED_MODELS = Path(__file__).parents[1] / "saved_models"
+SENTENCES = [["the", "dog", "barks", "."], ["a", "Zebra-7", "sees", "the", "cat"], ["x"]]
+
+
+class Target(NamedTuple):
+    original: Callable[[], bytes]
+    write_mutated: Callable
+    use: Callable[[Path], None]
+    ending: str = ""
+
+
+def _from_bytes(content, use, ending=""):
+    return Target(lambda: content, lambda path, random: path.write_bytes(mutated_bytes(content, random)), use, ending)
+
+
+def _read(reading, path, labelled=True):
+    data = read(path, reading, labelled=labelled)
+    X = sparse.csr_array(data.X)
+    X.check_format(full_check=True)
+    assert X.shape == (len(data.lines), len(set(data.names)))
+    assert np.isfinite(X.data).all()
+    for part in (data.labels, data.weights, data.groups, data.offsets, data.candidates):
+        assert part is None or len(part) == X.shape[0]
+    again = read(path, data.reading, labelled=False)
+    assert again.X.shape == X.shape
+
+
+def _run_commands(reading, path):
+    """`main` turns a ValueError into an exit status, and lets anything unforeseen through."""
+    options = [f"--{name}={value}" for name, value in vars(reading).items() if value and isinstance(value, str)]
+    model = f"{path}.maxent"
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
+        if main(["train", str(path), "-o", model, "--max-iter=5", *options]):
+            raise ValueError(errors.getvalue())
+        for command in (["predict", "-p"], ["evaluate"], ["explain"]):
+            main([*command, model, str(path), *options])
+
+
+def _use_linear(model):
+    X = np.ones((3, model.n_features_in_))
+    for rows in (X, sparse.csr_array(X), *([[list(model.vocabulary_)]] if model.vocabulary_ else [])):
+        model.predict(rows)
+        model.predict_proba(rows)
+    strongest_features(model)
+    Reading.remembered(model)
+
+
+def _use_ranker(model):
+    model.predict_proba(np.eye(3, model.n_features_in_), [0, 0, 1])
+    strongest_features(model)
+    for kind in ("plain", "robust", "clustered"):
+        with contextlib.suppress(ValueError):
+            str(model.summary(kind))
+
+
+def _use_language_model(model):
+    topics = [model.topics_[0]] * len(SENTENCES) if len(model.topics_) else None
+    model.perplexity(SENTENCES, topics)
+
+
+USES = {
+    "MaxEntClassifier": _use_linear,
+    "MaxEntClassifierCV": _use_linear,
+    "MaxEntRanker": _use_ranker,
+    "MaxEntLanguageModel": _use_language_model,
+    "MaxEntTagger": lambda model: model.predict(SENTENCES),
+    "MaxEntParser": lambda model: model.predict(SENTENCES, [["NOUN"] * len(words) for words in SENTENCES]),
+    "MaxentClassifier": lambda model: model.prob_classify({"a": 1, "b": "x"}),
+}
+
+
+def _load(path):
+    model = load(path)
+    USES[type(model).__name__](model)
+
+
+def _use_zhang_le(path):
+    _use_linear(read_zhang_le_model(path))
+
+
+_IMAGES = idx_bytes(np.arange(12, dtype=">f4").reshape(2, 3, 2), 0x0D)
+_GZIPPED = gzip.compress(SAMPLES["events"].text.encode(), mtime=0)
+TARGETS = {
+    **{f"read-{name}": _from_bytes(s.text.encode(), partial(_read, s.reading)) for name, s in SAMPLES.items()},
+    "read-gzip": _from_bytes(_GZIPPED, partial(_read, Reading("events")), ".gz"),
+    "read-utf-16": _from_bytes(SAMPLES["tsv"].text.encode("utf-16"), partial(_read, Reading("tsv", "utf-16"))),
+    "read-idx": _from_bytes(_IMAGES, partial(_read, Reading("idx"), labelled=False)),
+    "read-zhang-le": _from_bytes(ZHANG_LE_MODEL.encode(), _use_zhang_le),
+    **{f"train-{name}": _from_bytes(s.text.encode(), partial(_run_commands, s.reading)) for name, s in SAMPLES.items()},
+    **{
+        f"load-{path.stem}": Target(path.read_bytes, partial(write_mutated_model, path), _load)
+        for path in sorted(SAVED_MODELS.glob("*.maxent"))
+    },
+}
+
+
+def matching(prefix):
+    return [name for name in TARGETS if prefix == "all" or name.startswith(prefix)]
