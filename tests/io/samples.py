@@ -58,7 +58,7 @@ SAMPLES = {
         _TABLE,
     ),
     "csv-candidates": Sample(
-        "trip,by,cost,chosen,n,size\nb,bus,2,yes,2,0\nb,car,3.5,no,2,1\na,bus,1,no,1,0\na,car,4,yes,1,0.5\n",
+        "trip,by,cost,chosen,n,size\nb,bus,2,yes,2,0\nb,car,3.5,no,2,-1\na,bus,1,no,1,0\na,car,4,yes,1,0.5\n",
         Reading("csv", label="chosen", group="trip", weight="n", offset="size"),
         [1, 0, 0, 1],
         _CHOICES,

@@ -27,8 +27,9 @@ def numeral(choose):
 @pytest.mark.parametrize("place", ["first", "last", "none"])
 def test_random_files_read_as_in_python(tmp_path, style, mark, place):
     choose = random.Random(0)
+    letters = "ab:é雨" if style == "equals" else "ab:=é雨"
     # Many names are the ends of others, and there are enough for the table to grow several times.
-    names = ["".join(choose.choices("ab:=é雨", k=choose.randint(1, 20))) for _ in range(3000)]
+    names = ["".join(choose.choices(letters, k=choose.randint(1, 20))) for _ in range(3000)]
     rows = [[(name, numeral(choose)) for name in choose.choices(names, k=choose.randint(1, 9))] for _ in range(1000)]
     labels, lines = choose.choices(names[:20], k=len(rows)), []
     for label, row in zip(labels, rows, strict=True):
