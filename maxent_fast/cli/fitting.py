@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array
-from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.formats import read_all
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, quoted
+from maxent_fast.storage import FilePath
 
 # With this many labels and fewer than two rows for each, the column is likelier a measure or an identifier.
 SUSPECT_LABELS = 20
@@ -23,12 +23,10 @@ def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Na
     """Fit the model, and give it the files' `vocabulary_` and `reading_`. Every way of fitting has this form."""
     data = read_all(paths, reading)
     assert data.labels is not None
-    if not data.names:
-        raise error_at(data.path, None, f"read as {data.reading.format}, its rows have labels but no features.")
-    if data.reading.text_columns:
-        warn_of_letter_case(data.names, "features")
+    check_features(data.path, data.reading, data.names)
     if data.groups is None:
-        model.fit(data.X, _class_labels(data, data.labels), sample_weight=data.weights)
+        check_class_labels(data.path, set(data.labels), len(data.labels))
+        model.fit(data.X, typed_labels(data.labels), sample_weight=data.weights)
     else:
         model.fit(data.X, data.labels, groups=data.groups, offset=data.offsets, sample_weight=data.weights)
     model.vocabulary_ = {name: column for column, name in enumerate(data.names)}
@@ -48,11 +46,17 @@ def warn_of_letter_case(names: Iterable[str], what: str) -> None:
             return
 
 
-def _class_labels(data: Dataset, labels: Array) -> Array:
-    distinct = sorted(set(labels))
+def check_features(path: FilePath, reading: Reading, names: Sequence[str]) -> None:
+    if not names:
+        raise error_at(path, None, f"read as {reading.format}, its rows have labels but no features.")
+    if reading.text_columns:
+        warn_of_letter_case(names, "features")
+
+
+def check_class_labels(path: FilePath, labels: set[str], n_rows: int) -> None:
+    distinct = sorted(labels)
     if len(distinct) < 2:
-        raise error_at(data.path, None, f"every row has the label {quoted(distinct[0])}; a classifier needs two.")
-    if len(distinct) > max(SUSPECT_LABELS, len(labels) / 2):
-        warnings.warn(f"{len(labels):,} rows have {len(distinct):,} different labels. Check --label.", stacklevel=2)
+        raise error_at(path, None, f"every row has the label {quoted(distinct[0])}; a classifier needs two.")
+    if len(distinct) > max(SUSPECT_LABELS, n_rows / 2):
+        warnings.warn(f"{n_rows:,} rows have {len(distinct):,} different labels. Check --label.", stacklevel=2)
     warn_of_letter_case(distinct, "labels")
-    return typed_labels(labels)

@@ -1,6 +1,8 @@
 """The columns of a CSV or TSV file as text or as numbers, through pandas."""
 
-from collections.abc import Collection, Sequence
+import csv
+import io
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,7 @@ class Table:
         records = read_records(path, reading, wanted)
         self.path, self.header, self.lines = path, records.header, records.lines
         self.separator, self.decimal = records.dialect["delimiter"], reading.decimal
-        self._header_line = records.header_line
+        self._records = records
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(self.header):
             self._places.setdefault(folded(name), []).append(place)
@@ -48,6 +50,11 @@ class Table:
         if len(self._frame) != len(self.lines):
             raise error_at(path, None, "its quotes can be read in two ways. If they are plain text, use --no-quotes.")
 
+    def rows(self) -> Iterator[list[str]]:
+        """Each row's cells as they were written."""
+        lines = io.StringIO(self._records.body.getvalue().decode())
+        return (cells[: len(self.header)] for cells in csv.reader(lines, **self._records.dialect))
+
     def has(self, name: str) -> bool:
         return folded(name) in self._places
 
@@ -56,7 +63,9 @@ class Table:
         if len(places) > 1:
             places = [place for place in places if self.header[place] == name]
         if not places:
-            raise error_at(self.path, self._header_line, f"no column is named {quoted(name)}: {listed(self.header)}.")
+            raise error_at(
+                self.path, self._records.header_line, f"no column is named {quoted(name)}: {listed(self.header)}."
+            )
         return places[0]
 
     def error_in(self, place: int, row: Any, cause: str) -> ValueError:

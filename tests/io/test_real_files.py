@@ -48,7 +48,8 @@ def test_mnist(data):
 
 
 @pytest.mark.parametrize(
-    ("name", "label", "separator"), [("lalonde/lalonde.csv", "treat", ","), ("swissmetro/swissmetro.dat.gz", "CHOICE", "\t")]
+    ("name", "label", "separator"),
+    [("lalonde/lalonde.csv", "treat", ","), ("swissmetro/swissmetro.dat.gz", "CHOICE", "\t")],
 )
 def test_tables_agree_with_pandas(data, name, label, separator):
     ours = read(data / name, Reading("csv", label=label))
