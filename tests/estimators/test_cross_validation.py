@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from maxent_fast import MaxEntClassifier, MaxEntClassifierCV
+from maxent_fast import MaxEntClassifier, MaxEntClassifierCV, load
 from maxent_fast.estimators import folds
 
 CS = [0.01, 0.3, 10]
@@ -166,3 +168,21 @@ def test_an_error_in_a_fold_leaves_the_model_as_it_was(error):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         MaxEntClassifierCV(**settings).fit(*numbers())
+
+
+def test_saving_keeps_the_search(tmp_path):
+    X, y = numbers()
+    model = MaxEntClassifierCV(np.array([1, np.inf]), l1_ratios=[0, 1], cv=3).fit(X, y)
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert type(loaded) is MaxEntClassifierCV
+    assert (loaded.C_, loaded.l1_ratio_, loaded.cv) == (model.C_, model.l1_ratio_, 3)
+    assert np.array_equal(loaded.scores_, model.scores_)
+    assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+def test_a_saved_model_still_opens():
+    # Fitted with Cs=[0.01, 1] and cv=2 on x = 0, 0, 0, 0, 1, 1, 1, 1 and y = 1, 0, 0, 0, 1, 1, 1, 0.
+    model = load(Path(__file__).parents[1] / "saved_models" / "classifier_cv.maxent")
+    assert (model.C_, model.scores_.shape) == (1, (2, 1, 2))
+    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.4171800994, 0.5828199006])
