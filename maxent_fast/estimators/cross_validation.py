@@ -107,12 +107,12 @@ class MaxEntClassifierCV(LinearClassifier):
         _check_values("fold_tol", [self.fold_tol], "tol")
         X = list(X) if isinstance(X, Iterator) else X
         with unchanged_on_error(self):
-            self.Cs_, self.l1_ratios_ = _grid(self.Cs, self.l1_ratios)
+            self.Cs_, self.l1_ratios_ = checked_Cs(self.Cs), _check_values("l1_ratios", self.l1_ratios, "l1_ratio")
             self.scores_ = self._cross_validate(X, y, sample_weight, groups)
             self._choose()
             final = self.classifier(C=self.C_, l1_ratio=self.l1_ratio_).fit(X, y, sample_weight)
-            vars(self).pop("feature_names_in_", None)
-            vars(self).update({name: value for name, value in vars(final).items() if name.endswith("_")})
+            self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.update({name: value for name, value in vars(final).items() if name.endswith("_")})
         return self
 
     def classifier(self, **settings: Any) -> MaxEntClassifier:
@@ -203,12 +203,13 @@ class _Search:
             raise KeyboardInterrupt
 
 
-def _grid(Cs: Any, l1_ratios: Any) -> tuple[Vector, Vector]:
+def checked_Cs(Cs: Any) -> Vector:
+    """Distinct values in rising order, from a list or a count."""
     if isinstance(Cs, numbers.Integral):
         if not 2 <= int(Cs) <= MOST_SETTINGS:
             raise ValueError(f"Cs must be a list of values, or a count from 2 to {MOST_SETTINGS:,}; got {Cs}.")
         Cs = np.logspace(-4, 4, int(Cs))
-    return _check_values("Cs", Cs, "C"), _check_values("l1_ratios", l1_ratios, "l1_ratio")
+    return _check_values("Cs", Cs, "C")
 
 
 def _check_values(name: str, values: Any, setting: str) -> Vector:

@@ -10,6 +10,8 @@ from scipy import sparse, special
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.estimators.choices import checked_offsets
+from maxent_fast.estimators.groups import Groups
 from maxent_fast.estimators.inputs import prediction_matrix
 from maxent_fast.estimators.priors import feature_names
 from maxent_fast.layouts.matrix import Matrix
@@ -62,6 +64,17 @@ def printable(name: Any) -> str:
     return text if text.isprintable() else repr(text)
 
 
+def weights_by_label(model: Any) -> tuple[list[Any], Any]:
+    """The labels, and a dense or CSR table with a row of weights for each. Two labels each get their log-odds."""
+    _check_model(model)
+    labels, table = model.classes_.tolist() if hasattr(model, "classes_") else list(RANKER_OUTCOMES), model.coef_
+    if len(labels) > 2:
+        return labels, sparse.csr_array(table) if sparse.issparse(table) else table
+    rows = np.atleast_2d(_dense(table))
+    log_odds = rows[0] if len(rows) == 1 else rows[1] - rows[0]
+    return labels, np.array([-log_odds, log_odds])
+
+
 def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
     """For each label, up to n features whose weights most favour it, the strongest first.
 
@@ -69,15 +82,7 @@ def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
     """
     if not isinstance(n, numbers.Integral) or n < 0:
         raise ValueError(f"n must be a whole number from 0 up; got {n!r}.")
-    _check_model(model)
-    labels = model.classes_.tolist() if hasattr(model, "classes_") else RANKER_OUTCOMES
-    names, table = feature_names(model), model.coef_
-    if len(labels) == 2:
-        rows = np.atleast_2d(_dense(table))
-        log_odds = rows[0] if len(rows) == 1 else rows[1] - rows[0]
-        table = np.array([-log_odds, log_odds])
-    elif sparse.issparse(table):
-        table = sparse.csr_array(table)
+    (labels, table), names = weights_by_label(model), feature_names(model)
     strongest = {}
     for place, label in enumerate(labels):
         weights = _dense(table[[place]])[0]
@@ -87,12 +92,17 @@ def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
     return strongest
 
 
-def contributions(model: Any, row: Any) -> Contributions:
+def contributions(model: Any, row: Any, offset: Any = None) -> Contributions:
     """Each feature's share in the scores of one prediction. Print the result for a table.
 
-    For a classifier, `row` is one row of X in any form that `predict` takes. Features that add nothing are left out.
+    For a classifier, `row` is one row of X in any form that `predict` takes. For a ranker, it is the rows of one set
+    of candidates, with their `offset` if any. Features that add nothing are left out.
     """
     _check_model(model)
+    if not hasattr(model, "classes_"):
+        return _of_candidates(model, _checked_rows(model, row), offset)
+    if offset is not None:
+        raise ValueError("Only a ranker takes an offset.")
     X = _checked_rows(model, _as_rows(model, row))
     if X.shape[0] != 1:
         raise ValueError(f"contributions explains one row at a time; got {X.shape[0]}.")
@@ -101,6 +111,15 @@ def contributions(model: Any, row: Any) -> Contributions:
         weights, baseline = np.pad(weights, ((0, 0), (1, 0))), np.pad(baseline, (1, 0))
     values = np.broadcast_to(X.data[:, None], weights.shape)
     return _in_order(model, model.classes_.tolist(), X.indices, values, values * weights, baseline)
+
+
+def _of_candidates(model: Any, X: Any, offset: Any) -> Contributions:
+    if not X.shape[0]:
+        raise ValueError("contributions needs the rows of one set of candidates; got none.")
+    offsets = checked_offsets(offset, Groups.of(np.zeros(X.shape[0], int), X.shape[0]))
+    columns = np.unique(X.indices)
+    values, baseline = X[:, columns].toarray().T, np.zeros(X.shape[0]) if offsets is None else offsets
+    return _in_order(model, list(range(X.shape[0])), columns, values, values * model.coef_[columns, None], baseline)
 
 
 def _in_order(

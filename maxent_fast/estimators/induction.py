@@ -13,7 +13,7 @@ from scipy import sparse, special
 from maxent_fast.arrays import Array, Vector, require_memory
 from maxent_fast.estimators.events import Events
 from maxent_fast.features import ClassFeatures
-from maxent_fast.kernels.gains import Gains
+from maxent_fast.kernels import gains as gain_kernels
 from maxent_fast.layouts.classes import ClassProblem, Output, predict
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
@@ -49,7 +49,9 @@ class Induction:
         self._intercepts = np.log(shares if self._width > 1 else shares[1:] / shares[0])
         self._chosen: dict[int, Vector] = {}
         columns = (X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data)
-        self._gains = Gains(*columns, self._labels, self._row_weights, self._probabilities, self._l2, n_threads)
+        self._gains = gain_kernels.Gains(
+            *columns, self._labels, self._row_weights, self._probabilities, self._l2, n_threads
+        )
 
     def picks(self, growth: float, min_gain: float) -> Iterator[tuple[int, float]]:
         """Columns and their gains, with a refit whenever the model has grown by the share `growth`."""

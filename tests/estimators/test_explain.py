@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
-from maxent_fast import MaxEntClassifier
+from maxent_fast import MaxEntClassifier, MaxEntRanker
 from maxent_fast.estimators.explain import contributions, strongest_features
 
 ROWS = [["bark", "tail"], ["bark"], ["purr", "tail"], ["purr"], ["quack", "tail"], ["quack"]]
@@ -105,3 +105,16 @@ def test_mistakes_are_named():
         strongest_features(LogisticRegression().fit(X, y))
     with pytest.raises(NotFittedError):
         strongest_features(MaxEntClassifier())
+
+
+def test_a_rankers_shares_give_its_probabilities():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    model = MaxEntRanker().fit(X, np.tile([1, 0, 0], 10), np.arange(30) // 3)
+    parts = contributions(model, X[:3], offset=[-np.inf, 0, 9])
+    assert parts.labels == [2, 1, 0]
+    assert parts.probabilities == pytest.approx(model.predict_proba(X[:3], [0, 0, 0], [-np.inf, 0, 9])[::-1])
+    assert parts.shares[parts.features.index("x1")] == pytest.approx(X[2::-1, 1] * model.coef_[1])
+    found = strongest_features(model)
+    assert {**dict(found["chosen"]), **{name: -weight for name, weight in found["not chosen"]}} == dict(
+        zip(["x0", "x1"], model.coef_, strict=True)
+    )
