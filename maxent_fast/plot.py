@@ -1,0 +1,170 @@
+"""Pictures of a fit and of its weights. They need the `plot` extra. Each function returns its Matplotlib figure."""
+
+import numbers
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot as plt
+from matplotlib.ticker import MaxNLocator
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from maxent_fast.estimators.cross_validation import MaxEntClassifierCV, checked_Cs
+from maxent_fast.estimators.explain import printable, strongest_features, weights_by_label
+from maxent_fast.estimators.priors import feature_names
+from maxent_fast.solvers import FitResult
+
+MOST_PANELS, PANELS_ACROSS, MOST_FEATURES, LONGEST_NAME = 60, 4, 50, 36
+# Users' names are drawn as they are, whatever dollar signs or backslashes they hold.
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+LINE_STYLES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
+PATH_CS = np.logspace(-3, 3, 19)
+
+
+def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
+    """Each fit's distance from its optimum, against the "iteration" or the "seconds". A dot marks the proven bound."""
+    if x not in ("iteration", "seconds"):
+        raise ValueError(f"x must be 'iteration' or 'seconds'; got {x!r}.")
+    results = [getattr(model, "result_", model) for model in models]
+    if not results or not all(isinstance(result, FitResult) and result.history for result in results):
+        raise ValueError("convergence needs fitted models whose result_ has a history.")
+    ax, lines = _axes(ax), []
+    for result in results:
+        places, bounds = np.array([(getattr(record, x), record.bound) for record in result.history]).T
+        bounds = np.where(np.isfinite(bounds), np.maximum(bounds, np.finfo(float).eps), np.nan)
+        lines += ax.plot(places, bounds, marker="o", markevery=[-1])
+    if x == "iteration":
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel=x, ylabel="relative distance from the optimum", yscale="log")
+    _legend(ax, lines, [f"{result.solver} ({result.status.value})" for result in results])
+    return ax.figure
+
+
+def weights(model: Any, n: int = 10, *, labels: Iterable[Any] | None = None) -> Any:
+    """A panel for each label, or for each of `labels`, with the n weights that most favour it."""
+    _check_count(n)
+    strongest = strongest_features(model, n)
+    shown = _chosen(labels, list(strongest))
+    if len(shown) > MOST_PANELS:
+        raise ValueError(f"A figure holds at most {MOST_PANELS} labels; got {len(shown):,}. Choose some with labels=.")
+    n_down = -(-len(shown) // PANELS_ACROSS)
+    n_across, n_bars = -(-len(shown) // n_down), max(1, *(len(strongest[label]) for label in shown))
+    longest = max((len(_shortened(name)) for label in shown for name, _ in strongest[label]), default=0)
+    size = n_across * (2.6 + 0.09 * longest), n_down * (0.7 + 0.22 * n_bars) + 0.3
+    figure = plt.figure(figsize=size, layout="constrained")
+    for place, label in enumerate(shown):
+        ax, features = figure.add_subplot(n_down, n_across, place + 1), strongest[label]
+        ax.barh(range(len(features)), [feature.weight for feature in features])
+        ax.set_yticks(range(len(features)), [_shortened(feature.name) for feature in features], **PLAIN_TEXT)
+        ax.set_title(_shortened(label), **PLAIN_TEXT)
+        ax.set_ylim(n_bars - 0.4, -0.6)
+        ax.sharex(figure.axes[0])
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_xlim(0, 1.05 * max((w for label in shown for _, w in strongest[label]), default=1))
+    figure.supxlabel("weight" if len(strongest) > 2 else "change in log-odds", fontsize="medium")
+    return figure
+
+
+def regularisation_path(
+    model: Any,
+    X: Any,
+    y: Any,
+    Cs: Any = None,
+    *,
+    n: int = 10,
+    labels: Iterable[Any] | None = None,
+    ax: Any = None,
+    **fit_options: Any,
+) -> Any:
+    """Fit a copy of the model at each C, and draw the n weights of greatest mean size, among `labels` if given.
+
+    A fitted `MaxEntClassifierCV` brings its own Cs and its chosen `l1_ratio`. `fit_options` go to `fit`.
+    """
+    _check_count(n)
+    chosen_C = None
+    if isinstance(model, MaxEntClassifierCV):
+        check_is_fitted(model)
+        Cs, chosen_C = model.Cs_[np.isfinite(model.Cs_)] if Cs is None else Cs, model.C_
+        model = model.classifier(l1_ratio=model.l1_ratio_)
+    Cs = checked_Cs(PATH_CS if Cs is None else Cs)
+    if np.isinf(Cs[-1]):
+        raise ValueError("Cs must be finite, to have a place on the axis.")
+    X, labels = list(X) if isinstance(X, Iterator) else X, labels if labels is None else _listed(labels)
+    model, tables = clone(model).set_params(warm_start=True), []
+    if hasattr(model, "checkpoint"):
+        model.checkpoint = None
+    for C in Cs:
+        known, table = weights_by_label(model.set_params(C=C).fit(X, y, **fit_options))
+        shown = known[1:] if labels is None and len(known) == 2 else _chosen(labels, known)
+        tables.append(sparse.csr_array(table[[known.index(label) for label in shown]], dtype=np.float32))
+    sizes, names = sum(map(abs, tables[1:]), abs(tables[0])).tocoo(), feature_names(model)
+    ax, lines, captions = _axes(ax), [], []
+    for place, entry in enumerate(np.argsort(-sizes.data, kind="stable")[:n]):
+        row, column = sizes.row[entry], sizes.col[entry]
+        lines += ax.plot(Cs, [table[row, column] for table in tables], marker=".", linestyle=LINE_STYLES[place // 10])
+        captions.append(_shortened(names[column]) + (f" → {_shortened(shown[row])}" if len(shown) > 1 else ""))
+    ax.axhline(0, color="grey", linewidth=0.5)
+    ax.set(xlabel="C", xscale="log")
+    ax.set_ylabel("weight" if len(shown) > 1 else f"weight for {_shortened(shown[0])}", **PLAIN_TEXT)
+    _legend(ax, *_with_choice(ax, lines, captions, chosen_C))
+    return ax.figure
+
+
+def cross_validation(model: MaxEntClassifierCV, *, ax: Any = None) -> Any:
+    """The mean held-out score at each finite C, in a band of one standard error over the folds."""
+    check_is_fitted(model, "scores_")
+    is_finite, ax, lines = np.isfinite(model.Cs_), _axes(ax), []
+    Cs, scores = model.Cs_[is_finite], model.scores_[~np.isnan(model.scores_).any(axis=(1, 2))][:, :, is_finite]
+    for means, errors in zip(scores.mean(axis=0), scores.std(axis=0) / np.sqrt(max(len(scores) - 1, 1)), strict=True):
+        lines += ax.plot(Cs, means, marker=".")
+        ax.fill_between(Cs, means - errors, means + errors, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
+    ax.set(xlabel="C", xscale="log", ylabel=f"held-out {model.scoring if isinstance(model.scoring, str) else 'score'}")
+    _legend(ax, *_with_choice(ax, lines, [f"l1_ratio = {ratio:g}" for ratio in model.l1_ratios_], model.C_))
+    return ax.figure
+
+
+def _axes(ax: Any) -> Any:
+    ax = plt.figure(figsize=(8, 4.5), layout="constrained").add_subplot() if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _with_choice(ax: Any, lines: list[Any], captions: list[str], C: float | None) -> tuple[list[Any], list[str]]:
+    if C is None or np.isinf(C):
+        return lines, captions
+    return [*lines, ax.axvline(C, color="black", linestyle=":")], [*captions, f"chosen C = {C:.3g}"]
+
+
+def _legend(ax: Any, lines: list[Any], captions: list[str]) -> None:
+    if not lines:
+        return
+    # The captions are set afterwards, since a legend may leave out those that begin with an underscore.
+    placement = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": -(-len(lines) // 18)}
+    for text, caption in zip(
+        ax.legend(lines, ["-"] * len(lines), frameon=False, **placement).texts, captions, strict=True
+    ):
+        text.set(text=caption, **PLAIN_TEXT)
+
+
+def _listed(labels: Iterable[Any]) -> list[Any]:
+    return [labels] if isinstance(labels, str) or not isinstance(labels, Iterable) else list(labels)
+
+
+def _chosen(labels: Iterable[Any] | None, known: list[Any]) -> list[Any]:
+    chosen = known if labels is None else _listed(labels)
+    if not chosen or not set(chosen) <= set(known):
+        raise ValueError(f"labels must be some of the model's, such as {known[0]!r}; got {chosen!r}.")
+    return chosen
+
+
+def _check_count(n: int) -> None:
+    if not (isinstance(n, numbers.Integral) and 1 <= n <= MOST_FEATURES):
+        raise ValueError(f"n must be a whole number from 1 to {MOST_FEATURES}; got {n!r}.")
+
+
+def _shortened(name: Any) -> str:
+    """Cut in the middle, where names differ least."""
+    text, half = printable(name), LONGEST_NAME // 2
+    return text if len(text) <= LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
