@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
+from itertools import chain, filterfalse, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -58,7 +58,7 @@ class Dataset:
     def with_composed_accents(self) -> Self:
         """Names and labels that differ only in how an accent is stored become one."""
         data = self
-        if composed(text := "\n".join(self.names)) != text:
+        if any(composed(name) != name for name in filterfalse(str.isascii, self.names)):
             data = replace(self, names=list(map(composed, self.names)))
             vocabulary = {name: column for column, name in enumerate(dict.fromkeys(data.names))}
             data = replace(data, X=data.in_columns(vocabulary), names=list(vocabulary))

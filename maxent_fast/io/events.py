@@ -20,7 +20,7 @@ def read_events(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     place = reading.label or "first"
     if place not in LABEL_PLACES:
         raise ValueError(f"For an event file, --label must be first, last or none; got {place!r}.")
-    blocks = ((np.arange(first, first + text.count("\n")), text) for first, text in text_blocks(path, reading))
+    blocks = ((np.arange(lines.start, lines.stop), text) for lines, text in text_blocks(path, reading))
     data = scan(path, replace(reading, label=place), blocks, place)
     if data.labels is not None:
         _refuse_spaces_in_labels(data, data.labels)

@@ -52,27 +52,35 @@ def byte_blocks(path: FilePath) -> Iterator[bytes]:
             raise error_at(path, None, f"this is not a whole gzip file ({error}).") from None
 
 
-def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
-    """Runs of whole lines, each with the number of its first. Every line ends in a line feed."""
+def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[range, str]]:
+    """Runs of whole lines, with their numbers. Every line ends in a line feed."""
     line, pieces, n_waiting = 1, [], 0
-    for text in _decoded(path, reading.encoding):
-        whole, newline, rest = text.rpartition("\n")
-        if newline:
-            block, pieces, n_waiting = "".join([*pieces, whole, newline]), [], 0
-            block = block.removeprefix("\ufeff") if line == 1 else block
-            n_skipped = max(0, reading.skip_lines + 1 - line)
-            if kept := block.split("\n", min(n_skipped, len(block)))[-1]:
-                yield line + n_skipped, kept
-            line += block.count("\n")
-        pieces.append(rest)
-        n_waiting += len(rest)
-        if n_waiting > LONGEST_LINE:
-            raise error_at(path, line, f"a line can have at most {LONGEST_LINE:,} characters.")
+    cure = "Name the file's encoding with --encoding, such as utf-16, cp1252 or gb18030."
+    try:
+        for text in _decoded(path, reading.encoding):
+            if "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                raise error_at(path, line, f"a zero byte shows that this is not {reading.encoding} text. {cure}")
+            whole, newline, rest = text.rpartition("\n")
+            if newline:
+                block, pieces, n_waiting = "".join([*pieces, whole, newline]), [], 0
+                block = block.removeprefix("\ufeff") if line == 1 else block
+                kept = range(max(line, reading.skip_lines + 1), line + block.count("\n"))
+                if kept:
+                    yield kept, block.split("\n", kept.start - line)[-1]
+                line = kept.stop
+            pieces.append(rest)
+            n_waiting += len(rest)
+            if n_waiting > LONGEST_LINE:
+                raise error_at(path, line, f"a line can have at most {LONGEST_LINE:,} characters.")
+    except UnicodeError as error:
+        line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+        raise error_at(path, line, f"this is not {reading.encoding} text. {cure}") from None
 
 
 def numbered_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
-    for first, block in text_blocks(path, reading):
-        yield from enumerate(block[:-1].split("\n"), first)
+    for numbers, block in text_blocks(path, reading):
+        yield from zip(numbers, block[:-1].split("\n"), strict=True)
 
 
 def filled_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
@@ -86,16 +94,5 @@ def _decoded(path: FilePath, encoding: str) -> Iterator[str]:
     except LookupError:
         raise ValueError(f"{encoding!r} is not a text encoding. Examples are utf-16, cp1252 and gb18030.") from None
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line, cure = 1, "Name the file's encoding with --encoding, such as utf-16, cp1252 or gb18030."
-    try:
-        for block in byte_blocks(path):
-            text = decoder.decode(block)
-            if "\0" in text:
-                line += text.count("\n", 0, text.index("\0"))
-                raise error_at(path, line, f"a zero byte shows that this is not {encoding} text. {cure}")
-            line += text.count("\n")
-            yield text
-        yield decoder.decode(b"", final=True) + "\n"
-    except UnicodeError as error:
-        line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-        raise error_at(path, line, f"this is not {encoding} text. {cure}") from None
+    yield from map(decoder.decode, byte_blocks(path))
+    yield decoder.decode(b"", final=True) + "\n"

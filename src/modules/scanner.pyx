@@ -6,7 +6,11 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memchr, memcmp, memcpy
 
+cdef extern from "common/simd.h":
+    void prefetch(const void* address)
+
 cdef enum:
+    BATCH = 128
     # Whole numbers of up to this many digits are exact in a double, and so is their power of ten.
     EXACT_DIGITS = 15
     LONGEST_NUMBER = 400
@@ -22,6 +26,11 @@ cdef struct Slot:
     int64_t text_end
     uint32_t code
     int32_t number
+
+cdef struct Token:
+    const uint8_t* start
+    Py_ssize_t length
+    uint32_t code
 
 
 cdef class Names:
@@ -59,7 +68,22 @@ cdef class Names:
         return 0
 
     cdef inline int32_t number_of(self, const uint8_t* name, Py_ssize_t length) except -1:
-        cdef uint32_t code = hashed(name, length, self.seed)
+        return self.look_up(name, length, hashed(name, length, self.seed))
+
+    cdef int number_all(self, Token* tokens, Py_ssize_t n_tokens, int32_t* numbers_out) except -1:
+        """A name's slot and its text are both far from the cache. In separate loops, the waits overlap."""
+        cdef Py_ssize_t i, text_end, mask = self.n_slots - 1
+        for i in range(n_tokens):
+            tokens[i].code = hashed(tokens[i].start, tokens[i].length, self.seed)
+            prefetch(self.slots + (tokens[i].code & mask))
+        for i in range(n_tokens):
+            text_end = self.slots[tokens[i].code & mask].text_end
+            prefetch(<const void*>(<Py_ssize_t>self.text + text_end - 2))
+        for i in range(n_tokens):
+            numbers_out[i] = self.look_up(tokens[i].start, tokens[i].length, tokens[i].code)
+        return 0
+
+    cdef inline int32_t look_up(self, const uint8_t* name, Py_ssize_t length, uint32_t code) except -1:
         cdef Py_ssize_t start, place = code & (self.n_slots - 1)
         while self.slots[place].text_end:
             if self.slots[place].code == code:
@@ -182,6 +206,7 @@ def scan(bytes text, str label_place, str value_style, Names labels, Names names
     cdef Py_ssize_t line = -1, n_rows = 0, n_entries = 0, first_entry
     cdef int32_t label = 0
     cdef double value
+    cdef Token[BATCH] tokens
     while next_line < text_end:
         at, end = next_line, <const uint8_t*>memchr(next_line, c"\n", text_end - next_line)
         if end == NULL:
@@ -219,8 +244,11 @@ def scan(bytes text, str label_place, str value_style, Names labels, Names names
                 if not isfinite(value):
                     raise ValueError(line, (<const char*>name)[:at - name].decode("utf-8"))
                 values_out[n_entries] = value
-            columns_out[n_entries] = names.number_of(name, name_end - name)
+            tokens[n_entries % BATCH] = Token(name, name_end - name, 0)
             n_entries += 1
+            if n_entries % BATCH == 0:
+                names.number_all(tokens, BATCH, &columns_out[n_entries - BATCH])
         rows_out[n_rows, 0], rows_out[n_rows, 1], rows_out[n_rows, 2] = line, label, n_entries - first_entry
         n_rows += 1
+    names.number_all(tokens, n_entries % BATCH, &columns_out[n_entries - n_entries % BATCH])
     return n_rows, n_entries
