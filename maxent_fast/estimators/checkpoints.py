@@ -39,6 +39,11 @@ def digest(*parts: Any) -> str:
     return state.hexdigest()
 
 
+def without_checkpoint(settings: State) -> State:
+    """A model file from elsewhere must not choose a path for a later fit to write."""
+    return {name: value for name, value in settings.items() if name != "checkpoint"}
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """`data` is a digest of all that the loss depends on."""

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators import saved_parts
+from maxent_fast.estimators.checkpoints import without_checkpoint
 from maxent_fast.estimators.fitting import SETTINGS, thread_count
 from maxent_fast.estimators.inputs import is_dask, prediction_matrix
 from maxent_fast.estimators.vocabulary import Vocabulary
@@ -62,11 +63,10 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
     def _lazily(self, method: Callable[[Any, Any], Array], X: Any) -> Any:
         """A Dask array of the method's answers."""
         from maxent_fast.estimators.dask_inputs import for_blocks
-        from maxent_fast.sharded.blocks import map_rows
+        from maxent_fast.sharded.blocks import RowBlocks
 
-        check_is_fitted(self, "coef_")
         model, X = for_blocks(self, X)
-        return map_rows(functools.partial(method, model), X, method(model, np.empty((0, X.shape[1]))))
+        return RowBlocks(X).to_array(functools.partial(method, model), method(model, np.empty((0, X.shape[1]))))
 
     def _to_state(self) -> State:
         check_is_fitted(self, "coef_")
@@ -81,8 +81,7 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        # A file from elsewhere must not choose a path for a later fit to write.
-        model = cls(**{name: value for name, value in state["settings"].items() if name != "checkpoint"})
+        model = cls(**without_checkpoint(state["settings"]))
         fitted = {name: value for name, value in state.items() if _is_fitted_name(name) and not hasattr(cls, name)}
         fitted["intercept_"] = saved_parts.checked_floats(state["intercept_"], "intercept_", 1)
         width, n_columns, classes = len(state["intercept_"]), state["n_features_in_"], state["classes_"]

@@ -1,6 +1,7 @@
 """The maximum-entropy model of a choice among candidates."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast import reference
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators import saved_parts
+from maxent_fast.estimators.checkpoints import Checkpoint, digest, without_checkpoint
 from maxent_fast.estimators.choices import (
     Choices,
     checked_counts,
@@ -28,7 +30,7 @@ from maxent_fast.estimators.fitting import (
 )
 from maxent_fast.estimators.groups import Groups
 from maxent_fast.estimators.inference import Evidence, Inference, gather_evidence, run_to_the_limit
-from maxent_fast.estimators.inputs import prediction_matrix, training_matrix
+from maxent_fast.estimators.inputs import is_dask, prediction_matrix, training_matrix
 from maxent_fast.estimators.priors import build_penalty, feature_names
 from maxent_fast.estimators.summary import Summary, describe_unidentified, summarise
 from maxent_fast.estimators.vocabulary import Vocabulary
@@ -37,7 +39,7 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import Status
 from maxent_fast.solvers.newton import solves_directly
-from maxent_fast.storage import Saveable, State
+from maxent_fast.storage import FilePath, Saveable, State
 
 # On tall data a sample's optimum saves about half of Newton's steps. A prime stride is out of step with most panels.
 SAMPLE_STRIDE, FEWEST_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT = 23, 1000, 50
@@ -54,7 +56,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
     l1_ratio : r, the share of the prior that is L1.
     solver : "auto", "newton", "lbfgs", "scgis", "iis" or "gis". All reach the same optimum.
     tol : the fit stops once its objective is proven to be within this share of the optimum.
-    max_iter, warm_start, n_threads, backend, verbose : as for `MaxEntClassifier`.
+    max_iter, warm_start, n_threads, backend, verbose, checkpoint, checkpoint_seconds : as for `MaxEntClassifier`.
     prior_mean, prior_strength : where the prior is centred, and a factor on it. Each is a number, one per feature, or
         a dict by feature name.
     bounds : (lower, upper) for the weights, each like `prior_mean` or None.
@@ -85,6 +87,8 @@ class MaxEntRanker(Saveable, BaseEstimator):
         prior_mean: Any = None,
         prior_strength: Any = None,
         bounds: Any = None,
+        checkpoint: FilePath | None = None,
+        checkpoint_seconds: float = 60.0,
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -98,6 +102,8 @@ class MaxEntRanker(Saveable, BaseEstimator):
         self.prior_mean = prior_mean
         self.prior_strength = prior_strength
         self.bounds = bounds
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
 
     def fit(
         self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None, clusters: Any = None
@@ -106,21 +112,36 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
         `offset` is added to each candidate's score. `sample_weight` counts repeats of a set, and `clusters` labels the
         sets whose errors go together. Those two take a value for each row or each set, or a dict by group label.
+        A Dask array or data frame stays on the workers of the current `Client`.
         """
         check_settings(self)
         with unchanged_on_error(self) as before, single_threaded_blas:
-            n_threads = thread_count(self.n_threads)
-            choices = to_choices(training_matrix(self, X, n_threads), y, groups, offset, sample_weight, clusters)
-            require_a_choice(choices)
-            problem, penalty = choices.problem(n_threads), self._penalty(n_threads)
-            start = self._last_weights(before)
-            if self.solver in ("auto", "newton") and self.backend == "compiled" and solves_directly(problem):
-                problem.expects_newton = True
-                start = self._sample_optimum(choices, penalty, n_threads) if start is None else start
-            self._solve(self._reference(choices) if self.backend == "reference" else problem, penalty, start)
-            self._conclude(gather_evidence(choices, problem, self.coef_), problem, penalty)
+            fit = self._fit_on_shards if is_dask(X) else self._fit_in_memory
+            fit(before, X, y=y, groups=groups, offset=offset, sample_weight=sample_weight, clusters=clusters)
         report(self.result_, C=self.C, tol=self.tol)
         return self
+
+    def _fit_in_memory(self, before: dict[str, Any], X: Any, **beside: Any) -> None:
+        n_threads = thread_count(self.n_threads)
+        choices = to_choices(training_matrix(self, X, n_threads), **beside)
+        require_a_choice(choices)
+        problem, penalty = choices.problem(n_threads), self._penalty(n_threads)
+        start = self._last_weights(before)
+        if self.solver in ("auto", "newton") and self.backend == "compiled" and solves_directly(problem):
+            problem.expects_newton = True
+            start = self._sample_optimum(choices, penalty, n_threads) if start is None else start
+        chosen = self._reference(choices) if self.backend == "reference" else problem
+        self._solve(chosen, penalty, start, lambda: digest(choices))
+        self._conclude(gather_evidence(choices, problem, self.coef_), problem, penalty)
+
+    def _fit_on_shards(self, before: dict[str, Any], X: Any, **beside: Any) -> None:
+        from maxent_fast.estimators.dask_inputs import fingerprint, task_threads, training_table
+        from maxent_fast.estimators.sharded_choices import ShardedChoices
+
+        choices = ShardedChoices(training_table(self, X), task_threads(self), **beside)
+        problem, penalty = choices.problem, self._penalty(thread_count(self.n_threads))
+        self._solve(problem, penalty, self._last_weights(before), lambda: fingerprint(problem.shards))
+        self._conclude(choices.evidence(self.coef_), problem, penalty)
 
     def _penalty(self, n_threads: int) -> Penalty:
         n = self.n_features_in_
@@ -150,7 +171,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
             raise KeyboardInterrupt
         return weights if result.converged else None
 
-    def _solve(self, problem: Problem, penalty: Penalty, start: Vector | None) -> None:
+    def _solve(self, problem: Problem, penalty: Penalty, start: Vector | None, fingerprint: Callable[[], str]) -> None:
         self.coef_, self.result_ = solve(
             problem,
             penalty,
@@ -160,6 +181,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
             tol=self.tol,
             max_iter=self.max_iter,
             verbose=self.verbose,
+            checkpoint=Checkpoint.of(self, fingerprint),
         )
         self.n_iter_ = self.result_.n_iter
         if self.result_.status is Status.SEPARATED:
@@ -175,6 +197,8 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     def decision_function(self, X: Any, offset: Any = None) -> Vector:
         """Each candidate's score, which means something only beside its rivals'."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.decision_function, X, float, offset=offset)
         rows = self._rows(X)
         scores = self._scores(rows)
         offsets = checked_offsets(offset, Groups.of(np.zeros(rows.n_rows, int), rows.n_rows))
@@ -182,16 +206,22 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     def predict_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
         """The probability of each candidate within its set, in the order of the rows."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.predict_proba, X, float, groups=groups, offset=offset)
         sets, probabilities, _ = self._distributions(X, groups, offset)
         return sets.scattered(probabilities)
 
     def predict_log_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
         """Log-probabilities, which stay finite where probabilities underflow."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.predict_log_proba, X, float, groups=groups, offset=offset)
         sets, _, logs = self._distributions(X, groups, offset)
         return sets.scattered(logs)
 
     def predict(self, X: Any, groups: Any, offset: Any = None) -> Array:
         """True for the most probable candidate of each set; of several that tie, the first."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.predict, X, bool, groups=groups, offset=offset)
         sets, _, logs = self._distributions(X, groups, offset)
         best, is_chosen = np.flatnonzero(_is_best(logs, sets)), np.zeros(len(logs), bool)
         is_chosen[best[np.searchsorted(best, sets.starts[:-1])]] = True
@@ -199,18 +229,36 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     def score(self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None) -> float:
         """Accuracy: the share of y that falls on each set's best candidate. Candidates that tie split the credit."""
+        hits, total = self._hits_and_total(X, y, groups, offset, sample_weight)
+        if not total:
+            raise ValueError("y is zero everywhere, so there is no choice to score.")
+        return float(hits / total)
+
+    def _hits_and_total(self, X: Any, y: Any, groups: Any, offset: Any, sample_weight: Any) -> Vector:
+        if is_dask(X):
+            return np.zeros(2) + self._summed(MaxEntRanker._hits_and_total, X, y, groups, offset, sample_weight)
         sets, _, logs = self._distributions(X, groups, offset)
         counts, is_best = _weighted_counts(y, sample_weight, sets), _is_best(logs, sets).astype(np.float64)
-        if not counts.any():
-            raise ValueError("y is zero everywhere, so there is no choice to score.")
         hits = np.add.reduceat(counts * is_best, sets.starts[:-1]) / np.add.reduceat(is_best, sets.starts[:-1])
-        return float(hits.sum() / counts.sum())
+        return np.array([hits.sum(), counts.sum()])
 
     def log_likelihood(self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None) -> float:
         """Σ s · y · log p on any data."""
+        if is_dask(X):
+            return float(self._summed(MaxEntRanker.log_likelihood, X, y, groups, offset, sample_weight))
         sets, _, logs = self._distributions(X, groups, offset)
         counts = _weighted_counts(y, sample_weight, sets)
         return float(counts[counts > 0] @ logs[counts > 0])
+
+    def _lazily(self, method: Callable[..., Array], X: Any, dtype: type, **beside: Any) -> Array:
+        from maxent_fast.estimators.sharded_choices import lazy_answers
+
+        return lazy_answers(method, self, X, dtype, **beside)
+
+    def _summed(self, method: Callable[..., Any], *data: Any) -> Vector:
+        from maxent_fast.estimators.sharded_choices import summed_answers
+
+        return summed_answers(method, self, *data)
 
     def _rows(self, X: Any) -> Rows:
         if not hasattr(self, "coef_"):
@@ -287,7 +335,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        model = cls(**state["settings"])
+        model = cls(**without_checkpoint(state["settings"]))
         check_settings(model)
         model.coef_ = saved_parts.checked_floats(state["coef_"], "coef_", 1)
         model.n_features_in_ = n = len(model.coef_)

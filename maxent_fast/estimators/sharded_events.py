@@ -14,7 +14,7 @@ from maxent_fast.estimators.dask_inputs import block_matrix, with_sizes
 from maxent_fast.estimators.events import Events, Labelling, Targets, encode_labels, read_targets, weigh_classes
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.sharded.blocks import read_blocks
+from maxent_fast.sharded.blocks import RowBlocks
 from maxent_fast.sharded.classes import ClassShard, ShardedClassProblem
 from maxent_fast.sharded.shards import add
 from maxent_fast.sharded.stored import Stored
@@ -25,7 +25,7 @@ class ShardedEvents:
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> None:
         self._n_columns = X.shape[1]
-        blocks = read_blocks(functools.partial(_Block.read, X.shape[1]), X, y=y, sample_weight=sample_weight)
+        blocks = RowBlocks(X, y=y, sample_weight=sample_weight).to_shards(functools.partial(_Block.read, X.shape[1]))
         surveys = blocks.collect(_survey)
         found, places = _all_labels([survey.classes for survey in surveys])
         if hasattr(y, "columns") and len(y.columns) > 1:

@@ -2,7 +2,8 @@
 
 import functools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import dask
@@ -11,6 +12,7 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
+from maxent_fast.layouts.matrix import checked_csr
 from maxent_fast.sharded.shards import Shards, current_client, large_graphs_allowed
 
 
@@ -22,35 +24,79 @@ def as_table(X: Any) -> tuple[Any, Any]:
     return array, X._meta if hasattr(X, "columns") else np.empty((0, array.shape[1]))
 
 
-def read_blocks(read: Callable[..., Any], X: Any, **beside: Any) -> Shards:
-    """On the current cluster, call read(rows of X, *the same rows of the other arrays) for each block with rows.
+class RowBlocks:
+    """X's blocks of whole rows, each with the same rows of other arrays. A number or None goes to every block.
 
-    A block without rows gives None. A number or None among the other arrays goes to every block.
+    The methods call a function as function(rows of X, *the others), but never on a block without rows.
     """
-    client = current_client()
-    X, columns = _cut_alike(X, beside)
-    tasks = [
-        dask.delayed(_read)(read, number, list(pieces), *others)
-        for number, (pieces, *others) in enumerate(zip(X.to_delayed(optimize_graph=False), *columns, strict=True))
-    ]
-    with large_graphs_allowed():
-        return Shards(client, client.compute(tasks))
+
+    def __init__(self, X: Any, **beside: Any) -> None:
+        X, self.beside = _cut_alike(X, beside)
+        self._pieces = [list(pieces) for pieces in X.to_delayed(optimize_graph=False)]
+        self._lengths = self._given_lengths = X.chunks[0]
+
+    def recut(self, leads: Sequence[int], lengths: Sequence[int]) -> None:
+        """Hand the first `leads[i]` of block i's `lengths[i]` rows to the last block before it that keeps any."""
+        spans: list[list[tuple[int, slice]]] = [[] for _ in lengths]
+        keeper, self._lengths, self._given_lengths = 0, [0] * len(lengths), tuple(lengths)
+        for number, (lead, length) in enumerate(zip(leads, lengths, strict=True)):
+            if lead:
+                spans[keeper].append((number, slice(lead)))
+                self._lengths[keeper] += lead
+            spans[number].append((number, slice(lead, None)))
+            self._lengths[number] += length - lead
+            keeper = number if lead < length else keeper
+
+        def stacked(blocks: list[Any]) -> list[Any]:
+            parts = [[dask.delayed(_span)(blocks[number], span) for number, span in own] for own in spans]
+            return list(map(dask.delayed(_stacked), parts))
+
+        if any(leads):
+            self._pieces = [[rows] for rows in stacked(list(map(dask.delayed(_side_by_side), self._pieces)))]
+            self.beside = {
+                name: stacked(blocks) if dask.is_dask_collection(blocks[0]) else blocks
+                for name, blocks in self.beside.items()
+            }
+
+    def to_shards(self, function: Callable[..., Any]) -> Shards:
+        """The answers stay on the current cluster. An empty block gives None."""
+        client = current_client()
+        with large_graphs_allowed():
+            return Shards(client, client.compute(self._answers(function, None)))
+
+    def to_list(self, function: Callable[..., Any]) -> list[Any]:
+        """The answers, which should be small."""
+        with large_graphs_allowed():
+            return [answer for answer in dask.compute(*self._answers(function, None)) if answer is not None]
+
+    def to_array(self, function: Callable[..., Any], nothing: Any) -> Any:
+        """A lazy array in X's blocks, for a function that answers each row. `nothing` is its answer to no rows."""
+        answers = self._answers(function, nothing)
+        # Built by hand, since concatenating would drop the empty blocks that pair the answers with X's.
+        name, corner = f"answers-{uuid.uuid4().hex}", (0,) * (nothing.ndim - 1)
+        layer = {(name, number, *corner): answer.key for number, answer in enumerate(answers)}
+        graph = HighLevelGraph.from_collections(name, layer, dependencies=answers)
+        array = da.Array(graph, name, (tuple(self._lengths), *zip(nothing.shape[1:])), meta=nothing)
+        return array if self._lengths is self._given_lengths else array.rechunk({0: self._given_lengths})
+
+    def _answers(self, function: Callable[..., Any], nothing: Any) -> list[Any]:
+        # One copy of the function, which may hold a large model, serves all blocks.
+        shared = once(functools.partial(_answer, function, nothing))
+        blocks = zip(self._pieces, *self.beside.values(), strict=True)
+        return [shared(number, *block) for number, block in enumerate(blocks)]
 
 
-def map_rows(function: Callable[..., Any], X: Any, nothing: Any, **beside: Any) -> Any:
-    """The lazy array of function(rows of X, *the same rows of the other arrays). `nothing` is the answer to no rows."""
-    X, columns = _cut_alike(X, beside)
-    # One copy of the function, which may hold a large model, serves all blocks.
-    shared = dask.delayed(_same)(functools.partial(_answer, function, nothing))
-    answers = [
-        shared(number, list(pieces), *others)
-        for number, (pieces, *others) in enumerate(zip(X.to_delayed(optimize_graph=False), *columns, strict=True))
-    ]
-    # Built by hand, since concatenating would drop the empty blocks that pair the answers with X's.
-    name, corner = f"answers-{uuid.uuid4().hex}", (0,) * (nothing.ndim - 1)
-    layer = {(name, number, *corner): answer.key for number, answer in enumerate(answers)}
-    graph = HighLevelGraph.from_collections(name, layer, dependencies=answers)
-    return da.Array(graph, name, (X.chunks[0], *zip(nothing.shape[1:])), meta=nothing)
+def once(value: Any) -> Any:
+    """A task that gives the value, which travels once however many tasks use it. Dask does not look inside it."""
+    return dask.delayed(functools.partial(_same, value), name=f"shared-{uuid.uuid4().hex}")()
+
+
+@contextmanager
+def naming_block(number: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In block {number}: {error}") from None
 
 
 def _as_array(collection: Any, name: str) -> Any:
@@ -61,7 +107,7 @@ def _as_array(collection: Any, name: str) -> Any:
     return collection
 
 
-def _cut_alike(X: Any, beside: dict[str, Any]) -> tuple[Any, list[list[Any]]]:
+def _cut_alike(X: Any, beside: dict[str, Any]) -> tuple[Any, dict[str, list[Any]]]:
     """X, and for each other array a list with its part for each block of X's rows."""
     arrays = {}
     for name, value in beside.items():
@@ -78,7 +124,7 @@ def _cut_alike(X: Any, beside: dict[str, Any]) -> tuple[Any, list[list[Any]]]:
         name: list(array.rechunk(dict.fromkeys(range(1, array.ndim), -1)).to_delayed(optimize_graph=False).flat)
         for name, array in arrays.items()
     }
-    return X, [blocks.get(name, [value] * X.numblocks[0]) for name, value in beside.items()]
+    return X, {name: blocks.get(name, [value] * X.numblocks[0]) for name, value in beside.items()}
 
 
 def _with_known_rows(array: Any) -> Any:
@@ -94,29 +140,39 @@ def _cut_as(X: Any, array: Any, name: str) -> Any:
     return array.rechunk(chunks) if isinstance(array, da.Array) else da.from_array(array, chunks, name=False)
 
 
-def _read(read: Callable[..., Any], number: int, pieces: list[Any], *others: Any) -> Any:
+def _answer(function: Callable[..., Any], nothing: Any, number: int, pieces: list[Any], *others: Any) -> Any:
     rows = _side_by_side(pieces)
     if any(np.ndim(other) and len(other) != rows.shape[0] for other in others):
         raise ValueError(
             f"Block {number} of X has {rows.shape[0]:,} rows, and the same block of another array has not. "
             "Call compute_chunk_sizes() on the arrays whose blocks have unknown lengths."
         )
-    try:
-        return read(rows, *others) if rows.shape[0] else None
-    except ValueError as error:
-        raise ValueError(f"In block {number}: {error}") from None
+    with naming_block(number):
+        return function(rows, *others) if rows.shape[0] else nothing
 
 
-def _answer(function: Callable[..., Any], nothing: Any, *block: Any) -> Any:
-    answer = _read(function, *block)
-    return nothing if answer is None else answer
+def _span(block: Any, span: slice) -> Any:
+    if sparse.issparse(block):
+        return checked_csr(block)[span]
+    # A view of the first few rows would keep the whole block in memory.
+    return block[span] if span.stop is None else block[span].copy()
+
+
+def _stacked(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
+    return np.ma.concatenate(parts) if any(map(np.ma.is_masked, parts)) else np.concatenate(parts)
 
 
 def _side_by_side(pieces: list[Any]) -> Any:
     # The `sparse` package's arrays convert themselves.
     pieces = [piece.tocsr() if hasattr(piece, "fill_value") and hasattr(piece, "tocsr") else piece for piece in pieces]
     if len(pieces) == 1:
-        return pieces[0]
+        is_csr = getattr(pieces[0], "format", None) == "csr"
+        is_unaligned = is_csr and not (pieces[0].indices.flags.aligned and pieces[0].indptr.flags.aligned)
+        return pieces[0].copy() if is_unaligned else pieces[0]
     if any(map(sparse.issparse, pieces)):
         return sparse.hstack([sparse.csr_array(piece) for piece in pieces], format="csr")
     return np.ma.hstack(pieces) if any(map(np.ma.is_masked, pieces)) else np.hstack(pieces)

@@ -4,15 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import dask
 from distributed import Client, LocalCluster
 
 LOOPBACK = "127.0.0.1"
+# What a worker takes before it holds any data: Python, Dask, SciPy and scikit-learn.
+IDLE_BYTES = 200_000_000
+LEAST_BYTES = 300_000_000
 
 
 @contextmanager
-def local_client(n_workers: int, memory_per_worker: int | str = "auto", **settings: Any) -> Iterator[Any]:
+def local_client(n_workers: int, memory_per_worker: int, **settings: Any) -> Iterator[Any]:
     """The client of worker processes with one thread each. No other machine can reach any of their ports."""
     with (
+        dask.config.set(_memory_settings(memory_per_worker)),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,
@@ -27,3 +32,13 @@ def local_client(n_workers: int, memory_per_worker: int | str = "auto", **settin
         Client(cluster) as client,
     ):
         yield client
+
+
+def _memory_settings(limit: int) -> dict[str, Any]:
+    return {
+        # Shards may fill 40% of what is free. The rest is for reading and preparing the next one.
+        "distributed.worker.memory.target": 0.4 * (1 - IDLE_BYTES / limit),
+        "distributed.worker.memory.spill": 0.85,
+        # A paused worker with nothing left to spill would wait for ever. One that overflows is restarted instead.
+        "distributed.worker.memory.pause": False,
+    }

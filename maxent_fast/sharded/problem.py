@@ -112,8 +112,9 @@ def _work(shard: Shard) -> tuple[float, float]:
 
 def _evaluate(shard: Shard, weights: Vector, with_gradient: bool, with_matrix: bool, rough: bool) -> tuple[Any, ...]:
     problem, gradient = shard.problem(), np.empty_like(weights) if with_gradient else None
-    loss = problem.evaluate(weights, gradient, rough=rough and shard.gains_from_rough)
-    return loss, gradient, problem.hessian(weights).matrix() if with_matrix else None
+    # The matrix comes first, since a layout may keep the loss and the gradient from that pass.
+    matrix = problem.hessian(weights).matrix() if with_matrix else None
+    return problem.evaluate(weights, gradient, rough=rough and shard.gains_from_rough), gradient, matrix
 
 
 def _matrix(shard: Shard, weights: Vector) -> Any:

@@ -7,7 +7,7 @@ def client():
     pytest.importorskip("distributed")
     from maxent_fast.sharded.cluster import local_client
 
-    with local_client(2) as client:
+    with local_client(2, 1_000_000_000) as client:
         yield client
 
 

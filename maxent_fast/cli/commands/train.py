@@ -1,6 +1,7 @@
 """`train`: fit a classifier or a ranker to data files."""
 
 import argparse
+import importlib.util
 import inspect
 import os
 import sys
@@ -28,6 +29,8 @@ SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "max_iter": (("--max-iter",), {"type": int, "metavar": "N", "help": "the most updates to make"}),
     "n_threads": (("--threads", "--n-threads"), {"type": int, "metavar": "N", "help": "(default: all cores)"}),
     "backend": (("--backend",), {"choices": ("compiled", "reference"), "help": "reference is plain NumPy"}),
+    "checkpoint": (("--checkpoint",), {"metavar": "FILE", "help": "keep the latest weights here, and go on from them"}),
+    "checkpoint_seconds": (("--checkpoint-seconds",), {"type": float, "metavar": "S", "help": "(default: 60)"}),
 }
 CANDIDATE_FORMATS = ("megam-explicit", "tadm", "otsoft")
 LABELS_SHOWN = 10
@@ -46,6 +49,10 @@ def add_commands(commands: Any) -> None:
     group = parser.add_argument_group("the model")
     for name, (flags, details) in SETTINGS.items():
         group.add_argument(*flags, dest=name, default=None, **details)
+    group = parser.add_argument_group("large data", "Any of these fits on a Dask cluster, with a shard for each file.")
+    group.add_argument("--memory-limit", metavar="SIZE", help="such as 8GB, for all workers together")
+    group.add_argument("--workers", type=int, metavar="N", help="processes on this machine (default: one per core)")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="join a running cluster whose workers can read DATA")
     parser.set_defaults(run=run)
 
 
@@ -53,6 +60,8 @@ def run(options: argparse.Namespace) -> None:
     from maxent_fast.io.formats import with_format
 
     _check_output(options.output, options.data)
+    if options.checkpoint and os.path.realpath(options.checkpoint) == os.path.realpath(options.output):
+        raise ValueError("--checkpoint and -o must name different files.")
     reading = with_format(options.data[0], reading_from(options, Reading()))
     if reading.format in ("megam", "megam-explicit"):
         reading = replace(reading, section=reading.section or "train")
@@ -65,7 +74,13 @@ def run(options: argparse.Namespace) -> None:
 def _way_of_fitting(options: argparse.Namespace) -> Fit:
     from maxent_fast.cli import fitting
 
-    return fitting.fit
+    if options.memory_limit is options.workers is options.scheduler is None:
+        return fitting.fit
+    if not importlib.util.find_spec("distributed"):
+        raise ImportError("A cluster needs Dask: pip install 'maxent-fast[dask]'")
+    from maxent_fast.cli import cluster
+
+    return cluster.fit
 
 
 def _check_output(path: str, inputs: Sequence[str]) -> None:

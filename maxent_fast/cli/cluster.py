@@ -1,0 +1,184 @@
+"""Fitting a model to files on a Dask cluster. The workers read them, and only names and labels reach this process."""
+
+import argparse
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.sizeof import sizeof
+from dask.utils import parse_bytes
+from distributed import Client, KilledWorker
+from distributed.system import MEMORY_LIMIT
+
+from maxent_fast.arrays import Array, run_starts
+from maxent_fast.cli.fitting import check_class_labels, check_features, typed_labels
+from maxent_fast.estimators.fitting import thread_count
+from maxent_fast.io.dataset import Dataset, shared_vocabulary
+from maxent_fast.io.formats import read
+from maxent_fast.io.reading import Reading
+from maxent_fast.sharded.blocks import once
+from maxent_fast.sharded.cluster import LEAST_BYTES, local_client
+
+# Unless asked for more workers, the limit is not split into shares smaller than this.
+AMPLE_BYTES = 1_000_000_000
+BYTES_PER_NAME = 80
+
+
+def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Namespace) -> None:
+    """As `fitting.fit`, with a shard for each file."""
+    if "-" in paths:
+        raise ValueError("A cluster's workers cannot read standard input. Save it to a file first.")
+    if options.scheduler is not None:
+        # The workers have other working folders.
+        paths = list(map(os.path.abspath, paths))
+        if reading.format == "idx" and reading.label:
+            reading = replace(reading, label=os.path.abspath(reading.label))
+    try:
+        with _client(options, paths) as client:
+            _fit(model, paths[-1], *_read_all(client, paths, reading))
+    except KilledWorker:
+        raise MemoryError(
+            "Workers keep dying, most likely for lack of memory. Each must hold one file and the model several times "
+            "over: split the files, or give each worker more memory."
+        ) from None
+
+
+@contextmanager
+def _client(options: argparse.Namespace, paths: Sequence[str]) -> Iterator[Any]:
+    if options.scheduler is None:
+        for path in paths:
+            os.stat(path)
+        # Dask would log each mistake in a file with its traceback, ahead of the one line that names it.
+        with local_client(*_workers_and_memory(options, len(paths)), silence_logs=logging.CRITICAL) as client:
+            yield client
+        return
+    if options.workers is not None or options.memory_limit is not None:
+        raise ValueError("--workers and --memory-limit describe a cluster to start, so they cannot go with --scheduler.")
+    if not options.scheduler:
+        raise ValueError("--scheduler is empty. It takes an address such as tcp://host:8786.")
+    with Client(options.scheduler) as client:
+        yield client
+
+
+def _workers_and_memory(options: argparse.Namespace, n_files: int) -> tuple[int, int]:
+    """The number of workers, and the bytes of each."""
+    if options.workers is not None and options.workers < 1:
+        raise ValueError(f"--workers must be a whole number from 1 up; got {options.workers}.")
+    try:
+        limit = MEMORY_LIMIT if options.memory_limit is None else min(parse_bytes(options.memory_limit), MEMORY_LIMIT)
+    except (ValueError, OverflowError):
+        raise ValueError(f"--memory-limit must be a size such as 8GB; got {options.memory_limit!r}.") from None
+    n_workers = min(options.workers or max(1, min(thread_count(None), limit // AMPLE_BYTES)), n_files)
+    if limit < n_workers * LEAST_BYTES:
+        raise ValueError(
+            f"Each worker needs at least {LEAST_BYTES / 1e6:.0f}MB, and {n_workers} would share {limit:,} bytes. "
+            "Raise --memory-limit, which takes a unit as in 8GB, or lower --workers."
+        )
+    return n_workers, limit // n_workers
+
+
+@dataclass(frozen=True)
+class _File:
+    data: Dataset
+
+    def __sizeof__(self) -> int:
+        """Dask spills by this size."""
+        # A row has a line, and at most a label, a weight, a group and an offset.
+        return int(sizeof(self.data.X)) + 5 * self.data.lines.nbytes + BYTES_PER_NAME * len(self.data.names)
+
+
+class _Outline(NamedTuple):
+    reading: Reading
+    n_rows: int
+    labels: set[str] | None
+    """None for candidates."""
+    has_weights: bool
+    has_offsets: bool
+
+
+def _read_all(client: Any, paths: Sequence[str], reading: Reading) -> tuple[list[Any], list[_Outline]]:
+    """A future and an outline of each file. The result is that of `read_all`, where each file's choices bind the next."""
+
+    def start(path: str, reading: Reading) -> tuple[Any, Any]:
+        file = client.submit(_read, path, reading, pure=False)
+        return file, client.submit(_outline, file)
+
+    started = [start(paths[0], reading)]
+    reading = first = started[0][1].result().reading
+    started += [start(path, first) for path in paths[1:]]
+    files, outlines = [], []
+    for path, (file, outline) in zip(paths, started, strict=True):
+        if reading != first and (outline.exception() or outline.result().reading != reading):
+            file, outline = start(path, reading)
+        files.append(file)
+        outlines.append(outline.result())
+        reading = outlines[-1].reading
+    return files, outlines
+
+
+def _fit(model: Any, last_path: str, files: list[Any], outlines: list[_Outline]) -> None:
+    last, lengths = outlines[-1], [outline.n_rows for outline in outlines]
+    names = (file.client.submit(_names, file).result() for file in files)
+    # As in one process, a single file keeps its own order of columns.
+    vocabulary = shared_vocabulary(names) if len(files) > 1 else {name: i for i, name in enumerate(next(names))}
+    check_features(last_path, last.reading, list(vocabulary))
+
+    def stacked(part: Any, each: Sequence[Any], *width: int) -> Any:
+        blocks = zip(map(dask.delayed(part), files, each), lengths, strict=True)
+        return da.concatenate([da.from_delayed(block, (n_rows, *width), float) for block, n_rows in blocks])
+
+    def column(name: str) -> Any:
+        return stacked(_column, [name] * len(files))
+
+    X = stacked(_in_columns, [once(vocabulary)] * len(files), len(vocabulary))
+    weights = column("weights") if any(outline.has_weights for outline in outlines) else None
+    if last.labels is None:
+        # A file has no more sets than rows, so these numbers keep the files' sets apart.
+        groups = stacked(_groups, run_starts(np.array(lengths))[:-1].tolist())
+        offset = column("offsets") if last.has_offsets else None
+        model.fit(X, column("labels"), groups=groups, offset=offset, sample_weight=weights)
+    else:
+        labels: set[str] = set().union(*(outline.labels or () for outline in outlines))
+        check_class_labels(last_path, labels, sum(lengths))
+        dtype = typed_labels(np.array(list(labels), object)).dtype.str
+        model.fit(X, stacked(_class_labels, [dtype] * len(files)), sample_weight=weights)
+    model.vocabulary_ = vocabulary
+    last.reading.remember_in(model)
+
+
+def _read(path: str, reading: Reading) -> _File:
+    return _File(read(path, reading))
+
+
+def _outline(file: _File) -> _Outline:
+    data = file.data
+    labels = set(_column(file, "labels")) if data.groups is None else None
+    return _Outline(data.reading, len(data.lines), labels, data.weights is not None, data.offsets is not None)
+
+
+def _names(file: _File) -> list[str]:
+    return file.data.names
+
+
+def _in_columns(file: _File, vocabulary: dict[str, int]) -> Any:
+    return file.data.in_columns(vocabulary)
+
+
+def _column(file: _File, name: str) -> Array:
+    """Ones for a file without weights."""
+    values = getattr(file.data, name)
+    return np.ones(len(file.data.lines)) if values is None else values
+
+
+def _groups(file: _File, first: int) -> Array:
+    return _column(file, "groups").astype(np.int64) + first
+
+
+def _class_labels(file: _File, dtype: str) -> Array:
+    return _column(file, "labels").astype(dtype)
