@@ -59,7 +59,9 @@ def _client(options: argparse.Namespace, paths: Sequence[str]) -> Iterator[Any]:
             yield client
         return
     if options.workers is not None or options.memory_limit is not None:
-        raise ValueError("--workers and --memory-limit describe a cluster to start, so they cannot go with --scheduler.")
+        raise ValueError(
+            "--workers and --memory-limit describe a cluster to start, so they cannot go with --scheduler."
+        )
     if not options.scheduler:
         raise ValueError("--scheduler is empty. It takes an address such as tcp://host:8786.")
     with Client(options.scheduler) as client:
@@ -103,7 +105,7 @@ class _Outline(NamedTuple):
 
 
 def _read_all(client: Any, paths: Sequence[str], reading: Reading) -> tuple[list[Any], list[_Outline]]:
-    """A future and an outline of each file. The result is that of `read_all`, where each file's choices bind the next."""
+    """A future and an outline of each file. As in `read_all`, the choices that a file settles bind the next."""
 
     def start(path: str, reading: Reading) -> tuple[Any, Any]:
         file = client.submit(_read, path, reading, pure=False)

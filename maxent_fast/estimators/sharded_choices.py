@@ -57,7 +57,9 @@ def lazy_answers(method: Callable[..., Array], model: Any, X: Any, dtype: type, 
     return blocks.to_array(functools.partial(method, model), np.empty(0, dtype))
 
 
-def summed_answers(method: Callable[..., Any], model: Any, X: Any, y: Any, groups: Any, offset: Any, weights: Any) -> Any:
+def summed_answers(
+    method: Callable[..., Any], model: Any, X: Any, y: Any, groups: Any, offset: Any, weights: Any
+) -> Any:
     """The sum over the blocks of a ranker's method that takes these arguments."""
     model, X = for_blocks(model, X)
     blocks = whole_sets(X, y=y, groups=groups, offset=offset, sample_weight=weights)
