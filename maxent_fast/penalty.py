@@ -56,7 +56,7 @@ class Penalty:
 
     def per_weight(self, setting: Vector, n_weights: int, for_intercepts: float = 0.0) -> Vector:
         """One of the settings, such as `self.l2`, spelled out for every weight."""
-        values = np.full(n_weights, for_intercepts)
+        values = np.full(n_weights, for_intercepts, np.float64)
         values[: self.n_penalised] = setting
         return values
 

@@ -34,7 +34,7 @@ class Matrix:
     def of(cls, X: Any, n_threads: int = 1) -> Self:
         """Check a two-dimensional array or a SciPy sparse matrix, and store it in the form that suits it."""
         matrix = cls._of_sparse(X) if sparse.issparse(X) else cls._of_dense(X, n_threads)
-        lowest, highest = matrix.value_range
+        lowest, highest = matrix.__dict__["value_range"] = matrix._find_range(n_threads)
         if np.isnan(lowest):
             raise ValueError("X contains NaN. Fill in or drop the missing values first.")
         if max(-lowest, highest) > LARGEST_VALUE:
@@ -97,9 +97,12 @@ class Matrix:
     @cached_property
     def value_range(self) -> tuple[float, float]:
         """The least and greatest stored value."""
+        return self._find_range(1)
+
+    def _find_range(self, n_threads: int) -> tuple[float, float]:
         if self.values is None or not self.values.size:
             return 1.0, 1.0
-        return float(self.values.min()), float(self.values.max())
+        return matrices.value_range(self.values, n_threads)
 
     @cached_property
     def column_counts(self) -> Array:

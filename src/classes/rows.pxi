@@ -173,7 +173,8 @@ cdef class Rows:
         if shared:
             chunk_rows = min(chunk_rows, SHARED_BYTES // row_bytes)
         chunk_rows = (chunk_rows // (self.block_rows * n_parts) + 1) * self.block_rows * n_parts
-        cdef Scratch blocks = Scratch(1, chunk_rows * row_bytes) if shared else Scratch(n_parts, BLOCK_BYTES + 4 * row_bytes)
+        cdef Scratch blocks = (Scratch(1, chunk_rows * row_bytes) if shared
+                               else Scratch(n_parts, BLOCK_BYTES + 4 * row_bytes))
         cdef Scratch copies = Scratch(n_parts - 1, size * sizeof(real) if private else 0)
         cdef Scratch results = Scratch(n_parts, sizeof(double))
         cdef Py_ssize_t start = 0, end
@@ -223,7 +224,9 @@ cdef class Rows:
             first += self.n_parts * self.block_rows
         return result
 
-    cdef void add_shared(self, real* sums, Py_ssize_t start, Py_ssize_t end, const real* blocks, int part) noexcept nogil:
+    cdef void add_shared(
+        self, real* sums, Py_ssize_t start, Py_ssize_t end, const real* blocks, int part
+    ) noexcept nogil:
         cdef Py_ssize_t first = start
         while first < end:
             self.add_block(sums, first, min(self.block_rows, end - first), blocks + (first - start) * self.stride,

@@ -19,7 +19,9 @@ cdef class Columns:
         self.feature_starts, self.feature_labels = int64_data(feature_starts), int32_data(feature_labels)
         self.row_weights, self.observed = double_data(row_weights), double_data(observed)
 
-    cdef void update(self, Py_ssize_t predicate, Priors priors, double* weights, real* table, real* scratch) noexcept nogil:
+    cdef void update(
+        self, Py_ssize_t predicate, Priors priors, double* weights, real* table, real* scratch
+    ) noexcept nogil:
         cdef Py_ssize_t e, v, feature, label, stride = self.stride
         cdef Row column = self.transposed.row(predicate)
         cdef real* steps = scratch + 2 * stride

@@ -53,6 +53,45 @@ def count_columns(const int64_t[::1] starts, const int32_t[::1] columns, int64_t
     return repeats
 
 
+cdef enum:
+    # Independent minima and maxima, enough to fill the vector registers.
+    RANGE_LANES = 16
+
+
+cdef void widen_range(const floating* values, Py_ssize_t n, double* range_out) noexcept nogil:
+    """Store the least and greatest of n > 0 values, and a third number that is NaN if one of them is."""
+    cdef floating lows[RANGE_LANES]
+    cdef floating highs[RANGE_LANES]
+    cdef floating nans[RANGE_LANES]
+    cdef floating value
+    cdef Py_ssize_t block, lane
+    for lane in range(RANGE_LANES):
+        value = values[max(n - 1 - lane, 0)]
+        lows[lane], highs[lane], nans[lane] = value, value, value if value != value else 0
+    for block in range(n // RANGE_LANES):
+        for lane in range(RANGE_LANES):
+            value = values[block * RANGE_LANES + lane]
+            lows[lane], highs[lane] = min(lows[lane], value), max(highs[lane], value)
+            nans[lane] += value if value != value else 0
+    range_out[0], range_out[1] = lows[0], highs[0]
+    for lane in range(RANGE_LANES):
+        range_out[0], range_out[1] = min(range_out[0], lows[lane]), max(range_out[1], highs[lane])
+        range_out[2] += nans[lane]
+
+
+def value_range(const floating[::1] values, int n_threads):
+    """The least and greatest of some values, in one pass. Both are NaN if any value is."""
+    cdef Py_ssize_t first, n = values.shape[0]
+    cdef int part, n_parts = threads_for(n / 4, n_threads)
+    cdef Scratch ranges = Scratch(n_parts, 3 * sizeof(double))
+    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+        first = share_start(n, part, n_parts)
+        widen_range(&values[first], share_start(n, part + 1, n_parts) - first, <double*>ranges.part(part))
+    cdef double poison = ranges.total(n_parts, 2)
+    return (poison + min([(<double*>ranges.part(part))[0] for part in range(n_parts)]),
+            poison + max([(<double*>ranges.part(part))[1] for part in range(n_parts)]))
+
+
 cdef Py_ssize_t count_row(const number* row, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t j
     cdef int count = 0

@@ -1,0 +1,66 @@
+"""Timing and weighing a call."""
+
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+REPEAT_SECONDS, MOST_REPEATS = 1.0, 9
+RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    added_bytes: int
+    score: Any
+
+
+def seconds_of(call: Callable[[], object], repeats: int = 7, number: int = 1) -> float:
+    """The median time of one call, over some runs of `number` calls."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        for _ in range(number):
+            call()
+        times.append((time.perf_counter() - began) / number)
+    return statistics.median(times)
+
+
+def isolated(call: Callable[[], Any], score: Callable[[Any], Any], cap: float) -> Measurement | None:
+    """Run the call in a child process, where its peak memory is its own. None if it takes over `cap` seconds.
+
+    A short call is repeated, and its time is the median.
+    """
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=_measure, args=(call, score, sender))
+    child.start()
+    sender.close()
+    try:
+        # The slack is for the child to start.
+        if not receiver.poll(cap + 0.1):
+            return None
+        receiver.recv()
+        return receiver.recv()
+    finally:
+        child.kill()
+        child.join()
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
+
+
+def _measure(call: Callable[[], Any], score: Callable[[Any], Any], sender: Connection) -> None:
+    warnings.simplefilter("ignore")
+    before, began = peak_bytes(), time.perf_counter()
+    answer = call()
+    times, added = [time.perf_counter() - began], peak_bytes() - before
+    sender.send("finished once")
+    while sum(times) + times[-1] < REPEAT_SECONDS and len(times) < MOST_REPEATS:
+        times.append(seconds_of(call, 1))
+    sender.send(Measurement(statistics.median_low(times), added, score(answer)))

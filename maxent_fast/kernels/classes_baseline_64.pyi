@@ -1,0 +1,36 @@
+from typing import Any
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.kernels.classes_baseline_32 import *  # noqa: F403
+from maxent_fast.kernels.classes_baseline_32 import Rows as Rows
+
+class Columns:
+    def __init__(
+        self,
+        transposed: Rows,
+        feature_starts: Array,
+        feature_labels: Array | None,
+        row_weights: Vector,
+        observed: Vector,
+    ) -> None: ...
+    def sweep(self, order: Array, block_starts: Array, penalty: Any, weights: Vector, table: Vector) -> None: ...
+
+def trade_system(
+    rows: Rows,
+    labels: Array,
+    row_weights: Vector,
+    weights: Vector | None,
+    logs: Array | None,
+    only_anchor: int,
+    system_out: Array,
+) -> None: ...
+def plane(
+    rows: Rows,
+    labels: Array,
+    row_weights: Vector,
+    weights: Vector | None,
+    logs: Array | None,
+    only_anchor: int,
+    tilt: Vector,
+    slope_out: Vector,
+) -> float: ...

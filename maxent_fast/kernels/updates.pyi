@@ -1,0 +1,57 @@
+from typing import Any
+
+from maxent_fast.arrays import Array, Vector
+
+def penalty_value(
+    penalty: Any, weights: Vector, gradient: Vector | None = None, slope_out: Vector | None = None
+) -> float: ...
+def lowest_sum(penalty: Any, slope: Vector, scale: float) -> float: ...
+def safe_scale(penalty: Any, slope: Vector) -> float: ...
+def step_within_orthant(
+    penalty: Any, weights: Vector, slope: Vector, direction: Vector, length: float, weights_out: Vector
+) -> None: ...
+def scale_weights(
+    penalty: Any,
+    starts: Array,
+    totals: Vector,
+    sums: Array,
+    width: int,
+    observed: Vector,
+    weights: Vector,
+    weights_out: Vector,
+) -> None: ...
+def unwind(
+    steps: Array,
+    changes: Array,
+    curvatures: Vector,
+    newest_first: Array,
+    direction: Vector,
+    shares_out: Vector,
+    n_threads: int,
+) -> None: ...
+def rewind(
+    steps: Array,
+    changes: Array,
+    curvatures: Vector,
+    newest_first: Array,
+    direction: Vector,
+    shares: Vector,
+    n_threads: int,
+) -> None: ...
+
+class Coordinates:
+    def __init__(
+        self,
+        penalty: Any,
+        features: Array,
+        starts: Array,
+        cells: Array,
+        values: Vector,
+        masses: Vector,
+        shares: Vector,
+        groups: Array,
+        damping: Vector,
+        curvatures_out: Vector,
+    ) -> None: ...
+    def descend(self, gradient: Vector, start: Vector, state: Vector) -> float: ...
+    def relax(self, gradient: Vector, overshoot: float, state: Vector) -> float: ...
