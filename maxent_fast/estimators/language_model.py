@@ -12,7 +12,7 @@ from maxent_fast.arrays import Array, Vector, require_memory, run_starts
 from maxent_fast.estimators.arpa import write_arpa
 from maxent_fast.estimators.corpus import END, END_ID, UNKNOWN, UNKNOWN_ID, Corpus, Sentences, read_corpus, topic_labels
 from maxent_fast.estimators.fitting import check_settings, report, solve, thread_count, unchanged_on_error
-from maxent_fast.estimators.ngram_settings import Settings, checked_settings
+from maxent_fast.estimators.ngram_settings import Settings, checked_settings, require_whole
 from maxent_fast.layouts.ngrams import Counts, Distribution, NgramProblem, Tree, count_ngrams
 from maxent_fast.storage import FilePath, Saveable, State
 
@@ -70,8 +70,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         l2: float | Sequence[float] | None = None,
         min_count: int | Sequence[int] = 1,
         max_vocabulary: int | None = None,
-        topic_l1: float = 0.5,
-        topic_l2: float = 0.5,
+        topic_l1: float = 0.2,
+        topic_l2: float = 0.4,
         topic_min_count: int = 1,
         solver: str = "auto",
         tol: float = 1e-4,
@@ -202,6 +202,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         self, history: Sequence[str] = (), topic: Topic | None = None, *, top: int | None = None
     ) -> dict[str, float]:
         """The same by word, the likeliest first; with `top`, only so many."""
+        if top is not None:
+            require_whole("top", top)
         probabilities, words = self.predict_proba(history, topic), list(self.vocabulary_)
         return {words[n]: float(probabilities[n]) for n in np.argsort(-probabilities, kind="stable")[:top].tolist()}
 
@@ -209,6 +211,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         self, n_sentences: int = 1, topic: Topic | None = None, *, max_words: int = 200, random_state: Any = None
     ) -> list[list[str]]:
         """Draw sentences, cutting each off at `max_words`. `random_state` is a seed or a NumPy generator."""
+        require_whole("n_sentences", n_sentences)
+        require_whole("max_words", max_words)
         distribution, words = self._distribution(topic), list(self.vocabulary_)
         generator, sentences = np.random.default_rng(random_state), []
         for _ in range(n_sentences):

@@ -10,8 +10,8 @@ from maxent_fast.layouts.ngrams.tree import MOST_ORDER, Tree
 from maxent_fast.penalty import Penalty
 
 # From unigrams up, chosen on the Penn Treebank's validation text. Higher orders take the last value.
-DEFAULT_L1 = (0.5,)
-DEFAULT_L2 = (1 / 6,)
+DEFAULT_L1 = (1.0, 0.3, 0.46, 0.48, 0.56)
+DEFAULT_L2 = (1.0, 0.135, 0.2, 0.29, 0.23)
 # The bound that stops a fit divides by the L2 strength.
 LEAST_L2, MOST_STRENGTH = 1e-4, 1e12
 
@@ -32,13 +32,13 @@ class Settings(NamedTuple):
 
 def checked_settings(model: Any) -> Settings:
     order = model.order
-    _require_whole("order", order, MOST_ORDER)
-    _require_whole("topic_min_count", model.topic_min_count)
+    require_whole("order", order, MOST_ORDER)
+    require_whole("topic_min_count", model.topic_min_count)
     if model.max_vocabulary is not None:
-        _require_whole("max_vocabulary", model.max_vocabulary)
+        require_whole("max_vocabulary", model.max_vocabulary)
     min_counts = _by_order("min_count", model.min_count, order).tolist()
     for count in min_counts:
-        _require_whole("min_count", count)
+        require_whole("min_count", count)
     if min_counts[1:] != sorted(min_counts[1:]):
         raise ValueError(f"From bigrams on, min_count must not fall from one order to the next; got {min_counts}.")
 
@@ -60,6 +60,6 @@ def _by_order(name: str, value: Any, order: int) -> Array:
     return np.broadcast_to(values, order)
 
 
-def _require_whole(name: str, value: Any, most: int = 2**31 - 1) -> None:
+def require_whole(name: str, value: Any, most: int = 2**31 - 1) -> None:
     if not (isinstance(value, numbers.Integral) and 1 <= int(value) <= most):
         raise ValueError(f"{name} must be a whole number from 1 to {most:,}; got {value!r}.")

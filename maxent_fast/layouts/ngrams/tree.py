@@ -132,6 +132,7 @@ class Tree:
         bounds = tree.topic_starts
         _require(len(bounds) and bounds[0] == 0 and bounds[-1] == len(tree.topic_words))
         _require((bounds[1:] >= bounds[:-1]).all() and _within(tree.topic_words, n_words))
+        _require(_rises(tree._keys(np.repeat(np.arange(tree.n_topics), np.diff(bounds)), tree.topic_words)))
         return tree
 
     def _check_contexts(self) -> None:

@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import pytest
+
+from maxent_fast import MaxEntLanguageModel, load
+from maxent_fast.cli.main import main
+
+CLASSIFIER = Path(__file__).parents[1] / "saved_models/classifier.maxent"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("text").write_text("the cat sat\n\nthe dog sat\nthe cat ran off\n")
+    Path("topics").write_text("1\n\n2\n1\n\n")
+    Path("empty").write_text("\n")
+    MaxEntLanguageModel().fit("text", [1, 0, 2, 1]).save("topical")
+
+
+def run(command):
+    return main(["lm", *command.split()])
+
+
+def test_train_measure_and_export(capsys):
+    assert run("train text -o model --order 2 --l1 0.1,0.2 --l2 0.5 --max-vocabulary 3 --threads 1") == 0
+    progress = capsys.readouterr().err
+    assert "objective=" in progress
+    assert "Saved 5 1-grams, 9 2-grams to model" in progress
+    expected = MaxEntLanguageModel(2, l1=[0.1, 0.2], l2=0.5, max_vocabulary=3).fit("text")
+    assert run("perplexity model text") == 0
+    figures = [line.split()[-1] for line in capsys.readouterr().out.splitlines()]
+    assert figures == [*(f"{value:.2f}" for value in expected.evaluate("text")[:2]), "3", "10", "3"]
+    assert run("export model -o model.arpa") == 0
+    expected.to_arpa("expected.arpa")
+    assert Path("model.arpa").read_text() == Path("expected.arpa").read_text()
+
+
+def test_topics_may_be_names_or_integers(capsys):
+    assert run("train text --topics topics -o named -q") == 0
+    assert capsys.readouterr().err == ""
+    assert load("named").topics_ == ["1", "2"]
+    results = []
+    for model in ("named", "topical"):
+        assert run(f"perplexity {model} text --topics topics") == run(f"export {model} --topic 2 -o out") == 0
+        results.append((capsys.readouterr().out, Path("out").read_text()))
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train missing -q -o out", "missing"),
+        ("train empty -q -o out", "no words"),
+        ("train text -q -o text", "also an input"),
+        ("train text -q -o nowhere/out", "folder"),
+        ("train text -q -o out --l1 1,2", "each of the 3 orders"),
+        ("train text -q -o out --topics empty", "topic labels"),
+        ("perplexity text text", "not a maxent_fast model"),
+        ("perplexity topical text", "needs one of them"),
+        ("export topical -o out", "needs one of them"),
+        ("export topical -o out --topic 3", "no topic '3'"),
+    ],
+)
+def test_a_mistake_is_one_line(command, message, capsys):
+    assert run(command) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not Path("out").exists()
+
+
+def test_another_kind_of_model_is_named(capsys):
+    assert main(["lm", "perplexity", str(CLASSIFIER), "text"]) == 1
+    assert "not a language model" in capsys.readouterr().err
