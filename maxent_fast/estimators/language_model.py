@@ -16,7 +16,7 @@ from maxent_fast.estimators.ngram_settings import Settings, checked_settings, re
 from maxent_fast.layouts.ngrams import Counts, Distribution, NgramProblem, Tree, count_ngrams
 from maxent_fast.storage import FilePath, Saveable, State
 
-BYTES_PER_WEIGHT = 230
+BYTES_PER_WEIGHT = 250
 Topic = str | int
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_fast import kernels
-from maxent_fast.arrays import Vector
+from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.buckets import BucketScaler
 from maxent_fast.layouts.ngrams.counting import Counts
 from maxent_fast.layouts.ngrams.prediction import store_unigram_masses
@@ -65,7 +65,7 @@ class NgramProblem:
     def context_totals(self) -> Vector:
         """How many words follow each context."""
         contexts, counts = map(np.concatenate, zip(*self.histories, strict=True))
-        totals = np.bincount(contexts, counts, self.tree.n_contexts)
+        totals: Array = np.bincount(contexts, counts, self.tree.n_contexts)
         self.kernel.add_to_ancestors(self.tree.context_parents, totals)
         return totals
 
