@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from maxent_fast import load
+from maxent_fast import MaxEntLanguageModel, load
 from maxent_fast.cli.main import main
 from maxent_fast.estimators.explain import strongest_features
 from maxent_fast.io.formats import read
@@ -21,7 +21,7 @@ from tests.fuzz.mutations import mutated_bytes, write_mutated_model
 from tests.io.samples import SAMPLES, ZHANG_LE_MODEL, idx_bytes
 
 SAVED_MODELS = Path(__file__).parents[1] / "saved_models"
-SENTENCES = [["the", "dog", "barks", "."], ["a", "Zebra-7", "sees", "the", "cat"], ["x"]]
+SENTENCES = [["The", "cat", "barked", "."], ["a", "Zebra-7", "the", "cat", "sat"], ["x"]]
 
 
 class Target(NamedTuple):
@@ -78,6 +78,27 @@ def _use_ranker(model):
 def _use_language_model(model):
     topics = [model.topics_[0]] * len(SENTENCES) if len(model.topics_) else None
     model.perplexity(SENTENCES, topics)
+    model.next_words(["the", "cat"], topics and topics[0])
+    model.sample(2, topics and topics[0], max_words=5, random_state=0)
+
+
+def _use_tagger(model):
+    model.predict(SENTENCES)
+    model.predict_proba(SENTENCES)
+    model.predict_n_best(SENTENCES, 3)
+
+
+def _use_parser(model):
+    tags = [["DET", "NOUN", "VERB", "X", "NOUN"][: len(words)] for words in SENTENCES]
+    model.predict(SENTENCES, tags)
+    model.predict_n_best(SENTENCES, tags, 3)
+
+
+def _use_nltk(model):
+    days = [dict(enumerate(["sunny", "hot", "high", "FALSE", "unseen"])), {}]
+    model.prob_classify_many(days)
+    model.classify(days[0])
+    model.most_informative_features(3)
 
 
 USES = {
@@ -85,9 +106,9 @@ USES = {
     "MaxEntClassifierCV": _use_linear,
     "MaxEntRanker": _use_ranker,
     "MaxEntLanguageModel": _use_language_model,
-    "MaxEntTagger": lambda model: model.predict(SENTENCES),
-    "MaxEntParser": lambda model: model.predict(SENTENCES, [["NOUN"] * len(words) for words in SENTENCES]),
-    "MaxentClassifier": lambda model: model.prob_classify({"a": 1, "b": "x"}),
+    "MaxEntTagger": _use_tagger,
+    "MaxEntParser": _use_parser,
+    "MaxentClassifier": _use_nltk,
 }
 
 
@@ -100,12 +121,18 @@ def _use_zhang_le(path):
     _use_linear(read_zhang_le_model(path))
 
 
+def _fit_language_model(path):
+    MaxEntLanguageModel(max_iter=2).fit(path).perplexity(path)
+
+
+_CORPUS = "the cat sat\n\n<s> the 猫 <unk> sat </s>\nthe cat ran off\n".encode()
 _IMAGES = idx_bytes(np.arange(12, dtype=">f4").reshape(2, 3, 2), 0x0D)
 _GZIPPED = gzip.compress(SAMPLES["events"].text.encode(), mtime=0)
 TARGETS = {
     **{f"read-{name}": _from_bytes(s.text.encode(), partial(_read, s.reading)) for name, s in SAMPLES.items()},
     "read-gzip": _from_bytes(_GZIPPED, partial(_read, Reading("events")), ".gz"),
     "read-utf-16": _from_bytes(SAMPLES["tsv"].text.encode("utf-16"), partial(_read, Reading("tsv", "utf-16"))),
+    "read-corpus": _from_bytes(_CORPUS, _fit_language_model),
     "read-idx": _from_bytes(_IMAGES, partial(_read, Reading("idx"), labelled=False)),
     "read-zhang-le": _from_bytes(ZHANG_LE_MODEL.encode(), _use_zhang_le),
     **{f"train-{name}": _from_bytes(s.text.encode(), partial(_run_commands, s.reading)) for name, s in SAMPLES.items()},
