@@ -26,9 +26,9 @@ def settings_to_state(model: Any) -> State:
 
 
 def checked_floats(values: Any, name: str, n_dimensions: int) -> Array:
-    is_floats = isinstance(values, np.ndarray) and values.dtype.kind == "f" and values.ndim == n_dimensions
+    is_floats = isinstance(values, np.ndarray) and values.dtype == np.float64 and values.ndim == n_dimensions
     if not (is_floats and np.isfinite(values).all()):
-        raise ValueError(f"{name} is not a {n_dimensions}-dimensional array of finite numbers.")
+        raise ValueError(f"{name} is not a {n_dimensions}-dimensional array of finite 64-bit numbers.")
     return values
 
 

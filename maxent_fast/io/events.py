@@ -23,7 +23,7 @@ def read_events(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     blocks = ((np.arange(lines.start, lines.stop), text) for lines, text in text_blocks(path, reading))
     data = scan(path, replace(reading, label=place), blocks, place)
     if data.labels is not None:
-        _refuse_spaces_in_labels(data, data.labels)
+        _check_labels(data, data.labels, place_is_given=reading.label is not None)
     if reading.values is None:
         _ask_about_values(data)
     elif reading.values == "equals":
@@ -31,9 +31,13 @@ def read_events(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     return data
 
 
-def _refuse_spaces_in_labels(data: Dataset, labels: Array) -> None:
-    """A line whose words are parted by no-break or full-width spaces would pass for one long label."""
-    if spaced := {label for label in set(labels) if label.split() != [label]}:
+def _check_labels(data: Dataset, labels: Array, *, place_is_given: bool) -> None:
+    distinct = set(labels)
+    if distinct and not place_is_given and all("=" in label[1:] for label in distinct):
+        cause = f"each line starts like a feature, as {quoted(labels[0])} does. Choose with --label first or last."
+        raise data.error_in_row(0, cause)
+    # A line whose words are parted by no-break or full-width spaces would pass for one long label.
+    if spaced := {label for label in distinct if label.split() != [label]}:
         row = next(row for row, label in enumerate(labels) if label in spaced)
         cause = f"the label {quoted(labels[row])} holds a no-break or wide space. Part words with plain spaces or tabs."
         raise data.error_in_row(row, cause)

@@ -3,6 +3,7 @@ import pytest
 
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
+from maxent_fast.io.table import Table
 from tests.io.samples import rows_of
 
 
@@ -90,6 +91,11 @@ def test_numbers_of_any_size_keep_their_digits(table):
     values = np.random.default_rng(0).normal(size=500) * 10.0 ** np.arange(-250, 250)
     data = table("x,label\n" + "".join(f"{value!r},a\n" for value in values.tolist()))
     np.testing.assert_allclose(data.X[:, 0], values, rtol=1e-12)
+
+
+def test_rows_keep_their_spelling(tmp_path):
+    (tmp_path / "a.csv").write_text('Title\nx;note;\n1,50;"a;\nb";\n\n007;\n')
+    assert list(Table(tmp_path / "a.csv", Reading("csv"), ["x"], []).rows()) == [["1,50", "a;\nb"], ["007", ""]]
 
 
 def test_a_later_table_is_matched_by_name_and_keeps_the_first_ones_types(table):

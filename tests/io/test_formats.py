@@ -74,6 +74,7 @@ def test_an_empty_file_is_refused(tmp_path, name):
         ("a.events", "a x:1\n\nb y\n", {"values": "colon"}, "line 3: expected name:number .* 'y'"),
         ("a.events", "a x:1e999\n", {"values": "colon"}, "line 1: expected name:number"),
         ("a.events", "a x=1\nb x=1,5\n", {"values": "equals"}, "line 2: the value in 'x=1,5' is not a number"),
+        ("a.events", "at=home won\nat=away lost\n", {}, "line 1: .* 'at=home' .* --label first or last"),
         ("a.events", "a x\nb\u00a0y\n", {}, "line 2: .* no-break or wide space"),
         ("a.svm", "1 1:1\n" * 9 + "1 2:x\n", {}, "line 10: expected a label and index:value pairs"),
         ("a.svm", "1 1:1\n0 1:nan\n", {}, "line 2: a number is NaN"),
