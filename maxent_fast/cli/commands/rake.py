@@ -1,0 +1,123 @@
+"""`rake`: a survey's table with a column of weights that meet known totals."""
+
+import argparse
+import csv
+import io
+import sys
+from collections import Counter
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from maxent_fast.cli.options import add_json_option, add_text_options, reading_from
+from maxent_fast.io.reading import Reading, format_by_name
+
+if TYPE_CHECKING:
+    from maxent_fast.io.table import Table
+
+TARGET_COLUMNS = ("variable", "level", "total")
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser(
+        "rake",
+        help="weight a survey's rows to meet known totals",
+        description="Add a column of weights to a CSV or TSV table, and report each margin before and after.",
+    )
+    parser.add_argument("data", metavar="DATA", help="a table with a row for each respondent, or - for stdin")
+    parser.add_argument("targets", metavar="TARGETS", help="a table with the columns variable, level and total")
+    parser.add_argument("-o", "--output", metavar="FILE", help="default: the table to stdout, the report to stderr")
+    parser.add_argument("--base-weight", metavar="COLUMN", help="the weights to start from (default: equal)")
+    parser.add_argument("--name", default="raked_weight", help="of the new column (default: %(default)s)")
+    pair: dict[str, Any] = {"nargs": 2, "type": float, "metavar": ("LEAST", "MOST")}
+    parser.add_argument("--bounds", **pair, help="for each weight; inf leaves the top open")
+    parser.add_argument("--ratio-bounds", **pair, help="for each weight over its base weight, scaled to the total")
+    add_json_option(parser)
+    add_text_options(parser.add_argument_group("reading the tables", "--skip-lines applies to DATA alone."))
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from maxent_fast.cli.output import print_json
+    from maxent_fast.estimators.weighting import rake
+    from maxent_fast.io.table import Table
+    from maxent_fast.storage import replacing
+
+    targets = _read_targets(options)
+    wanted = [*targets, *filter(None, [options.base_weight])]
+    table = Table(options.data, reading_from(options, Reading(format_by_name(options.data))), wanted, targets)
+    if table.has(options.name):
+        raise ValueError(f"The table already has a column {options.name!r}. Give the new one another with --name.")
+    weighting = rake(
+        {variable: _levels(table, variable, totals) for variable, totals in targets.items()},
+        targets,
+        base_weights=_amounts(table, options.base_weight) if options.base_weight else None,
+        bounds=options.bounds,
+        ratio_bounds=options.ratio_bounds,
+    )
+    if options.output:
+        text = _weighted_table(table, options.name, weighting.weights.tolist())
+        with replacing(options.output) as file:
+            file.write(text.encode(options.encoding or "utf-8"))
+    if options.json:
+        names = ("status", "effective_sample_size", "design_effect", "weights")
+        margins = [margin._asdict() for margin in weighting.margins]
+        print_json({name: getattr(weighting, name) for name in names} | {"margins": margins})
+    elif options.output:
+        print(weighting.summary())
+    else:
+        sys.stdout.write(_weighted_table(table, options.name, weighting.weights.tolist()))
+        print(weighting.summary(), file=sys.stderr)
+
+
+def _read_targets(options: argparse.Namespace) -> dict[str, dict[str, float]]:
+    from maxent_fast.io.records import folded
+    from maxent_fast.io.table import Table
+
+    reading = replace(reading_from(options, Reading(format_by_name(options.targets))), skip_lines=0)
+    table = Table(options.targets, reading, TARGET_COLUMNS, TARGET_COLUMNS[:2])
+    variables, levels = (table.texts(table.place_of(name)) for name in TARGET_COLUMNS[:2])
+    targets: dict[str, dict[str, float]] = {}
+    spellings: dict[str, str] = {}
+    for row, (variable, level, total) in enumerate(zip(variables, levels, _amounts(table, "total"), strict=True)):
+        totals = targets.setdefault(spellings.setdefault(folded(variable), variable), {})
+        if level in totals:
+            raise table.error_in(table.place_of("level"), row, f"{level!r} has a second total for {variable!r}.")
+        totals[level] = total
+    return targets
+
+
+def _amounts(table: "Table", column: str) -> Any:
+    place = table.place_of(column)
+    amounts = table.numbers([place])[0]
+    if amounts.min() < 0:
+        raise table.error_in(place, amounts.argmin(), "a number is negative.")
+    return amounts
+
+
+def _levels(table: "Table", variable: str, totals: dict[str, float]) -> Any:
+    """Each row's level as the targets spell it. Case and spacing count only where two targets differ in no more."""
+    import numpy as np
+
+    from maxent_fast.io.records import folded
+
+    counts = Counter(map(folded, totals))
+    spellings = {folded(level): level for level in totals if counts[folded(level)] == 1}
+    levels, codes = table.filled_levels(table.place_of(variable))
+    return np.array([spellings.get(folded(level), level) for level in levels], object)[codes]
+
+
+def _weighted_table(table: "Table", name: str, weights: list[float]) -> str:
+    from maxent_fast.io.numerals import looks_numeric
+
+    def inert(cell: str) -> str:
+        """A spreadsheet would run text that starts like a formula."""
+        text = cell.strip()
+        is_formula = len(text) > 1 and text[0] in "=+-@" and not looks_numeric(text)
+        return f"'{cell}" if is_formula else cell
+
+    text, decimal = io.StringIO(), table.decimal or ("," if table.separator == ";" else ".")
+    writer = csv.writer(text, delimiter=table.separator, lineterminator="\n")
+    writer.writerow(map(inert, [*table.header, name]))
+    for cells, weight in zip(table.rows(), weights, strict=True):
+        writer.writerow([*map(inert, cells), repr(weight).replace(".", decimal)])
+    return text.getvalue()
