@@ -126,6 +126,16 @@ class _CappedDual(_Dual):
         return float(self._least @ scores + np.diff(given, prepend=0) @ scores[order])
 
 
+class _Point(Point):
+    problem: _Dual
+
+    @property
+    def noise(self) -> float:
+        """Nearly dependent columns, such as powers, get huge weights whose terms cancel in each score."""
+        lowest, highest = self.problem.rows.column_ranges
+        return super().noise + 2e-16 * float(np.abs(self.weights) @ (highest - lowest))
+
+
 def find_tilt(
     rows: Rows,
     lower: Vector,
@@ -141,7 +151,7 @@ def find_tilt(
     centre, signs = (low + high) / 2, (np.where(has_upper, -np.inf, 0), np.where(has_lower, np.inf, 0))
     penalty = Penalty(len(centre), l1=(high - low) / 2, lower=signs[0], upper=signs[1])
     dual = _Dual(rows, centre, prior) if caps is None else _CappedDual(rows, centre, prior, caps)
-    point = Point.at(dual, penalty, _sample_optimum(rows, lower, upper, prior) if start is None else start.copy())
+    point = _Point.at(dual, penalty, _sample_optimum(rows, lower, upper, prior) if start is None else start.copy())
     outcome, point = _descend(dual, point, highest - lowest)
     return Tilt(outcome, point.weights, dual.probabilities(), centre + point.gradient)
 
@@ -162,7 +172,7 @@ def _sample_optimum(rows: Rows, lower: Vector, upper: Vector, prior: Vector | No
 
 def _descend(dual: _Dual, point: Point, ranges: Vector) -> tuple[Outcome, Point]:
     """It leaves the dual evaluated at the point that it returns."""
-    trial = Point.unset(dual, point.penalty, point.weights.copy())
+    trial = _Point.unset(dual, point.penalty, point.weights.copy())
     rounding = 1e-15 * (np.abs(dual.centre) + (0 if dual.rows.is_dense else ranges))
     spare_steps = int(dual.rows.matrix.n_entries * dual.n_weights + dual.n_weights**3 <= CHEAP_WORK)
     n_idle, least_residual = 0, np.inf

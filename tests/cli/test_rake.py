@@ -30,7 +30,7 @@ def test_the_table_gains_a_column_and_keeps_its_cells(rake):
     assert (status, rows[0][-1]) == (0, "raked_weight")
     assert [",".join(row[:-1]) for row in rows] == DATA.splitlines()
     assert [float(row[-1]) for row in rows[1:]] == pytest.approx([30, 30, 20, 20])
-    assert "Effective sample size      3.85" in report
+    assert report.splitlines()[1].split() == ["Effective", "sample", "size", "3.85"]
     assert rake("-o", "out.csv") == (0, report, "")
     assert Path("out.csv").read_text() == table
 
