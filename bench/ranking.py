@@ -22,7 +22,7 @@ from maxent_fast.layouts.candidates import CandidateProblem, Order
 from maxent_fast.layouts.matrix import Matrix
 
 SET_SIZE, N_FEATURES, N_CONSTRAINTS = 5, 20, 30
-OUR_RUNS, PEER_RUNS = 7, 3
+OUR_RUNS, PEER_RUNS = 7, 2
 
 
 def best_time(run: Callable[[], Any], n_runs: int) -> tuple[float, Any]:
@@ -106,21 +106,26 @@ def compare_balance(n_rows: int) -> None:
 
 
 def compare_shapes(n_sets: int) -> None:
-    X, y, _ = choices(n_sets)
-    matrix, random = Matrix.of(X), np.random.default_rng(1)
+    X, y, groups = choices(n_sets)
+    matrix, means, random = Matrix.of(X), X[y > 0].mean(axis=0), np.random.default_rng(1)
 
-    def one_pass(problem: CandidateProblem, order: Order) -> None:
+    def one_pass(order: Order, set_size: int, n_threads: int) -> Callable[[], Any]:
+        problem = CandidateProblem(matrix, np.arange(0, len(X) + 1, set_size), y, n_threads=n_threads)
         # New weights each time, since the problem remembers its last pass.
-        problem.sums(random.normal(0, 0.3, N_FEATURES), order)
+        return lambda: problem.sums(random.normal(0, 0.3, N_FEATURES), order)
 
-    title = f"One pass over {len(X):,} rows. Target: one set gains as much from a second thread as many sets do"
-    print_header(title, "Pass", "Sets", "1 thread, ms", "2 threads, ms", "Gain")
-    for name, order in (("gradient", Order.GRADIENT), ("Hessian", Order.MATRIX)):
-        for size in (SET_SIZE, len(X)):
-            starts = np.arange(0, len(X) + 1, size)
-            problems = [CandidateProblem(matrix, starts, y, n_threads=n_threads) for n_threads in (1, 2)]
-            one, two = (best_time(partial(one_pass, problem, order), 3 * OUR_RUNS)[0] for problem in problems)
-            print_row(name, f"{len(starts) - 1:,}", f"{1e3 * one:.1f}", f"{1e3 * two:.1f}", f"{one / two:.2f}×")
+    jobs: list[tuple[str, int, Callable[[int], Callable[[], Any]]]] = [
+        (name, len(X) // set_size, partial(one_pass, order, set_size))
+        for name, order in (("A gradient pass", Order.GRADIENT), ("A Hessian pass", Order.MATRIX))
+        for set_size in (SET_SIZE, len(X))
+    ]
+    jobs.append(("The ranker's fit", n_sets, lambda n: partial(MaxEntRanker(np.inf, n_threads=n).fit, X, y, groups)))
+    jobs.append(("Balancing", 1, lambda n: partial(balance, X, means, n_threads=n)))
+    title = f"{len(X):,} rows. Target: one set gains as much from a second thread as many sets do"
+    print_header(title, "", "Sets", "1 thread, ms", "2 threads, ms", "Gain")
+    for name, count, with_threads in jobs:
+        one, two = (best_time(with_threads(n_threads), 2 * OUR_RUNS)[0] for n_threads in (1, 2))
+        print_row(name, f"{count:,}", f"{1e3 * one:.1f}", f"{1e3 * two:.1f}", f"{one / two:.2f}×")
 
 
 def main() -> None:

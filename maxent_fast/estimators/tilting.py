@@ -28,8 +28,9 @@ FLAT = 1e-9
 # Up to this many multiplications, one more step costs next to nothing and reaches machine precision.
 CHEAP_WORK = 1e7
 SAMPLE_STRIDE, FEWEST_SAMPLED, SAMPLED_PER_WEIGHT = 23, 4000, 200
-# A state at its cap does not move, but keeps a trace of curvature so that the Hessian stays invertible.
-CAPPED_CURVATURE = 1e-8
+# A state keeps half of its curvature when its score is this far past its cap. The trace that is left further out keeps
+# the Hessian invertible, and the gradual fall keeps the steps from zigzagging across the cap.
+CAP_SOFTNESS = 1e-8
 IMPROBABLE = 1e-8
 
 
@@ -96,7 +97,7 @@ class _CappedDual(_Dual):
         logs = np.clip(wanted, *self._log_caps)
         self._probabilities = np.exp(logs)
         gradient_out[:] = rows.moments(zeros, self.centre, logs, Order.GRADIENT).mean
-        free = rows.moments(zeros, self.centre, logs + np.log(CAPPED_CURVATURE) * (logs != wanted), Order.MATRIX)
+        free = rows.moments(zeros, self.centre, logs - np.log1p(np.abs(logs - wanted) / CAP_SOFTNESS), Order.MATRIX)
         self.hessian = np.exp(free.log_normaliser) * free.covariance
         shares = self._probabilities / self._probabilities.sum()
         return 1 + float(shares @ (self._scores - logs)) - self._zero

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 from pathlib import Path
 
@@ -33,17 +34,27 @@ def test_the_table_gains_a_column_and_keeps_its_cells(rake):
     assert report.splitlines()[1].split() == ["Effective", "sample", "size", "3.85"]
     assert rake("-o", "out.csv") == (0, report, "")
     assert Path("out.csv").read_text() == table
+    rake("-o", "out.csv.gz")
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == table
 
 
 def test_base_weights_and_bounds(rake):
     report = json.loads(rake("--json", "--base-weight", "BASE", "--bounds", "19", "inf")[1])
     assert report["weights"] == pytest.approx([31, 29, 19, 21])
-    assert report["margins"][1] == {"column": "sex", "level": "m", "target": 40, "before": 2.5, "after": pytest.approx(40)}
+    assert report["margins"][1] == {
+        "column": "sex",
+        "level": "m",
+        "target": 40,
+        "before": 2.5,
+        "after": pytest.approx(40),
+    }
 
 
 def test_a_spreadsheets_export_gives_the_same_weights(rake):
     def exported(text):
-        return "\ufeff" + f"Survey of May\n\n{text.upper()},,\n".replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+        return "\ufeff" + f"Survey of May\n\n{text.upper()},,\n".replace(",", ";").replace(".", ",").replace(
+            "\n", "\r\n"
+        )
 
     expected = json.loads(rake("--json", "--base-weight", "base")[1])["weights"]
     for targets in (TARGETS, exported(TARGETS)):

@@ -113,6 +113,13 @@ def test_residuals_on_many_states(n_threads, form):
     np.testing.assert_allclose(found.probabilities, truth, rtol=1e-8)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_seven_moments_of_a_spiky_distribution(seed):
+    F = np.linspace(0, 1, 100)[:, None] ** np.arange(1, 8)
+    moments = np.random.default_rng(seed).dirichlet(np.full(100, 0.05)) @ F
+    assert_near(maxent_distribution(F, moments).probabilities @ F, moments, 1e-10)
+
+
 def possible_states(F, lower, upper):
     """By one linear programme over scaled distributions q ≥ t, with t ≤ 1 as large as it can be."""
     n = len(F)

@@ -77,6 +77,17 @@ def test_caps_are_feasible_exactly_when_a_linear_programme_says_so(seed):
             balance(rows, means, bounds=bounds)
 
 
+@pytest.mark.parametrize("seed", [1077, 1162, *range(10)])
+def test_margins_that_leave_the_caps_almost_no_room(seed):
+    random = np.random.default_rng(seed)
+    n_levels, n_rows = random.integers(2, 7, random.integers(2, 5)), random.integers(10, 60)
+    frame, least = dict(enumerate(random.integers(0, n, n_rows) for n in n_levels)), random.integers(0, 2)
+    feasible = np.append(3, random.choice([least, 3, 3, least, 2], n_rows)[1:])
+    targets = {column: dict(enumerate(np.bincount(frame[column], feasible))) for column in frame}
+    for margin in rake(frame, targets, bounds=(least, 3)).margins:
+        assert margin.after == pytest.approx(margin.target, abs=1e-10 * feasible.sum())
+
+
 def test_balancing_tilts_the_base_weights():
     found = balance(X, [0.3, (-1, 1), -0.2], base_weights=BASE, total=50)
     np.testing.assert_allclose(found.weights @ X[:, [0, 2]], [15, -10])

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import gzip
 import io
 import sys
 from collections import Counter
@@ -56,8 +57,9 @@ def run(options: argparse.Namespace) -> None:
     )
     if options.output:
         text = _weighted_table(table, options.name, weighting.weights.tolist())
+        content = text.encode(options.encoding or "utf-8")
         with replacing(options.output) as file:
-            file.write(text.encode(options.encoding or "utf-8"))
+            file.write(gzip.compress(content) if options.output.lower().endswith(".gz") else content)
     if options.json:
         names = ("status", "effective_sample_size", "design_effect", "weights")
         margins = [margin._asdict() for margin in weighting.margins]
