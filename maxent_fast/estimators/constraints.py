@@ -68,7 +68,7 @@ class Solution:
 class _Conflict(Exception):
     """`pulls` says how much each constraint takes part in it."""
 
-    def __init__(self, pulls: Vector) -> None:
+    def __init__(self, pulls: Array) -> None:
         self.pulls = pulls
 
 

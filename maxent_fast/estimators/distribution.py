@@ -56,7 +56,7 @@ class Distribution:
 
 
 def maxent_distribution(F: Any, targets: Any, *, prior: Any = None, n_threads: int | None = None) -> Distribution:
-    """The distribution of greatest entropy that meets the targets; with a prior, the one nearest to it in KL divergence.
+    """The distribution of greatest entropy that meets the targets; with a prior, the nearest in KL divergence.
 
     Either F is a matrix or data frame of states × constraints, and `targets` has an entry for each column or is a dict
     by column name. Or F lists outcomes, and `targets` is a dict or a list of pairs from constraints to their targets.
@@ -154,7 +154,7 @@ def named_columns(X: Any, targets: Any, name: str) -> tuple[Any, list[str], list
     X = _stacked(X, keys, name) if is_table else _as_matrix(X, name)
     if isinstance(targets, Mapping):
         raise ValueError(f"The targets are a dict, but the columns of {name} have no names. Give one for each column.")
-    targets = list(targets) if isinstance(targets, Collection) and getattr(targets, "ndim", 1) else [targets]
+    targets = list(targets) if _has_items(targets) else [targets]
     if len(targets) != X.shape[1]:
         raise ValueError(f"{name} has shape {X.shape}, and so needs {X.shape[1]:,} targets; got {len(targets):,}.")
     return X, [str(key) for key in keys] if is_table else [f"column {j}" for j in range(X.shape[1])], targets
@@ -198,7 +198,11 @@ def _lists_outcomes(F: Any, targets: Any) -> bool:
 
 def _is_constraint(value: Any) -> bool:
     """As opposed to the lower end of a range."""
-    return callable(value) or (isinstance(value, Collection) and getattr(value, "ndim", 1) > 0)
+    return callable(value) or _has_items(value)
+
+
+def _has_items(value: Any) -> bool:
+    return isinstance(value, Collection) and getattr(value, "ndim", 1) > 0
 
 
 def _outcome_columns(outcomes: Sequence[Any], targets: Any) -> tuple[Array, list[str], list[Any]]:

@@ -43,11 +43,11 @@ def summarise(
         if inference.has_prior:
             notes.append("The prior shrinks the weights and their errors, so there are no p-values.")
     else:
-        largest = np.argsort(-np.abs(coef), kind="stable")[:SHOWN_OF_MANY]
+        largest = np.argsort(-np.abs(coef), kind="stable")[:SHOWN_OF_MANY].tolist()
         table = [["", "weight"], *([printable(names[j]), f"{coef[j]:.6g}"] for j in largest)]
         notes.append(f"The largest {len(largest)} weights. Standard errors need at most {MOST_WEIGHTS:,} in all.")
     if is_open.any():
-        notes.append(describe_unidentified([names[j] for j in np.flatnonzero(is_open)]))
+        notes.append(describe_unidentified([names[j] for j in np.flatnonzero(is_open).tolist()]))
     if not result.converged:
         notes.append(f"The fit did not converge ({result.status}), so these figures are not those of an optimum.")
     return Summary("\n\n".join(filter(None, [aligned(facts), aligned(table), "\n".join(notes)])))

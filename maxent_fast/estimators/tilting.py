@@ -80,7 +80,7 @@ class _Dual:
 
 
 class _CappedDual(_Dual):
-    """With caps, p = clip(prior · exp(x · w + level)) for the level that makes it sum to 1 (Deville and Särndal 1992)."""
+    """With caps, p = clip(prior · exp(x · w + level)) at the level where it sums to 1 (Deville and Särndal 1992)."""
 
     def __init__(self, rows: Rows, centre: Vector, prior: Vector | None, caps: tuple[Vector, Vector]) -> None:
         super().__init__(rows, centre, prior)

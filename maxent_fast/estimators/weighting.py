@@ -23,7 +23,7 @@ from maxent_fast.layouts.matrix import Matrix
 SAME_TOTAL = 1e-9
 MOST_LISTED = 10
 
-Caps = tuple[Vector, Vector] | None
+Caps = tuple[Array, Array] | None
 
 
 class Margin(NamedTuple):
@@ -98,7 +98,7 @@ def rake(
     caps = _caps(bounds, ratio_bounds, prior, total)
     # Rows that agree on every column get the same factor, so the solver sees them as one state.
     cells = _cells(margins) if bounds is None else np.arange(len(base))
-    cell_prior = np.bincount(cells, prior)
+    cell_prior: Array = np.bincount(cells, prior)
     if caps is not None:
         caps = np.bincount(cells, caps[0]), np.bincount(cells, caps[1])
     shares = np.concatenate([normalised(margin.totals) for margin in margins])
@@ -170,7 +170,7 @@ class _RakedColumn:
             )
         self.codes = np.array([places[level] for level in found], np.int64)[codes]
 
-    def require_rows(self, base_totals: Vector) -> None:
+    def require_rows(self, base_totals: Array) -> None:
         if empty := [self.levels[j] for j in np.flatnonzero((base_totals == 0) & (self.totals > 0))]:
             raise InfeasibleError(
                 f"{self.name} has targets for levels that no row with a positive base weight has: {_listed(empty)}. "

@@ -270,7 +270,7 @@ def test_read_only_arrays_are_accepted():
 def test_feature_functions_give_the_rows():
     features = {"same": lambda x, y: x[0] == y[0], "length": lambda x, y: len(y)}
     rows = candidate_rows(["ab", "cd"], lambda x: [x, "c"], features, ["c", {"cd": 2, "c": 1}])
-    assert rows.X == [{"same": s, "length": n} for s, n in [(1, 2), (0, 1), (1, 2), (1, 1)]]
+    assert [{"same": s, "length": n} for s, n in [(1, 2), (0, 1), (1, 2), (1, 1)]] == rows.X
     assert (rows.y.tolist(), rows.groups.tolist()) == ([0, 1, 2, 1], [0, 0, 1, 1])
     assert rows.candidates == ["ab", "c", "cd", "c"]
     with pytest.raises(ValueError, match="'x' of input 0 is not among"):
