@@ -83,11 +83,16 @@ def checked_offsets(offset: Any, sets: Groups) -> Vector | None:
     """In the sets' order. Minus infinity marks a candidate that is not on offer."""
     if offset is None:
         return None
-    offsets: Vector = sets.gathered(_numbers(offset, "offset", "a number", sets.starts[-1]))
-    if not ((np.abs(offsets) <= LARGEST_WEIGHT) | (offsets == -np.inf)).all():
-        raise ValueError(f"offset contains NaN, +inf or a finite value larger in size than {LARGEST_WEIGHT:g}.")
+    offsets: Vector = sets.gathered(offset_values(offset, sets.starts[-1]))
     if (is_empty := np.maximum.reduceat(offsets, sets.starts[:-1]) == -np.inf).any():
         raise ValueError(f"Every candidate of the set {sets.name(np.argmax(is_empty))} has an offset of -inf.")
+    return offsets
+
+
+def offset_values(offset: Any, n_rows: int) -> Vector:
+    offsets = _numbers(offset, "offset", "a number", n_rows)
+    if not ((np.abs(offsets) <= LARGEST_WEIGHT) | (offsets == -np.inf)).all():
+        raise ValueError(f"offset contains NaN, +inf or a finite value larger in size than {LARGEST_WEIGHT:g}.")
     return offsets
 
 

@@ -106,9 +106,9 @@ def _check_singly(constraints: Constraints) -> None:
         sentences = [
             f"The target for {names[j]} is {lower[j]:.12g}{'' if lower[j] == upper[j] else f' to {upper[j]:.12g}'}, "
             f"but its values range only from {lowest[j]:.12g} to {highest[j]:.12g}."
-            for j in beyond[:MOST_NAMED]
+            for j in beyond[:MOST_NAMED].tolist()
         ]
-        raise InfeasibleError(" ".join(sentences), [names[j] for j in beyond])
+        raise InfeasibleError(" ".join(sentences), [names[j] for j in beyond.tolist()])
 
 
 def _solve(whole: Constraints) -> Solution:
@@ -125,7 +125,8 @@ def _solve(whole: Constraints) -> Solution:
         constraints, states = constraints.among_states(kept), kept if states is None else states[kept]
     probabilities, is_converged = tilt.probabilities, tilt.outcome is not Outcome.STALLED
     if states is not None:
-        probabilities = np.bincount(states, probabilities, whole.rows.n_rows)
+        probabilities = np.zeros(whole.rows.n_rows)
+        probabilities[states] = tilt.probabilities
     return Solution(probabilities, tilt.weights, tilt.expectations, states is not None, is_converged)
 
 

@@ -138,7 +138,8 @@ def target_ranges(targets: Sequence[Any], names: Sequence[str]) -> tuple[Vector,
         except (TypeError, ValueError):
             lower[j] = upper[j] = np.nan
         if not lower[j] <= upper[j] or lower[j] == np.inf or upper[j] == -np.inf:
-            raise ValueError(f"The target for {names[j]} must be a finite number or a range (low, high); got {target}.")
+            given = f"{len(target):,} values" if _has_items(target) and len(target) > 2 else target
+            raise ValueError(f"The target for {names[j]} must be a finite number or a range (low, high); got {given}.")
     return lower, upper
 
 
@@ -232,6 +233,8 @@ def _outcome_columns(outcomes: Sequence[Any], targets: Any) -> tuple[Array, list
 
 
 def _places(outcomes: Sequence[Any]) -> dict[Any, int]:
+    if not all(isinstance(outcome, Hashable) for outcome in outcomes):
+        raise ValueError("A constraint can name only outcomes that are hashable. Use tuples in place of lists.")
     places = {outcome: place for place, outcome in enumerate(outcomes)}
     if len(places) < len(outcomes):
         twice = next(outcome for place, outcome in enumerate(outcomes) if places[outcome] != place)

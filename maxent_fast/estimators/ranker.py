@@ -17,6 +17,7 @@ from maxent_fast.estimators.choices import (
     checked_counts,
     checked_offsets,
     checked_set_weights,
+    offset_values,
     require_a_choice,
     to_choices,
 )
@@ -199,10 +200,8 @@ class MaxEntRanker(Saveable, BaseEstimator):
         """Each candidate's score, which means something only beside its rivals'."""
         if is_dask(X):
             return self._lazily(MaxEntRanker.decision_function, X, float, offset=offset)
-        rows = self._rows(X)
-        scores = self._scores(rows)
-        offsets = checked_offsets(offset, Groups.of(np.zeros(rows.n_rows, int), rows.n_rows))
-        return scores if offsets is None else scores + offsets
+        scores = self._scores(self._rows(X))
+        return scores if offset is None else scores + offset_values(offset, len(scores))
 
     def predict_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
         """The probability of each candidate within its set, in the order of the rows."""

@@ -152,8 +152,8 @@ def find_tilt(
     centre, signs = (low + high) / 2, (np.where(has_upper, -np.inf, 0), np.where(has_lower, np.inf, 0))
     penalty = Penalty(len(centre), l1=(high - low) / 2, lower=signs[0], upper=signs[1])
     dual = _Dual(rows, centre, prior) if caps is None else _CappedDual(rows, centre, prior, caps)
-    point = _Point.at(dual, penalty, _sample_optimum(rows, lower, upper, prior) if start is None else start.copy())
-    outcome, point = _descend(dual, point, highest - lowest)
+    start = _sample_optimum(rows, lower, upper, prior) if start is None else start.copy()
+    outcome, point = _descend(dual, _Point.at(dual, penalty, start), highest - lowest)
     return Tilt(outcome, point.weights, dual.probabilities(), centre + point.gradient)
 
 
@@ -171,7 +171,7 @@ def _sample_optimum(rows: Rows, lower: Vector, upper: Vector, prior: Vector | No
     return np.zeros(rows.n_columns)
 
 
-def _descend(dual: _Dual, point: Point, ranges: Vector) -> tuple[Outcome, Point]:
+def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point]:
     """It leaves the dual evaluated at the point that it returns."""
     trial = _Point.unset(dual, point.penalty, point.weights.copy())
     rounding = 1e-15 * (np.abs(dual.centre) + (0 if dual.rows.is_dense else ranges))

@@ -99,11 +99,11 @@ def rake(
     # Rows that agree on every column get the same factor, so the solver sees them as one state.
     cells = _cells(margins) if bounds is None else np.arange(len(base))
     cell_prior: Array = np.bincount(cells, prior)
-    if caps is not None:
-        caps = np.bincount(cells, caps[0]), np.bincount(cells, caps[1])
+    cell_caps: Caps = None if caps is None else (np.bincount(cells, caps[0]), np.bincount(cells, caps[1]))
     shares = np.concatenate([normalised(margin.totals) for margin in margins])
     names = [f"{margin.name}={level}" for margin in margins for level in margin.levels]
-    solution = nearest(_indicators(margins, cells, len(cell_prior)), names, shares, shares, cell_prior, caps, n_threads)
+    indicators = _indicators(margins, cells, len(cell_prior))
+    solution = nearest(indicators, names, shares, shares, cell_prior, cell_caps, n_threads)
     weights = prior * (total * solution.probabilities / np.where(cell_prior > 0, cell_prior, 1))[cells]
     report = [
         Margin(margin.column, level, *numbers)

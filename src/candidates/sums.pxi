@@ -19,6 +19,7 @@ ctypedef struct Part:
 
 
 @cython.final
+@cython.internal
 cdef class Sums:
     cdef Rows rows
     cdef Order order

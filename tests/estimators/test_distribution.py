@@ -157,6 +157,8 @@ def test_the_support_is_that_of_a_linear_programme(seed):
         (np.eye(3), [0.5], None, "needs 3 targets"),
         (np.empty((0, 1)), [0.5], None, "no states"),
         ("ab", {"c": 0.5}, None, "'c', which is not one of the outcomes"),
+        ([[1], [2]], {(1,): 0.5}, None, "hashable"),
+        (np.eye(3)[:, :1], [[1, 2, 3]], None, "got 3 values"),
         ("aba", {"a": 0.5}, None, "'a' is listed twice"),
         ("ab", {"a": 0.5}, {"a": 1}, "no weight for the outcome 'b'"),
         ("ab", {"a": 0.5}, [1, -1], "prior is negative"),

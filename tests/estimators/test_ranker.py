@@ -138,6 +138,7 @@ def test_an_offset_of_minus_infinity_withdraws_a_candidate():
     model = likeliest(X, Y, GROUPS, offset)
     assert_same_fit(model, likeliest(X[kept], Y[kept], GROUPS[kept]))
     assert not model.predict_proba(X, GROUPS, offset)[~kept].any()
+    assert model.decision_function(X[:1], [-np.inf]) == -np.inf
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
