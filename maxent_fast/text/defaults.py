@@ -6,12 +6,12 @@ def _lines(text: str) -> list[str]:
 
 
 _TAGGER = _lines("""
-    bias, word[0], lower[0], lower[-1], lower[1], lower[-2], lower[2]
-    prefix1[0], prefix2[0], prefix3[0], prefix4[0], suffix1[0], suffix2[0], suffix3[0], suffix4[0]
-    shape[0], shape[-1], shape[1], suffix3[-1], suffix3[1]
-    tag[-1], tag[-2] tag[-1], tag[-1] lower[0], tag[-1] shape[0]
-    lower[-1] lower[0], lower[0] lower[1]
-    seen_tags[0], seen_tags[1], seen_tags[2], seen_tags[0] shape[0], tag[-1] seen_tags[0], seen_tags[0] seen_tags[1]
+    bias, word[0], lower[0], lower[-1], lower[1], shape[0], shape[-1], shape[1], length[0] suffix1[0]
+    prefix1[0], prefix2[0], prefix3[0], prefix4[0], suffix1[0], suffix2[0], suffix3[0], suffix4[0], suffix5[0]
+    tag[-1], tag[-2] tag[-1], tag[-1] lower[0], tag[-1] shape[0], tag[-1] lower[-1]
+    lower[-2], lower[2], lower[-1] lower[0], lower[0] lower[1], suffix1[-1], suffix2[1]
+    seen_tags[-1], seen_tags[0], seen_tags[1], seen_tags[2], seen_tags[0] shape[0], tag[-1] seen_tags[0]
+    seen_tags[0] seen_tags[1], seen_tags[0] lower[1], lower[-1] seen_tags[0]
     lower[0] usual_tag[1], usual_tag[1] usual_tag[2], tag[-1] usual_tag[1]
 """)
 _TAGGER_COLUMN = _lines("""
