@@ -1,6 +1,7 @@
 """A dependency parser: classifiers for the moves and relations of the arc-standard system, and a beam search."""
 
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -49,6 +50,7 @@ class MaxEntParser(SequenceModel):
     Attributes
     ----------
     relations_ : the relations, sorted.
+    tags_ : the tags of the training words, sorted.
     lifted_ : how many training sentences were not projective, and how many arcs were lifted to make them so.
     n_columns_ : the columns of a token, counting the word but not the tag.
     results_ : why the fit of each classifier stopped. It is empty after loading.
@@ -93,6 +95,7 @@ class MaxEntParser(SequenceModel):
             print(lifted, file=sys.stderr)
         with unchanged_on_error(self):
             self.lifted_, self.n_columns_ = lifted, len(columns) - 1
+            self.tags_ = sorted(set(columns[-1]))
             templates = self._compile(
                 move_templates(self.n_columns_) + extra, relation_templates(self.n_columns_) + extra
             )
@@ -162,6 +165,9 @@ class MaxEntParser(SequenceModel):
         classifiers = {decision: decider.compiled for decision, decider in self._deciders.items()}
         for batch in batches(sentences, n_words):
             starts, types, columns = _tagged_types(sentences[batch], tags[batch], self.n_columns_)
+            if columns[-1] and set(self.tags_).isdisjoint(columns[-1]):
+                message = f"The parser knows none of these tags, such as {columns[-1][0]!r}; it was trained on tags"
+                warnings.warn(f"{message} such as {self.tags_[0]!r}.", stacklevel=3)
             text = kernel.Text(starts, types, self._views.table(columns))
             search = kernel.Search(text, classifiers, thread_count(self.n_threads))
             yield starts, self._run(search, Decision.MOVE, starts, n_best)
@@ -177,6 +183,7 @@ class MaxEntParser(SequenceModel):
             "settings": self._settings_state(),
             "n_columns": self.n_columns_,
             "lifted": list(self.lifted_),
+            "tags": self.tags_,
             "relations": self._choices,
             "move_templates": self._deciders[Decision.MOVE].templates.lines,
             "relation_templates": self._deciders[Decision.LEFT_RELATION].templates.lines,
@@ -188,6 +195,7 @@ class MaxEntParser(SequenceModel):
         with naming_damage():
             model = cls._with_settings(state)
             model.n_columns_, model.lifted_ = state["n_columns"], Lifting(*map(int, state["lifted"]))
+            model.tags_ = stored_labels(state["tags"], "tags")
             model._choices = [stored_labels(names, "relations") for names in state["relations"]]
             templates = model._compile(*(as_lines(state[f"{use}_templates"], use) for use in ("move", "relation")))
             model._deciders = {

@@ -30,30 +30,32 @@ def projective_heads(heads: list[Any]) -> tuple[Array, Lifting]:
     trees, n_sentences, n_arcs = [], 0, 0
     for index, given in enumerate(heads):
         try:
-            tree = _from_zero(given)
-            lifted = _lifted(tree) if tree else tree
+            tree, order = checked_tree(given)
         except ValueError as error:
             raise ValueError(f"The heads of the sentence at index {index} are no tree: {error}.") from None
+        lifted = _lifted(tree, order)
         trees.append(lifted)
         n_sentences += lifted != tree
         n_arcs += sum(map(int.__ne__, lifted, tree))
     return np.fromiter(chain.from_iterable(trees), np.int32), Lifting(n_sentences, n_arcs)
 
 
-def _from_zero(heads: Any) -> list[int]:
+def checked_tree(heads: Any) -> tuple[list[int], list[int]]:
+    """The heads counted from 0, and the words in an order that has each after its head."""
     for head in heads:
         if not (isinstance(head, int | np.integer) and 0 <= head <= len(heads)):
             raise ValueError(f"{head!r} is not a whole number from 0 to {len(heads)}")
-    return [int(head) - 1 for head in heads]
+    tree = [int(head) - 1 for head in heads]
+    return tree, _from_the_root(tree) if tree else []
 
 
-def _lifted(heads: list[int]) -> list[int]:
+def _lifted(heads: list[int], order: list[int]) -> list[int]:
     """From the leaves up, each word keeps the children whose stretches join up with it, and passes the rest on."""
     lifted, n = list(heads), len(heads)
     # A finished word's stretch runs from `first` to `last`. `ending` and `beginning` find the word from either end.
     first, last, ending, beginning = (list(range(n)) for _ in range(4))
     waiting: list[set[int]] = [set() for _ in heads]
-    for word in reversed(_from_the_root(heads)):
+    for word in reversed(order):
         children = waiting[word]
         while first[word] > 0 and (child := ending[first[word] - 1]) in children:
             children.remove(child)
@@ -72,7 +74,6 @@ def _lifted(heads: list[int]) -> list[int]:
 
 
 def _from_the_root(heads: list[int]) -> list[int]:
-    """The words, each after its head."""
     children: list[list[int]] = [[] for _ in range(len(heads) + 1)]
     for word, head in enumerate(heads):
         children[head].append(word)

@@ -1,0 +1,156 @@
+"""Files of sentences. Whatever is not replaced is written back as it was read."""
+
+import gzip
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from maxent_fast.io.source import error_at, quoted
+from maxent_fast.storage import FilePath, replacing
+from maxent_fast.text.formats import BLANK, FIELDS, Format, Line, Row, format_named, sentence_blocks
+from maxent_fast.text.sentences import Sentences, aligned, as_sentences
+from maxent_fast.text.trees import checked_tree
+
+Column = str | int
+"""A number from 1, or from −1 for the last; in CoNLL-U also a field's name, such as "upos"."""
+
+# In the other fields, such as FEATS, a blank is an answer.
+NEVER_BLANK = ("upos", "head", "deprel")
+
+
+@dataclass(eq=False)
+class Corpus:
+    """Sentences of words with columns, and the lines between them."""
+
+    path: FilePath
+    format: Format
+    lines: list[Line] = field(default_factory=list, repr=False)
+    sentences: list[list[Row]] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def read(cls, path: FilePath, format: str | None = None, encoding: str = "utf-8") -> Self:
+        """`format` is "conllu", "columns", "tagged" or "plain". A name that ends in .conllu needs none."""
+        return next(cls.read_in_parts(path, format, encoding, sys.maxsize))
+
+    @classmethod
+    def read_in_parts(cls, path: FilePath, format: str | None, encoding: str, n_words: int) -> Iterator[Self]:
+        """Runs of whole sentences with about this many words. There is at least one, which may be empty."""
+        part, size = cls(path, format_named(format, path)), 0
+        for lines, rows in sentence_blocks(path, part.format, encoding):
+            if size >= n_words:
+                yield part
+                part, size = cls(path, part.format), 0
+            part.lines += lines
+            part.sentences += [rows] if rows else []
+            size += len(rows)
+        yield part
+
+    @classmethod
+    def of(cls, sentences: Sentences, format: str = "conllu") -> Self:
+        """A corpus of these words, with no other column filled."""
+        corpus = cls("The corpus", format_named(format, ""))
+        sentences = as_sentences(sentences, "sentences")
+        for index, words in enumerate(sentences):
+            if not len(words):
+                raise ValueError(f"The sentence at index {index} is empty, which a file cannot show.")
+            rows = corpus.format.blank_rows(len(words))
+            corpus.sentences.append(rows)
+            corpus.lines += corpus.format.lines_of(rows)
+        corpus.set_column(corpus.format.word_column, sentences)
+        return corpus
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.sentences[0][0].cells) if self.sentences else 0
+
+    def column(self, column: Column) -> list[list[str]]:
+        place = self.place_of(column)
+        return [[row.cells[place] for row in rows] for rows in self.sentences]
+
+    def tokens(self, *columns: Column) -> list[list[Any]]:
+        """The words, or the given column, as the models take them. Several columns give tuples."""
+        if len(columns) < 2:
+            return self.column(columns[0] if columns else self.format.word_column)
+        return [list(zip(*cells, strict=True)) for cells in zip(*map(self.column, columns), strict=True)]
+
+    def labels(self, column: Column) -> list[list[str]]:
+        """A column that must have been filled in."""
+        labels, place = self.column(column), self.place_of(column)
+        if self.format.name == "conllu":
+            blanks = [row for rows in self.sentences for row in rows if row.cells[place] == BLANK]
+            if blanks and (FIELDS[place] in NEVER_BLANK or len(blanks) == sum(map(len, labels))):
+                raise error_at(self.path, blanks[0].line, f"{FIELDS[place].upper()} is needed here, but is blank.")
+        return labels
+
+    def heads(self) -> list[list[int]]:
+        """The HEAD field of CoNLL-U, once it is sure that each sentence is a tree."""
+        trees = []
+        for rows, cells in zip(self.sentences, self.labels("head"), strict=True):
+            trees.append([int(cell) if re.fullmatch("[0-9]{1,9}", cell) else cell for cell in cells])
+            try:
+                checked_tree(trees[-1])
+            except ValueError as error:
+                raise error_at(self.path, rows[0].line, f"the heads of this sentence are no tree: {error}.") from None
+        return trees  # type: ignore[return-value]
+
+    def set_column(self, column: Column, values: Sentences) -> None:
+        place = self.place_of(column)
+        for row, text in self._cells(values, place):
+            row.cells[place] = text
+
+    def set_tags(self, tags: Sentences, column: Column = "upos") -> None:
+        """In CoNLL-U they fill this field, in columns they become a new last one, and in text they follow a slash."""
+        if self.format.name == "conllu":
+            return self.set_column(column, tags)
+        place = self.n_columns if self.format.name == "columns" else 1
+        for row, text in self._cells(tags, place):
+            row.cells[place:] = [text]
+
+    def set_arcs(self, arcs: Sentences) -> None:
+        """Fill HEAD and DEPREL from a parser's predictions."""
+        arcs = as_sentences(arcs, "arcs")
+        self.set_column("head", [[head for head, _ in sentence] for sentence in arcs])
+        self.set_column("deprel", [[relation for _, relation in sentence] for sentence in arcs])
+
+    def write(self, path: FilePath) -> None:
+        """As UTF-8. `-` is standard output, and a name that ends in .gz is packed."""
+        write_parts(path, [self])
+
+    def text(self) -> str:
+        return "".join([f"{self.format.written(line)}\n" for line in self.lines])
+
+    def place_of(self, column: Column) -> int:
+        """The column's index in a row."""
+        if isinstance(column, str):
+            if self.format.name != "conllu":
+                raise error_at(self.path, None, f"only CoNLL-U has named columns; give a number for {quoted(column)}.")
+            if column.lower() not in FIELDS:
+                raise ValueError(f"CoNLL-U has no field {quoted(column)}; its fields are {', '.join(FIELDS)}.")
+            return FIELDS.index(column.lower())
+        if self.sentences and not 1 <= abs(column) <= self.n_columns:
+            raise error_at(self.path, None, f"it has no column {column}; its columns are 1 to {self.n_columns}.")
+        return column - 1 if column > 0 else self.n_columns + column
+
+    def _cells(self, values: Sentences, place: int) -> list[tuple[Row, str]]:
+        cells = [
+            (row, str(value))
+            for rows, sentence in zip(self.sentences, aligned(self.sentences, values, "values"), strict=True)
+            for row, value in zip(rows, sentence, strict=True)
+        ]
+        for separator, text in dict.fromkeys((row.separator, text) for row, text in cells):
+            if not self.format.can_hold(text, place, separator):
+                raise ValueError(f"{quoted(text)} cannot be written in the format {self.format.name}.")
+        return cells
+
+
+def write_parts(path: FilePath, parts: Iterable[Corpus]) -> None:
+    with ExitStack() as stack:
+        file: Any = sys.stdout.buffer if path == "-" else stack.enter_context(replacing(path))
+        if os.fspath(path).lower().endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
+        for part in parts:
+            file.write(part.text().encode())
