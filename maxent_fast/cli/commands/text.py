@@ -1,0 +1,79 @@
+"""`tagger` and `parser`, each with the actions `train`, `predict` and `evaluate`."""
+
+import argparse
+import functools
+from typing import Any
+
+from maxent_fast.cli.options import add_json_option
+
+FORMATS = ("conllu", "columns", "tagged", "plain")
+# By the models' name for each setting. One that is not given keeps the model's default.
+SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "C": (("-C", "--C"), {"type": float, "help": "the prior's variance"}),
+    "extra_templates": (("--template",), {"action": "append", "metavar": "T", "help": "add one; may be repeated"}),
+    "min_count": (("--min-count",), {"type": int, "metavar": "N", "help": "drop predicates that occur fewer times"}),
+    "solver": (("--solver",), {"help": "as for maxent-fast train"}),
+    "tol": (("--tol",), {"type": float, "help": "the relative distance from the optimum to reach"}),
+    "max_iter": (("--max-iter",), {"type": int, "metavar": "N", "help": "the most updates to make"}),
+}
+KINDS = {
+    "tagger": ("tag words: parts of speech, chunks or names", "tags"),
+    "parser": ("give tagged words their heads and relations", "heads and relations"),
+}
+
+
+def add_commands(commands: Any) -> None:
+    for kind, (summary, answers) in KINDS.items():
+        group = commands.add_parser(kind, help=summary, description=f"{summary.capitalize()}.")
+        actions = group.add_subparsers(title="actions", required=True, metavar="ACTION")
+
+        train = _add_action(actions, kind, "train", f"fit a {kind}")
+        train.add_argument("data", nargs="+", metavar="DATA", help="files of one format, or - for stdin")
+        train.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+        add_json_option(train)
+        for name, (flags, details) in SETTINGS.items():
+            train.add_argument(*flags, dest=name, **details)
+
+        predict = _add_action(actions, kind, "predict", f"write a file back with the predicted {answers}")
+        predict.add_argument("-o", "--output", default="-", metavar="FILE", help="(default: stdout)")
+        evaluate = _add_action(actions, kind, "evaluate", f"compare the predicted {answers} with a file's")
+        add_json_option(evaluate)
+        for action in (predict, evaluate):
+            action.add_argument("model", metavar="MODEL", help=f"a saved {kind}")
+            action.add_argument("data", metavar="DATA", help="a file, or - for stdin")
+            if kind == "parser":
+                action.add_argument("--tagger", metavar="MODEL", help="take the tags from this tagger")
+
+
+def _add_action(actions: Any, kind: str, name: str, summary: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+    parser.set_defaults(run=functools.partial(_run, kind, name))
+    parser.add_argument("--beam", type=int, metavar="N", help="how many partial answers the search keeps")
+    parser.add_argument("--threads", dest="n_threads", type=int, metavar="N", help="(default: all cores)")
+    note = None if name == "train" else "By default, as the model's training file was read."
+    group = parser.add_argument_group("reading DATA", note)
+    if kind == "tagger":
+        group.add_argument("--format", choices=FORMATS, help="tagged is word/TAG text; not needed for a .conllu file")
+    elif name == "predict":
+        group.add_argument("--format", choices=("conllu", "tagged", "plain"), help="the output is always CoNLL-U")
+    group.add_argument("--columns", type=_columns, metavar="A,B", help="the words and other inputs, by number or name")
+    group.add_argument("--tag-column", type=_column, metavar="C", help="(default: upos, or the last column)")
+    group.add_argument("--encoding", default="utf-8", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
+    return parser
+
+
+def _run(kind: str, action: str, options: argparse.Namespace) -> None:
+    from maxent_fast.cli import text
+
+    getattr(text, f"{action}_{kind}")(options)
+
+
+def _column(text: str) -> str | int:
+    try:
+        return int(text)
+    except ValueError:
+        return text.strip()
+
+
+def _columns(text: str) -> tuple[str | int, ...]:
+    return tuple(map(_column, text.split(",")))
