@@ -36,8 +36,8 @@ class Decider:
         self.templates, self.views, self.keys = templates, views, keys
         n_choices = weights.shape[1]
         pitch = n_choices + -n_choices % kernel.N_LANES
-        padded = aligned_zeros(len(keys) * pitch, np.float32)
-        self.weights = padded.reshape(-1, pitch)[:, :n_choices]
+        padded = aligned_zeros((1 + len(keys)) * pitch, np.float32)
+        self.weights = padded.reshape(-1, pitch)[1:, :n_choices]
         self.weights[...] = weights
         self.compiled = kernel.Classifier(templates.by_reach(views), kernel.KeyTable(keys), padded, n_choices)
 

@@ -1,5 +1,12 @@
 # The beam search. After each decision it keeps the most probable states, and of states that no template can tell
 # apart, only as many as there are answers to give.
+#
+# When one answer is wanted, a beam of width B also drops states whose log-probability trails the best by over B. That
+# skips most of the work where the choice is clear. A beam that holds all the answers stays exact: the best state has
+# at most B completions, so one of them costs it no more than log B.
+
+from libc.math cimport INFINITY
+
 
 cdef enum:
     # About as many multiplications as one state costs.
@@ -17,10 +24,11 @@ ctypedef struct Candidate:
 ctypedef struct Beam:
     Candidate* candidates  # the best first
     Py_ssize_t size, width, most_alike
+    double margin, floor
 
 
 cdef inline bint could_enter(const Beam* beam, double score) noexcept nogil:
-    return beam.size < beam.width or score > beam.candidates[beam.size - 1].score
+    return score >= beam.floor and (beam.size < beam.width or score > beam.candidates[beam.size - 1].score)
 
 
 cdef inline void offer(Beam* beam, Candidate candidate) noexcept nogil:
@@ -108,16 +116,19 @@ cdef class Search:
         cdef Workspace work = Workspace(scores, NONE, NONE, scores + self.pitch, scores + 2 * self.pitch)
         # Two parses are never merged: they may differ anywhere in their stacks.
         cdef Beam beam = Beam(candidates, 0, self.width,
-                              self.n_best if self.first_decision == Decision.TAG else self.width)
+                              self.n_best if self.first_decision == Decision.TAG else self.width,
+                              self.width if self.n_best == 1 else INFINITY, 0)
         cdef Py_ssize_t _, k, n_states = 1
         begin(states, self.first_decision)
         for _ in range(count_steps(self.first_decision, sentence.length)):
-            beam.size = 0
+            beam.size, beam.floor = 0, -INFINITY
             for k in range(n_states):
                 # No decision raises a score, and the states are in order.
                 if not could_enter(&beam, states[k].score):
                     break
                 self.expand(states + k, &sentence, &beam, &work)
+            while candidates[beam.size - 1].score < beam.floor:
+                beam.size -= 1
             states, n_states = states + n_states, beam.size
             for k in range(n_states):
                 advance(candidates[k].parent, candidates[k].choice, sentence.length, states + k)
@@ -148,7 +159,8 @@ cdef class Search:
         cdef Choices choices = self.choices(state, sentence)
         cdef Py_ssize_t c, back
         cdef uint64_t signature, past = 0
-        weigh(&self.models[state.decision], state, sentence, choices, work)
+        cdef double best = state.score + weigh(&self.models[state.decision], state, sentence, choices, work)
+        beam.floor = max(beam.floor, best - beam.margin)
         for back in range(self.memory - 1):
             past = mix(past, looking_back(state, back).label + 1)
         for c in range(choices.count):

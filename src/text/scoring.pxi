@@ -15,7 +15,7 @@ ctypedef struct Model:
 
 
 cdef class Classifier:
-    """The weights for one kind of decision: a row for each predicate, padded to whole vectors.
+    """The weights for one kind of decision: a row of zeros, then a row for each predicate, in whole vectors.
 
     `groups` holds the templates scored by position, those scored by state, and then a group for each place whose
     templates are scored by type.
@@ -48,37 +48,32 @@ cdef class Classifier:
         return scores
 
 
-cdef inline void sum_weights(const Model* model, const uint64_t* keys, Py_ssize_t n, real* scores_out) noexcept nogil:
-    cdef int32_t rows[<int>Limit.MOST_TEMPLATES]
-    cdef Py_ssize_t k, n_rows = 0
+cdef inline void find_rows(const Model* model, const uint64_t* keys, Py_ssize_t n, int32_t* rows_out) noexcept nogil:
+    """Every row is asked for before any is read, so that the waits for memory overlap."""
+    cdef Py_ssize_t k
     for k in range(n):
-        rows[k] = bucket_for(model.predicates, keys[k]).rank - 1
-    for k in range(n):
-        rows[n_rows] = rows[k]
-        n_rows += rows[n_rows] != NONE
-    gather(model.weights, model.pitch, model.pitch, rows, NULL, n_rows, scores_out)
+        rows_out[k] = bucket_for(model.predicates, keys[k]).rank
+        prefetch(model.weights + rows_out[k] * model.pitch)
+        prefetch(model.weights + (rows_out[k] + 1) * model.pitch - 1)
+
+
+cdef inline void sum_rows(const Model* model, const int32_t* rows, Py_ssize_t n, real* scores_out) noexcept nogil:
+    gather(model.weights, model.pitch, model.pitch, rows, NULL, n, scores_out)
 
 
 cdef void score_type(const Model* model, const uint64_t* views, real* scores_out) noexcept nogil:
     cdef uint64_t keys[<int>Limit.MOST_TEMPLATES]
+    cdef int32_t rows[<int>Limit.MOST_TEMPLATES]
     cdef Py_ssize_t g, n = 0
     for g in range(FIRST_BY_TYPE, model.n_groups):
         extract_type(model.groups + g, views, keys + n)
+        fetch_buckets(model.predicates, keys + n, model.groups[g].n_templates)
         n += model.groups[g].n_templates
-    fetch_buckets(model.predicates, keys, n)
+    find_rows(model, keys, n, rows)
     n = 0
     for g in range(FIRST_BY_TYPE, model.n_groups):
-        sum_weights(model, keys + n, model.groups[g].n_templates, scores_out + (g - FIRST_BY_TYPE) * model.pitch)
+        sum_rows(model, rows + n, model.groups[g].n_templates, scores_out + (g - FIRST_BY_TYPE) * model.pitch)
         n += model.groups[g].n_templates
-
-
-cdef inline void score_group(
-    const Model* model, Py_ssize_t g, const State* state, const Sentence* sentence, real* scores_out
-) noexcept nogil:
-    cdef uint64_t keys[<int>Limit.MOST_TEMPLATES]
-    extract(model.groups + g, state, sentence, keys)
-    fetch_buckets(model.predicates, keys, model.groups[g].n_templates)
-    sum_weights(model, keys, model.groups[g].n_templates, scores_out)
 
 
 cdef inline void add_type_scores(
@@ -105,20 +100,33 @@ ctypedef struct Workspace:
     real* logs
 
 
-cdef void weigh(
+cdef real weigh(
     const Model* model, const State* state, const Sentence* sentence, Choices choices, Workspace* work
 ) noexcept nogil:
-    """Store in `work.logs` the log-probability of each of these choices, given that one of them is made."""
-    cdef Py_ssize_t c
+    """Store in `work.logs` each choice's log-probability, given that one of them is made. Return the largest."""
+    cdef uint64_t keys[<int>Limit.MOST_TEMPLATES]
+    cdef int32_t rows[<int>Limit.MOST_TEMPLATES]
+    cdef bint is_new_place = work.position != state.position or work.decision != state.decision
+    cdef Py_ssize_t c, n_own = model.groups[BY_STATE].n_templates
+    cdef Py_ssize_t n_shared = model.groups[BY_POSITION].n_templates if is_new_place else 0
     cdef real top, log_total
     if choices.count == 1:
         work.logs[0] = 0
-        return
-    if work.position != state.position or work.decision != state.decision:
+        return 0
+    if is_new_place:
+        extract(model.groups + <int>BY_POSITION, state, sentence, keys)
+        fetch_buckets(model.predicates, keys, n_shared)
+    extract(model.groups + <int>BY_STATE, state, sentence, keys + n_shared)
+    fetch_buckets(model.predicates, keys + n_shared, n_own)
+    if is_new_place:
         work.position, work.decision = state.position, state.decision
-        score_group(model, BY_POSITION, state, sentence, work.shared)
+        memset(work.shared, 0, model.pitch * sizeof(real))
         add_type_scores(model, False, state, sentence, work.shared)
-    score_group(model, BY_STATE, state, sentence, work.scores)
+    find_rows(model, keys, n_shared + n_own, rows)
+    if is_new_place:
+        sum_rows(model, rows, n_shared, work.scores)
+        add_scaled(work.shared, 1, work.scores, model.pitch)
+    sum_rows(model, rows + n_shared, n_own, work.scores)
     if state.decision != Decision.TAG:
         add_type_scores(model, True, state, sentence, work.scores)
     for c in range(choices.count):
@@ -127,3 +135,4 @@ cdef void weigh(
     log_total = <real>log(exponentiate(work.logs, choices.count, top, work.scores))
     for c in range(choices.count):
         work.logs[c] = work.logs[c] - top - log_total
+    return -log_total

@@ -80,6 +80,8 @@ cdef inline uint64_t spell(const uint32_t* codes, Py_ssize_t n, int32_t spelling
 
 def spell_views(list strings, const int32_t[:, ::1] views, uint64_t[:, ::1] table_out):
     """Store keys in a row for each string. A view is a row of: its column in the table, a `Spelling`, a size."""
+    # An accent is the same whether or not it is a character of its own.
+    strings = [string if string.isascii() else unicodedata.normalize("NFC", string) for string in strings]
     cdef Py_ssize_t row, v, k, n, longest = max(map(len, strings), default=0)
     cdef Scratch scratch = Scratch(1, longest * sizeof(uint32_t))
     cdef uint32_t* codes = <uint32_t*>scratch.part(0)
