@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from maxent_fast.io.source import error_at, quoted
 from maxent_fast.storage import FilePath, replacing
+from maxent_fast.text.evaluation import OUTSIDE
 from maxent_fast.text.formats import BLANK, FIELDS, Format, Line, Row, format_named, sentence_blocks
 from maxent_fast.text.sentences import Sentences, aligned, as_sentences
 from maxent_fast.text.trees import checked_tree
@@ -109,6 +110,10 @@ class Corpus:
         place = self.n_columns if self.format.name == "columns" else 1
         for row, text in self._cells(tags, place):
             row.cells[place:] = [text]
+        # A line that starts a document gains a column too, or the CoNLL scorer would refuse the file.
+        for number, line in enumerate(self.lines):
+            if line and isinstance(line, str):
+                self.lines[number] = line + ("\t" if "\t" in line else " ") + OUTSIDE
 
     def set_arcs(self, arcs: Sentences) -> None:
         """Fill HEAD and DEPREL from a parser's predictions."""

@@ -134,7 +134,8 @@ def sentence_blocks(path: FilePath, format: Format, encoding: str) -> Iterator[t
             rows = [] if is_blank else format.rows(text, number, len(sentence))
         except ValueError as error:
             raise error_at(path, number, str(error)) from None
-        if rows and len(rows[0].cells) != len((first := first or rows[0]).cells):
+        first = first or next(iter(rows), None)
+        if rows and first and len(rows[0].cells) != len(first.cells):
             cause = f"it has {len(rows[0].cells)} column(s), but line {first.line} has {len(first.cells)}."
             raise error_at(path, number, cause)
         lines.append("" if is_blank else rows or text)

@@ -18,7 +18,7 @@ from maxent_fast.text.defaults import move_templates, relation_templates
 from maxent_fast.text.evaluation import attachment_scores
 from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, check_count
 from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
-from maxent_fast.text.stored import naming_damage, stored_labels
+from maxent_fast.text.stored import stored_labels
 from maxent_fast.text.templates import Templates, Views, as_lines
 from maxent_fast.text.trees import ROOT, Lifting, projective_heads
 
@@ -192,16 +192,15 @@ class MaxEntParser(SequenceModel):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        with naming_damage():
-            model = cls._with_settings(state)
-            model.n_columns_, model.lifted_ = state["n_columns"], Lifting(*map(int, state["lifted"]))
-            model.tags_ = stored_labels(state["tags"], "tags")
-            model._choices = [stored_labels(names, "relations") for names in state["relations"]]
-            templates = model._compile(*(as_lines(state[f"{use}_templates"], use) for use in ("move", "relation")))
-            model._deciders = {
-                int(decision): Decider.from_state(stored, templates[decision], model._views, model._n_choices(decision))
-                for decision, stored in zip(templates, state["deciders"], strict=True)
-            }
+        model = cls._with_settings(state)
+        model.n_columns_, model.lifted_ = state["n_columns"], Lifting(*map(int, state["lifted"]))
+        model.tags_ = stored_labels(state["tags"], "tags")
+        model._choices = [stored_labels(names, "relations") for names in state["relations"]]
+        templates = model._compile(*(as_lines(state[f"{use}_templates"], use) for use in ("move", "relation")))
+        model._deciders = {
+            int(decision): Decider.from_state(stored, templates[decision], model._views, model._n_choices(decision))
+            for decision, stored in zip(templates, state["deciders"], strict=True)
+        }
         model.results_ = {}
         return model
 

@@ -1,21 +1,11 @@
 """Checks on what a model file holds, before a kernel trusts it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from maxent_fast.arrays import Array
-
-
-@contextmanager
-def naming_damage() -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError, LookupError) as error:
-        raise ValueError(f"The model file is damaged: {error}") from None
 
 
 def require(is_sound: Any, part: str) -> None:

@@ -16,7 +16,7 @@ from maxent_fast.text.evaluation import accuracy
 from maxent_fast.text.lexicon import LOWER, Lexicon
 from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, check_count
 from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
-from maxent_fast.text.stored import naming_damage, stored_labels
+from maxent_fast.text.stored import stored_labels
 from maxent_fast.text.templates import Templates, Views, as_lines
 
 
@@ -169,11 +169,10 @@ class MaxEntTagger(SequenceModel):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        with naming_damage():
-            model = cls._with_settings(state)
-            model.classes_, model.n_columns_ = stored_labels(state["classes"], "tags"), state["n_columns"]
-            templates, views = model._compile(as_lines(state["templates"], "templates"))
-            model._lexicon = Lexicon.from_state(state["lexicon"], len(model.classes_))
-            model._decider = Decider.from_state(state["decider"], templates, views, len(model.classes_))
+        model = cls._with_settings(state)
+        model.classes_, model.n_columns_ = stored_labels(state["classes"], "tags"), state["n_columns"]
+        templates, views = model._compile(as_lines(state["templates"], "templates"))
+        model._lexicon = Lexicon.from_state(state["lexicon"], len(model.classes_))
+        model._decider = Decider.from_state(state["decider"], templates, views, len(model.classes_))
         model.result_ = None
         return model
