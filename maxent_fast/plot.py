@@ -21,6 +21,8 @@ MOST_PANELS, PANELS_ACROSS, MOST_FEATURES, LONGEST_NAME = 60, 4, 50, 36
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 LINE_STYLES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 PATH_CS = np.logspace(-3, 3, 19)
+# Closer fits would hardly move a line.
+PATH_TOL = 1e-4
 
 
 def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
@@ -78,7 +80,7 @@ def regularisation_path(
     ax: Any = None,
     **fit_options: Any,
 ) -> Any:
-    """Fit a copy of the model at each C, and draw the n weights of greatest mean size, among `labels` if given.
+    """Fit a copy of the model at each C, and draw the n weights that lead along the path, among `labels` if given.
 
     A fitted `MaxEntClassifierCV` brings its own Cs and its chosen `l1_ratio`. `fit_options` go to `fit`.
     """
@@ -92,14 +94,16 @@ def regularisation_path(
     if np.isinf(Cs[-1]):
         raise ValueError("Cs must be finite, to have a place on the axis.")
     X, labels = list(X) if isinstance(X, Iterator) else X, labels if labels is None else _listed(labels)
-    model, tables = clone(model).set_params(warm_start=True), []
+    model, tables = clone(model).set_params(warm_start=True, tol=max(model.tol, PATH_TOL)), []
     if hasattr(model, "checkpoint"):
         model.checkpoint = None
     for C in Cs:
         known, table = weights_by_label(model.set_params(C=C).fit(X, y, **fit_options))
         shown = known[1:] if labels is None and len(known) == 2 else _chosen(labels, known)
         tables.append(sparse.csr_array(table[[known.index(label) for label in shown]], dtype=np.float32))
-    sizes, names = sum(map(abs, tables[1:]), abs(tables[0])).tocoo(), feature_names(model)
+    # By plain size, the rare features that a weak prior sets free would crowd out those that matter all along.
+    shares = [abs(table) / (abs(table).max() or 1) for table in tables]
+    sizes, names = sum(shares[1:], shares[0]).tocoo(), feature_names(model)
     ax, lines, captions = _axes(ax), [], []
     for place, entry in enumerate(np.argsort(-sizes.data, kind="stable")[:n]):
         row, column = sizes.row[entry], sizes.col[entry]
