@@ -52,8 +52,9 @@ ENCODINGS = {
 
 
 @pytest.mark.parametrize("kind", ENCODINGS)
-def test_iis_makes_nltks_updates(kind, isa):
-    toks = sample()
+@pytest.mark.parametrize("labels", ["ab", "abc"])
+def test_iis_makes_nltks_updates(kind, labels, isa):
+    toks = [(featureset, label) for featureset, label in sample(90) if label in labels]
     encoding = ENCODINGS[kind](toks)
     theirs = nltk.MaxentClassifier.train(toks, trace=0, encoding=encoding, max_iter=6)
     ours = train(iter(toks), encoding=encoding, max_iter=5)
@@ -182,12 +183,12 @@ def test_labels_keep_their_order_and_need_none_of_their_own():
 
 
 def test_changed_weights_take_effect():
-    classifier = train([({"a": 1}, "x"), ({"a": 2}, "y"), ({"a": 3}, "y")])
+    classifier = train([({"a": 1}, "x"), ({"a": 2, "b": 1}, "y")])
     assert (classifier.classify({"a": 1}), classifier.most_informative_features(1)) == ("x", [0])
     classifier.weights()[0] = -np.inf
     assert classifier.prob_classify({"a": 1}).prob("y") == 1
     classifier.set_weights([1, 2, -3])
-    assert (classifier.classify({"a": 3}), classifier.most_informative_features(1)) == ("x", [2])
+    assert (classifier.classify({"b": 1}), classifier.most_informative_features(1)) == ("x", [2])
     for weights in ([1], [1, 2, np.nan]):
         with pytest.raises(ValueError, match="weights"):
             classifier.set_weights(weights)
