@@ -153,11 +153,16 @@ class _Search:
         self, model: MaxEntClassifier, events: Events, Cs: Vector, l1_ratios: Vector, scorer: Scorer | None
     ) -> None:
         self._model, self._events, self._Cs, self._l1_ratios, self._scorer = model, events, Cs, l1_ratios, scorer
+        has_plain_prior = all(setting is None for setting in (model.prior_mean, model.prior_strength, model.bounds))
+        self._may_rotate = has_plain_prior and not l1_ratios.any() and model.min_count == 1 and scorer is None
         self._stopped = threading.Event()
         self.unfinished: list[tuple[float, FitResult]] = []
 
     def run(self, splits: list[Split], n_threads: int) -> Array:
-        n_workers = max(1, int(min(n_threads, len(splits), machine_memory() / 2 / self._fold_bytes())))
+        # The odd folds share the cores with the first ones, or else they would run last beside idle cores.
+        n_workers = min(n_threads + len(splits) % n_threads, len(splits))
+        n_workers = max(1, int(min(n_workers, machine_memory() / 2 / self._fold_bytes())))
+        threads_each = max(1, n_threads // n_workers)
         n_fits = len(splits) * len(self._l1_ratios) * len(self._Cs)
         with (
             single_threaded_blas,
@@ -165,7 +170,7 @@ class _Search:
             ThreadPoolExecutor(n_workers) as pool,
         ):
             try:
-                jobs = [pool.submit(self._scores, split, n_threads // n_workers, bar.update) for split in splits]
+                jobs = [pool.submit(self._scores, split, threads_each, bar.update) for split in splits]
                 for job in as_completed(jobs):
                     job.result()
             finally:
@@ -185,7 +190,7 @@ class _Search:
     def _scores(self, split: Split, n_threads: int, count_fit: Callable[[], Any]) -> Array:
         scores = np.full((len(self._l1_ratios), len(self._Cs)), np.nan)
         try:
-            fold = Fold(self._model, self._events, *split, n_threads)
+            fold = Fold(self._model, self._events, *split, n_threads, self._may_rotate)
         except NothingToScore:
             return scores
         for row, l1_ratio in zip(scores, self._l1_ratios, strict=True):

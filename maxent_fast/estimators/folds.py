@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.classifier import MaxEntClassifier
@@ -16,6 +17,9 @@ from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import Callback, FitResult, minimise
 
+# A fold is rewritten in another basis only if that leaves at most this share of its columns.
+MOST_KEPT = 0.7
+
 Scorer = Callable[..., float]
 
 
@@ -24,12 +28,21 @@ class NothingToScore(Exception):
 
 
 class Fold:
-    """`model` has the settings and the features' names. `events` have no class weights yet."""
+    """`model` has the settings and the features' names. `events` have no class weights yet.
 
-    def __init__(self, model: MaxEntClassifier, events: Events, train: Array, test: Array, n_threads: int) -> None:
+    With `may_rotate`, neither the prior nor the score tells one orthonormal basis of the weights from another.
+    """
+
+    def __init__(
+        self, model: MaxEntClassifier, events: Events, train: Array, test: Array, n_threads: int, may_rotate: bool
+    ) -> None:
         self._model, self._n_threads = copy.copy(model), n_threads
         self._held_out = _part(events, test, n_threads)
         training = _training_part(events, train, model.class_weight, n_threads)
+        if may_rotate and (basis := _narrower_basis(training.matrix)) is not None:
+            training, self._held_out = (
+                replace(part, matrix=Matrix.of(part.matrix.to_csr() @ basis)) for part in (training, self._held_out)
+            )
         self._classes = training.classes
         self._columns = model._columns(training)
         self._problem = model._problem(training, self._columns, n_threads)
@@ -85,6 +98,24 @@ def _start(fits: list[tuple[float, Vector]], C: float, penalty: Penalty) -> Vect
         start[penalty.holds(last)] = 0
     start += last
     return start
+
+
+def _narrower_basis(matrix: Matrix) -> Any:
+    """Fewer orthonormal columns that span the same rows, or None if too little is gained.
+
+    Under a Gaussian prior, the weights of the columns that occur in just one row are in proportion to their values, so
+    one column can stand for them all. In text, that is about half of the vocabulary.
+    """
+    counts = matrix.column_counts
+    shared = np.flatnonzero(counts > 1)
+    if not 0 < len(shared) <= MOST_KEPT * len(counts):
+        return None
+    lone = (matrix.to_csr() @ sparse.diags_array((counts == 1).astype(np.float64))).tocsr()
+    norms = np.sqrt(lone.power(2).sum(axis=1))
+    lone = sparse.diags_array(1 / norms[norms > 0]) @ lone[np.flatnonzero(norms)]
+    if len(shared) + lone.shape[0] > MOST_KEPT * len(counts):
+        return None
+    return sparse.vstack([sparse.eye_array(len(counts), format="csr")[shared], lone]).T.tocsr()
 
 
 def _part(events: Events, rows: Array, n_threads: int) -> Events:
