@@ -54,7 +54,8 @@ def byte_blocks(path: FilePath) -> Iterator[bytes]:
 
 def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[range, str]]:
     """Runs of whole lines, with their numbers. Every line ends in a line feed."""
-    line, pieces, n_waiting = 1, [], 0
+    line, n_waiting = 1, 0
+    pieces: list[str] = []
     cure = "Name the file's encoding with --encoding, such as utf-16, cp1252 or gb18030."
     try:
         for text in _decoded(path, reading.encoding):
