@@ -17,6 +17,7 @@ from maxent_fast.estimators.explain import strongest_features
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.zhang_le import read_zhang_le_model
+from maxent_fast.text.corpus import Corpus
 from tests.fuzz.mutations import mutated_bytes, write_mutated_model
 from tests.io.samples import SAMPLES, ZHANG_LE_MODEL, idx_bytes
 
@@ -125,6 +126,22 @@ def _fit_language_model(path):
     MaxEntLanguageModel(max_iter=2).fit(path).perplexity(path)
 
 
+def _read_sentences(format, path):
+    corpus = Corpus.read(path, format)
+    corpus.set_tags([["X"] * len(words) for words in corpus.tokens()])
+    corpus.text()
+    if format == "conllu":
+        corpus.labels("deprel")
+        corpus.heads()
+
+
+_SENTENCE_FILES = {
+    "conllu": "# text = Don't go\n1-2\tDon't\t_\t_\t_\t_\t_\t_\t_\t_\n1\tDo\tdo\tAUX\t_\t_\t3\taux\t_\t_\n"
+    "2\tn't\tnot\tPART\t_\t_\t3\tadvmod\t_\t_\n3\tgo\tgo\tVERB\t_\t_\t0\troot\t_\t_\n"
+    "3.1\tgo\t_\t_\t_\t_\t_\t_\t_\t_\n\n1\t走\t_\tVERB\t_\t_\t0\troot\t_\t_\n\n",
+    "columns": "-DOCSTART- -X- O\n\nThe DT B-NP\n# # I-NP\n\nGo\tVB\tB-VP\n",
+    "tagged": "The/DT 1/2/CD ./.\n\nGo/VB\n",
+}
 _CORPUS = "the cat sat\n\n<s> the 猫 <unk> sat </s>\nthe cat ran off\n".encode()
 _IMAGES = idx_bytes(np.arange(12, dtype=">f4").reshape(2, 3, 2), 0x0D)
 _GZIPPED = gzip.compress(SAMPLES["events"].text.encode(), mtime=0)
@@ -132,6 +149,10 @@ TARGETS = {
     **{f"read-{name}": _from_bytes(s.text.encode(), partial(_read, s.reading)) for name, s in SAMPLES.items()},
     "read-gzip": _from_bytes(_GZIPPED, partial(_read, Reading("events")), ".gz"),
     "read-utf-16": _from_bytes(SAMPLES["tsv"].text.encode("utf-16"), partial(_read, Reading("tsv", "utf-16"))),
+    **{
+        f"read-{name}": _from_bytes(text.encode(), partial(_read_sentences, name))
+        for name, text in _SENTENCE_FILES.items()
+    },
     "read-corpus": _from_bytes(_CORPUS, _fit_language_model),
     "read-idx": _from_bytes(_IMAGES, partial(_read, Reading("idx"), labelled=False)),
     "read-zhang-le": _from_bytes(ZHANG_LE_MODEL.encode(), _use_zhang_le),
