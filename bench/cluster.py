@@ -25,7 +25,7 @@ from maxent_fast.problem import Problem
 from maxent_fast.sharded.cluster import local_client
 
 N_WORKERS, WORKER_BYTES = 2, 350_000_000
-N_COLUMNS, BLOCK_ROWS = 40, 50_000
+N_COLUMNS, BLOCK_ROWS = 40, 25_000
 BLOCK_BYTES = 8 * N_COLUMNS * BLOCK_ROWS
 TRUE_WEIGHTS = np.linspace(-1, 1, N_COLUMNS)
 
@@ -127,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--quick", action="store_true", help="a reduced size, to check that this runs")
     if parser.parse_args().quick:
-        beyond_memory(0.6)
+        beyond_memory(0.3)
         overhead([(1000, 2), (200_000, 8)], repeats=2)
     else:
         beyond_memory(4)
