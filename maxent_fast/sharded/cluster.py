@@ -11,13 +11,15 @@ LOOPBACK = "127.0.0.1"
 # What a worker takes before it holds any data: Python, Dask, SciPy and scikit-learn.
 IDLE_BYTES = 200_000_000
 LEAST_BYTES = 300_000_000
+# Dask's profiler and its clock wake every process many times a second, for a dashboard that this cluster lacks.
+QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
 
 
 @contextmanager
 def local_client(n_workers: int, memory_per_worker: int, **settings: Any) -> Iterator[Any]:
     """The client of worker processes with one thread each. No other machine can reach any of their ports."""
     with (
-        dask.config.set(_memory_settings(memory_per_worker)),
+        dask.config.set(QUIET | _memory_settings(memory_per_worker)),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,

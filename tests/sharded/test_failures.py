@@ -14,6 +14,7 @@ from maxent_fast.estimators import checkpoints
 psutil = pytest.importorskip("psutil")
 
 X, y = make_classification(200, 6, n_informative=4, n_classes=3, random_state=0)
+# More blocks than one merge takes, so the sums go through a tree.
 LENGTHS = (50, 30, 60, 20, 40)
 
 DYING_CLIENT = """

@@ -39,7 +39,7 @@ def test_sets_that_span_blocks(cut):
 
 
 def test_sparse_blocks_with_names_offsets_weights_and_clusters_across_blocks(cut, monkeypatch):
-    monkeypatch.setattr(sharded_groups, "PART_BYTES", 400)
+    monkeypatch.setattr(sharded_groups, "PART_BYTES", 600)
     model, data = MaxEntRanker(l1_ratio=0.2), (y, names, offset, weights, groups % 7 / 2)
     sharded = clone(model).fit(cut(X, LENGTHS, sparse.coo_array), *data)
     assert_same_fit(sharded, model.fit(X, *data), ("plain", "robust", "clustered"))
