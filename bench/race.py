@@ -1,5 +1,6 @@
 """The time that each contender needs to bring a task within a gap of its optimum."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -78,7 +79,7 @@ class PeerSearch:
                 if enough is not None or too_many - short <= 1:
                     break
                 iterations = (short + int(too_many)) // 2
-            measured = isolated(lambda: self._peer(iterations), self._task.objective, 1.3 * cap)
+            measured = isolated(functools.partial(self._peer, iterations), self._task.objective, 1.3 * cap)
             if measured is None:
                 too_many, waited = iterations, 1.3 * cap
                 continue

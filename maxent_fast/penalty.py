@@ -27,7 +27,7 @@ class Penalty:
         self.n_penalised = n_penalised
         self.n_threads = n_threads
         # The kernels read each row as one struct.
-        self.table = np.column_stack(np.broadcast_arrays(l2, l1, mean, lower, upper)).astype(np.float64)
+        self.table = np.column_stack(np.broadcast_arrays(l2, l1, mean, lower, upper)).astype(np.float64, copy=False)
         self.l2, self.l1, self.mean, self.lower, self.upper = self.table.T
         self.is_bounded = bool(np.isfinite(self.table[:, 3:]).any())
         self.is_smooth = not (self.is_bounded or self.l1.any())

@@ -91,8 +91,8 @@ class Cells(NamedTuple):
 
 @runtime_checkable
 class HasCells(Problem, Protocol):
-    def cells(self, weights: Vector, features: Array) -> Cells:
-        """The Hessian among these features, in any order. It may stand on a sample of the improbable cells."""
+    def cells(self, weights: Vector, features: Array, rare: float) -> Cells:
+        """The Hessian among these features, in any order. A sample stands for the cells less probable than `rare`."""
 
 
 class Scaler(Protocol):

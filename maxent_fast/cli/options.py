@@ -1,7 +1,9 @@
 """The options that say how a data file is read."""
 
 import argparse
+import os
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from maxent_fast.io.reading import FORMATS, SECTIONS, VALUE_STYLES, Reading
@@ -59,3 +61,11 @@ def reading_from(options: argparse.Namespace, defaults: Reading) -> Reading:
 
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
+
+
+def check_output(path: str | Path, *inputs: str | Path | None) -> None:
+    """Before the work, which may be long."""
+    if str(path) == "-" or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"-o must name a file in a folder that exists; got {path}.")
+    if os.path.exists(path) and any(data and os.path.exists(data) and os.path.samefile(path, data) for data in inputs):
+        raise ValueError(f"-o {path} would overwrite an input.")

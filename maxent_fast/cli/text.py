@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any
 
 from maxent_fast.cli.commands.text import SETTINGS
-from maxent_fast.cli.commands.train import _check_output
 from maxent_fast.cli.fitting import warn_of_letter_case
+from maxent_fast.cli.options import check_output
 from maxent_fast.cli.output import print_json, print_table
 from maxent_fast.cli.text_reading import TextReading
 from maxent_fast.io.loading import load
@@ -100,7 +100,7 @@ def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def _new(kind: Any, options: argparse.Namespace) -> Any:
-    _check_output(options.output, options.data)
+    check_output(options.output, *options.data)
     model = kind(**_given(options, *SETTINGS, "beam", "n_threads"), verbose=int(sys.stderr.isatty()))
     model._check_settings()
     return model

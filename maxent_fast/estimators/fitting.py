@@ -126,7 +126,7 @@ def solve(
     checkpoint: Checkpoint | None = None,
 ) -> tuple[Vector, FitResult]:
     """Minimise, and report the objective on the user's scale, C · loss + prior. Store the model, then call `report`."""
-    scale = C if np.isfinite(C) else 1.0
+    scale = float(C) if np.isfinite(C) else 1.0
     run = minimise if checkpoint is None else checkpoint.minimise
     with single_threaded_blas, _progress_bar(verbose, solver, max_iter, scale) as callback:
         weights, result = run(problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback)
@@ -162,8 +162,8 @@ def report(result: FitResult, *, C: float, tol: float) -> None:
         f"Raise max_iter{or_auto}.{no_prior}",
         Status.SEPARATED: "The data are separable, wholly or in part: some weights grow without end, so the ones "
         "returned are arbitrary. Give every weight a prior, with a finite C.",
-        Status.STALLED: f"{result.solver} stalled: rounding hides any further progress. {shortfall} "
-        f"Raise tol, lower C, or bring the columns to similar scales.{no_prior}",
+        Status.STALLED: f"{result.solver} stalled: it can prove no further progress. {shortfall} "
+        f"Raise tol, give the prior a stronger L2 term, or bring the columns to similar scales.{no_prior}",
         Status.INTERRUPTED: f"The fit was interrupted after {result.n_iter:,} iterations. The model holds the weights "
         "reached; with warm_start=True another fit goes on from them.",
     }[result.status]

@@ -8,15 +8,17 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasHessian, HasIntercepts, Plane, Problem
+from maxent_fast.problem import HasHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.newton import newton, solves_directly
-from maxent_fast.solvers.point import Point
+from maxent_fast.solvers.point import Point, level_plane
 from maxent_fast.solvers.quadratic import conjugate_gradient_step, step_floor
 
 MOST_PROBES, MOST_PRODUCTS = 100, 300
 # Below this share of the loss at zero, rounding hides whether Newton's steps are still getting anywhere.
 RESOLUTION = 1e-11
+# A long step that gains less than this share of the objective is running off to infinity.
+RUNAWAY_GAIN = 1e-7
 
 
 class Effort(Enum):
@@ -57,7 +59,8 @@ class Bound:
             self._raise(iterate.floor())
         has_own_floor = iterate.floor is not None and effort is Effort.USUAL
         if self.relative_gap(objective) > self._tol and penalty.covers_all and not has_own_floor:
-            self._raise(self._plane_floor(weights))
+            plane = level_plane(problem, penalty, weights)
+            self._raise(-np.inf if plane is None else penalty.floor(*plane))
         # A duality gap is useless under a very weak prior, where the decrement is still tight.
         needs_newton = effort is Effort.UTMOST or (effort is Effort.USUAL and not penalty.covers_all)
         if self.relative_gap(objective) > self._tol and needs_newton:
@@ -76,15 +79,6 @@ class Bound:
     @cached_property
     def _loss_at_zero(self) -> float:
         return self._problem.evaluate(np.zeros(self._problem.n_weights))
-
-    def _plane_floor(self, weights: Vector) -> float:
-        problem, penalty = self._problem, self._penalty
-        if penalty.n_penalised == problem.n_weights:
-            slope = np.empty_like(weights)
-            plane: Plane | None = Plane(problem.evaluate(weights, slope) - slope @ weights, slope)
-        else:
-            plane = problem.level_plane(weights) if isinstance(problem, HasIntercepts) else None
-        return -np.inf if plane is None else penalty.floor(*plane)
 
     def _probe(self, problem: HasHessian, weights: Vector) -> None:
         """Follow Newton's method on a copy, until it gives a tight floor or runs on for no gain."""
@@ -109,7 +103,7 @@ class Bound:
             gap = 2 * abs(float(point.slope @ step))
             floor = step_floor(point.objective, gap, problem.score_range(step))
             self._raise(floor)
-            self.separated = floor == -np.inf and gap <= self._tol * point.objective
+            self.separated = floor == -np.inf and gap <= min(self._tol, RUNAWAY_GAIN) * point.objective
 
     def _has_runaway_weights(self, weights: Vector) -> bool:
         """Whether an unpenalised weight has gone so far that no row feels it any more."""

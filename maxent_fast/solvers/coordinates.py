@@ -1,91 +1,125 @@
-"""The Newton step under L1 or bounds with many weights: coordinate descent on the quadratic model, over a working set
-(Friedman, Hastie and Tibshirani 2010; Yuan, Ho and Lin 2012), with momentum between sweeps."""
+"""Newton's method under L1 or bounds with many weights. Each step minimises g·d + ½ dᵀHd + penalty(w + d) by coordinate
+descent over a working set (Friedman, Hastie and Tibshirani 2010; Yuan, Ho and Lin 2012), with momentum between sweeps.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.kernels import updates
 from maxent_fast.problem import HasCells
-from maxent_fast.solvers.point import Point
+from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.point import Point, level_plane, search_line
 
-T = dict(sweeps=150, acc=0.1, damp=1e-3, log=0, over=1.8)
 FEWEST_NEWCOMERS = 2000
+MOST_SWEEPS, MOST_PROJECTIONS, MOST_IDLE_STEPS = 300, 6, 6
+STEP_ACCURACY, PROJECTION_ACCURACY = 0.1, 0.02
+# The Hessian starts on a sample of the cells less probable than this, and takes in more after each poor step.
+FIRST_RARE, LEAST_RARE = 3e-3, 1e-6
+
+
+def working_set_steps(problem: HasCells, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
+    gain, damping, rare, least_estimate, idle_steps = np.inf, 1.0, FIRST_RARE, np.inf, 0
+    while idle_steps < MOST_IDLE_STEPS:
+        working_set = WorkingSet(problem, point, damping, rare)
+        yield (iterate := working_set.iterate(gain))
+        step = working_set.step()
+        gain, length = abs(point.slope @ step), search_line(point, step, trial, across_kinks=True)
+        if not length and rare == LEAST_RARE:
+            return
+        damping = max(damping / 2, 0.1) if length == 1 else 4 * damping
+        rare = rare if length == 1 else max(rare / 5, LEAST_RARE)
+        if length:
+            has_gained = point.objective - trial.objective > max(0.01 * tol * point.objective, point.noise)
+            idle_steps = 0 if has_gained or iterate.estimate < 0.7 * least_estimate else idle_steps + 1
+            point, trial, least_estimate = trial, point, min(least_estimate, iterate.estimate)
 
 
 class WorkingSet:
     """The quadratic model at a point, among the weights that are free or about to be."""
 
-    def __init__(self, problem: HasCells, point: Point, damping: float) -> None:
+    def __init__(self, problem: HasCells, point: Point, damping: float, rare: float) -> None:
         """`damping` times each weight's slope is added to its curvature, which limits steps where the loss is flat."""
-        cells = problem.cells(point.weights, _chosen(point))
-        self._features, values = cells.features.astype(np.int64), cells.values
-        self._curvatures = np.empty(len(self._features))
-        self._state_size = len(self._features) + len(cells.masses) + cells.groups.max(initial=0) + 1
+        self._problem, self._point, self._damping, self._rare = problem, point, damping, rare
+
+    def iterate(self, gain: float) -> Iterate:
+        """Under L1 alone the tangent's gap is set by the single worst slope, so a projection gives the floor."""
+        point, iterate = self._point, self._point.iterate(gain)
+        if not point.penalty.is_uniform or point.penalty.l2[0]:
+            return iterate
+        return replace(iterate, estimate=min(iterate.estimate, self._slackness), floor=self._floor)
+
+    def step(self) -> Vector:
+        return self._minimise(self._point.weights, self._point.gradient, STEP_ACCURACY)
+
+    @cached_property
+    def _slackness(self) -> float:
+        return float(np.abs(self._point.weights) @ np.abs(self._point.slope))
+
+    def _floor(self) -> float:
+        """Take the tangent at the nearest weights where the L1 term holds every slope, with a little to spare.
+
+        The way there solves the same model, but for weights that start from zero.
+        """
+        point, penalty, floor = self._point, self._point.penalty, -np.inf
+        held = 1 - min(0.4 * self._slackness / max(point.objective - point.loss, 1e-300), 0.1)
+        weights = point.weights
+        for count in range(MOST_PROJECTIONS + 1):
+            plane = level_plane(self._problem, penalty, weights)
+            if plane is None:
+                break
+            floor = max(floor, penalty.floor(*plane))
+            if count == MOST_PROJECTIONS or np.abs(plane.slope).max() <= penalty.l1[0] * (3 - held) / 2:
+                break
+            weights = weights + held * self._minimise(np.zeros_like(weights), plane.slope / held, PROJECTION_ACCURACY)
+        return floor
+
+    @cached_property
+    def _model(self) -> tuple[updates.Coordinates, Array, Vector, int]:
+        """The kernel, its features and their curvatures, and the size of its state."""
+        point = self._point
+        cells = self._problem.cells(point.weights, _chosen(point), self._rare)
+        features, values = cells.features.astype(np.int64), cells.values
+        curvatures = np.empty(len(features))
         units = np.maximum.reduceat(np.append(np.abs(values.data), 0), values.indptr[:-1])
         units[np.diff(values.indptr) == 0] = 1
-        slopes = np.abs(point.slope[self._features]) + T["damp"] * np.abs(point.gradient[self._features])
-        self._coordinates = updates.Coordinates(
+        slopes = np.abs(point.slope[features]) + 1e-3 * np.abs(point.gradient[features])
+        coordinates = updates.Coordinates(
             point.penalty,
-            self._features,
+            features,
             values.indptr.astype(np.int64),
             values.indices.astype(np.int32, copy=False),
             values.data,
             cells.masses,
             cells.shares,
             cells.groups,
-            damping * units * slopes,
-            self._curvatures,
+            self._damping * units * slopes,
+            curvatures,
         )
-        if T["log"]:
-            print(
-                "   set",
-                len(self._features),
-                "cells",
-                len(cells.masses),
-                "entries",
-                values.nnz,
-                "sum|w|d %.2e" % (np.abs(point.weights) @ np.abs(point.slope) / point.objective),
-            )
+        return coordinates, features, curvatures, len(features) + len(cells.masses) + cells.groups.max(initial=0) + 1
 
-    def step(self, point: Point) -> Vector:
-        n, start, gradient = len(self._features), point.weights[self._features], point.gradient[self._features]
+    def _minimise(self, weights: Vector, slope: Vector, accuracy: float) -> Vector:
+        coordinates, features, curvatures, state_size = self._model
+        n, start, gradient = len(features), weights[features], slope[features]
         # The whole state is linear in the weights, so it takes the momentum with them.
-        state, ahead, age, goal = np.zeros(self._state_size), np.zeros(self._state_size), 0, 0.0
+        state, ahead, age, goal = np.zeros(state_size), np.zeros(state_size), 0, 0.0
         state[:n] = ahead[:n] = start
-        for count in range(T["sweeps"]):
+        for _ in range(MOST_SWEEPS):
             centre = ahead[:n].copy()
-            unsettled = self._coordinates.descend(gradient, start, ahead)
-            age = age + 1 if (self._curvatures * (ahead[:n] - centre)) @ (ahead[:n] - state[:n]) > 0 else 0
+            unsettled = coordinates.descend(gradient, start, ahead)
+            age = age + 1 if (curvatures * (ahead[:n] - centre)) @ (ahead[:n] - state[:n]) > 0 else 0
             state, ahead = ahead, state
-            goal = goal or T["acc"] * unsettled
+            goal = goal or accuracy * unsettled
             if unsettled <= goal:
                 break
             ahead -= state
             ahead *= -age / (age + 3)
             ahead += state
-        if T["log"]:
-            print(
-                "   sweeps",
-                count + 1,
-                "unsettled %.2e -> %.2e" % (goal / T["acc"] / point.objective, unsettled / point.objective),
-            )
-        return self._spread(state[:n] - start, point)
-
-    def towards_feasible(self, point: Point) -> Vector:
-        """A short step after which the L1 terms can hold the loss's slopes, as far as the model knows."""
-        state, gradient, goal = np.zeros(self._state_size), point.gradient[self._features], 0.0
-        for count in range(T["sweeps"]):
-            excess = self._coordinates.relax(gradient, T["over"], state)
-            goal = goal or 0.02 * excess
-            if excess <= goal:
-                break
-        if T["log"]:
-            print("      relax", count + 1, "%.2e -> %.2e" % (goal / 0.02, excess))
-        return self._spread(state[: len(gradient)], point)
-
-    def _spread(self, moves: Vector, point: Point) -> Vector:
-        step = np.zeros_like(point.weights)
-        step[self._features] = moves
+        step = np.zeros_like(weights)
+        step[features] = state[:n] - start
         return step
 
 

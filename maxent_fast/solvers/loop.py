@@ -19,6 +19,7 @@ from maxent_fast.solvers.result import FitResult, Record, Status
 # A Newton step of this many multiplications takes about two milliseconds.
 POLISH_WORK = 2e7
 MOST_POLISH_STEPS = 6
+SEPARATION_CHECKS = (1000, 10_000)
 
 Callback = Callable[[Record, Callable[[], Vector]], None]
 """Gets each iteration's record, and a function that returns its weights, which it must not keep or change."""
@@ -78,6 +79,8 @@ class _Run:
             is_promising = estimate <= self._tol or self.bound.is_negligible(iterate.objective)
             is_due = is_promising and (estimate < goal or count >= retry_at)
             is_proven = self.bound.relative_gap(iterate.objective) <= self._tol
+            # On separable data a slow solver would creep on to its limit.
+            is_due |= max_iter is None and count in SEPARATION_CHECKS and not self._penalty.covers_all
             status = None
             if max_iter is None and count >= default_max_iter:
                 status = self._judge(iterate, Effort.UTMOST) or Status.ITERATION_LIMIT

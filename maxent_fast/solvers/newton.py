@@ -12,7 +12,7 @@ import numpy as np
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasCells, HasHessian
-from maxent_fast.solvers.coordinates import WorkingSet
+from maxent_fast.solvers.coordinates import working_set_steps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point, search_line
 from maxent_fast.solvers.quadratic import conjugate_gradient_step, decrement, direct_step, direct_work, step_floor
@@ -20,6 +20,7 @@ from maxent_fast.solvers.quadratic import conjugate_gradient_step, decrement, di
 # An exact step is worth this many passes, or this many multiplications however small the data.
 DIRECT_PASSES, DIRECT_WORK = 300, 1e9
 MOST_PRODUCTS = 250
+LONG_STEP = 100.0
 
 
 def solves_directly(problem: HasHessian) -> bool:
@@ -27,8 +28,12 @@ def solves_directly(problem: HasHessian) -> bool:
 
 
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    steps = _exact_steps if solves_directly(problem) else _truncated_steps
-    return steps(problem, Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy()))
+    point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
+    if solves_directly(problem):
+        return _exact_steps(problem, point, trial)
+    if not penalty.is_smooth and isinstance(problem, HasCells):
+        return working_set_steps(problem, point, trial, tol)
+    return _truncated_steps(problem, point, trial)
 
 
 def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:
@@ -39,7 +44,10 @@ def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[It
         floor = functools.partial(_floor_of_step, problem, point.objective, gap, step)
         yield Iterate(point.objective, gap, point.weights.copy, floor, is_exact=True)
         if not search_line(point, step, trial, across_kinks=True):
-            return
+            # Where probabilities have all but underflowed, the step is too long for the search to cut down.
+            reach = problem.score_range(step)
+            if not (LONG_STEP < reach < np.inf and search_line(point, LONG_STEP / reach * step, trial)):
+                return
         unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
         point, trial = trial, point
 
@@ -49,19 +57,14 @@ def _floor_of_step(problem: HasHessian, objective: float, gap: float, step: Vect
 
 
 def _truncated_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:
-    gap, unseen_steps, damping = np.inf, 0, 1.0
+    gap, unseen_steps = np.inf, 0
     while unseen_steps < 20:
         yield point.iterate(gap)
-        if not point.penalty.is_smooth and isinstance(problem, HasCells):
-            step, across_kinks = WorkingSet(problem, point, damping).step(point), True
-        else:
-            accuracy = float(np.clip((gap / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
-            hessian = problem.hessian(point.weights, rough=not unseen_steps)
-            step, across_kinks = conjugate_gradient_step(point, hessian, accuracy, MOST_PRODUCTS), False
+        accuracy = float(np.clip((gap / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
+        hessian = problem.hessian(point.weights, rough=not unseen_steps)
+        step = conjugate_gradient_step(point, hessian, accuracy, MOST_PRODUCTS)
         gap = abs(point.slope @ step)
-        length = search_line(point, step, trial, across_kinks=across_kinks)
-        if not length:
+        if not search_line(point, step, trial):
             return
-        damping = max(damping / 2, 0.1) if length == 1 else 4 * damping
         unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
         point, trial = trial, point

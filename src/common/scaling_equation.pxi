@@ -40,6 +40,8 @@ cdef double scaling_root(Buckets buckets, double l2, double constant) noexcept n
         return -ENDLESS_EXPONENT / gentlest
     if l2 == 0 and rising == 0 and constant <= 0:
         return ENDLESS_EXPONENT / gentlest
+    if l2 == 0 and buckets.count == 1:
+        return min(log(-constant / buckets.sums[0]), LARGEST_EXPONENT) / buckets.totals[0]
 
     cdef double low = -LARGEST_EXPONENT / falling if falling else -INFINITY
     cdef double high = LARGEST_EXPONENT / rising if rising else INFINITY

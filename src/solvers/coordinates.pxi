@@ -70,24 +70,3 @@ cdef class Coordinates:
                     state[j] = moved
         PyErr_CheckSignals()
         return unsettled
-
-    def relax(self, const double[::1] gradient, double overshoot, double[::1] state):
-        """Move each weight whose slope its L1 term cannot hold, until that is `overshoot` times cured.
-
-        Return the largest excess, as a share of the L1 term.
-        """
-        cdef Py_ssize_t j
-        cdef double excess, step, largest = 0
-        cdef Prior prior
-        with nogil:
-            for j in range(self.n):
-                prior = self.priors.at(self.features[j])
-                if self.curvatures[j] > 0 and prior.l2 == 0:
-                    excess = shrink(gradient[j] + self.slope(j, &state[0]), prior.l1)
-                    step = -excess / self.curvatures[j]
-                    if prior.l1 > 0:
-                        step, largest = overshoot * step, max(largest, fabs(excess) / prior.l1)
-                    self.move(j, step, &state[0])
-                    state[j] += step
-        PyErr_CheckSignals()
-        return largest

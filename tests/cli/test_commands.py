@@ -164,7 +164,7 @@ def test_a_label_cannot_break_its_line_or_steer_the_terminal(run):
     [
         ("train absent.csv -o m", "absent.csv: No such file"),
         ("train w.events -o absent/m", "-o must name a file in a folder that exists"),
-        ("train w.events -o w.events", "would overwrite the training data"),
+        ("train w.events -o w.events", "would overwrite an input"),
         ("train w.events -o m -C -1", "C must be a positive number"),
         ("train w.events -o m --solver fast", "solver must be one of"),
         ("train one.events -o m", "every row has the label 'a'"),

@@ -51,7 +51,7 @@ def test_topics_may_be_names_or_integers(capsys):
     [
         ("train missing -q -o out", "missing"),
         ("train empty -q -o out", "no words"),
-        ("train text -q -o text", "also an input"),
+        ("train text -q -o text", "overwrite an input"),
         ("train text -q -o nowhere/out", "folder"),
         ("train text -q -o out --l1 1,2", "each of the 3 orders"),
         ("train text -q -o out --topics empty", "topic labels"),

@@ -113,7 +113,7 @@ def test_bounds_and_priors_by_feature():
 
 @pytest.mark.parametrize("pairs", ["all", "observed"])
 def test_a_warm_start_goes_on_from_the_last_fit_if_it_had_the_same_labels(pairs):
-    years = X + [2000, 0, 0, 0, 0, 0]
+    years = X + np.array([2000, 0, 0, 0, 0, 0])
     model = _fit(years, Y, warm_start=True, pairs=pairs)
     assert model.fit(years, Y).n_iter_ == 0
     four = np.where(np.arange(80) < 9, 3, Y)

@@ -55,7 +55,8 @@ def test_opennlps_counts_on_pp_attachment(data, min_count, right):
     with pytest.warns(ConvergenceWarning, match="limit of 100"):
         model.fit(*events("training.gz"))
     rows, labels = events("devset")
-    assert (model.predict(rows) == labels).sum() == right
+    # A row of unknown words is a tie, which OpenNLP gives to the label that it met first.
+    assert (np.where(model.decision_function(rows) >= 0, "V", "N") == labels).sum() == right
 
 
 def test_pp_attachment_on_all_word_tuples(data):

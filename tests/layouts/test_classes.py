@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from maxent_fast.layouts.classes import ClassProblem, Output, cells, passes, planes, predict
+from maxent_fast.layouts.classes import ClassProblem, Output, passes, planes, predict
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Proximal
 from tests.problems import FORMS, assert_close, penalty_for, problem_pair, random_data, random_weights
@@ -126,12 +126,11 @@ def test_a_level_plane_lies_under_the_loss_and_close_to_it(pair, most_anchors, m
 
 
 @pytest.mark.parametrize("case", CASES[:9])
-def test_cells_give_the_hessian_among_their_features(case, isa, monkeypatch):
-    monkeypatch.setattr(cells, "RARE", 1e-9)
+def test_cells_give_the_hessian_among_their_features(case, isa):
     _, (cached, expected) = _case(*case)
     compiled = ClassProblem(cached.matrix, cached.labels, cached.row_weights, cached.features)
     weights, chosen = random_weights(compiled), np.arange(compiled.n_weights)[::-3].copy()
-    found, direction = compiled.cells(weights, chosen), np.zeros(compiled.n_weights)
+    found, direction = compiled.cells(weights, chosen, 1e-9), np.zeros(compiled.n_weights)
     direction[chosen] = weights[chosen]
     scores = found.values @ direction[found.features]
     deviations = scores - np.bincount(found.groups, found.shares * scores)[found.groups]

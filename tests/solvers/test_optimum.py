@@ -46,7 +46,7 @@ def _scikit_learn(form, n_labels, C, l1_ratio):
 def test_scikit_learns_optimum(solver, C, l1_ratio, form, n_labels, backend):
     X, y, row_weights = random_data(form, 150, 4, n_labels)
     model = MaxEntClassifier(C, l1_ratio=l1_ratio, solver=solver, backend=backend)
-    if solver == "dual" and (backend == "reference" or C == np.inf):
+    if solver == "dual" and (backend == "reference" or np.inf == C):
         with pytest.raises(ValueError, match=r"solver='dual' (cannot run on the reference|needs a finite C)"):
             model.fit(X, y, row_weights)
         return
@@ -123,3 +123,16 @@ def test_dual_ascent_gives_way_on_columns_of_wildly_different_scales(monkeypatch
     problem, _ = problem_pair(X * np.logspace(-1, 3, 60), labels, row_weights)
     result = minimise(problem, penalty_for(problem, "l2"))[1]
     assert (result.status, result.solver) == ("converged", "dual+lbfgs")
+
+
+@pytest.mark.parametrize("n_labels", [2, 5])
+def test_l1_alone_is_proven_on_columns_that_are_sums_of_others(n_labels, large):
+    random = np.random.default_rng(0)
+    words = (300 ** random.random((1500, 2))).astype(int)
+    X = np.hstack([np.eye(300)[words[:, side] // size] for side in (0, 1) for size in (1, 3, 20)])
+    labels = (words.sum(axis=1) + (random.random(1500) < 0.2)) % n_labels
+    problem, _ = problem_pair(X, labels, np.ones(1500))
+    penalty = Penalty(problem.features.n_pairs, 0, 0.5)
+    loose, tight = (minimise(problem, penalty, tol=tol)[1] for tol in (1e-3, 1e-6))
+    assert (loose.status, tight.status) == ("converged", "converged")
+    assert loose.objective / tight.objective - 1 <= loose.bound

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from maxent_fast.cli.options import check_output
+
 TEXT = "UTF-8 text with a sentence a line; may end in .gz or .bz2"
 TOPICS = "a file with the topic of each line of the text"
 
@@ -65,7 +67,7 @@ def _by_order(kind: Callable[[str], Any]) -> Callable[[str], Any]:
 def _train(options: argparse.Namespace) -> None:
     from maxent_fast.estimators.language_model import MaxEntLanguageModel
 
-    _check_output(options.output, options.text, options.topics)
+    check_output(options.output, options.text, options.topics)
     model = MaxEntLanguageModel(verbose=not options.quiet)
     model.set_params(**{name: getattr(options, name) for name in model.get_params() if name in options})
     if not options.quiet:
@@ -90,7 +92,7 @@ def _perplexity(options: argparse.Namespace) -> None:
 
 
 def _export(options: argparse.Namespace) -> None:
-    _check_output(options.output, options.model)
+    check_output(options.output, options.model)
     model = _load(options.model)
     model.to_arpa(options.output, *_as_topics(model, [options.topic]))
 
@@ -99,13 +101,6 @@ def _as_topics(model: Any, names: list[Any]) -> list[Any]:
     """A model fitted in Python may have integers for topics."""
     by_name = {str(label): label for label in model.topics_}
     return [by_name.get(name, name) for name in names]
-
-
-def _check_output(output: Path, *inputs: Path | None) -> None:
-    if output.is_dir() or not output.resolve().parent.is_dir():
-        raise ValueError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
-    if output.resolve() in [path.resolve() for path in inputs if path]:
-        raise ValueError(f"{output} is also an input. Choose another name for the output.")
 
 
 def _load(path: Path) -> Any:

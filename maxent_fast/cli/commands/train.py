@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import maxent_fast
-from maxent_fast.cli.options import add_json_option, add_reading_options, reading_from
+from maxent_fast.cli.options import add_json_option, add_reading_options, check_output, reading_from
 from maxent_fast.io.reading import Reading
 
 Fit = Callable[[Any, Sequence[str], Reading, argparse.Namespace], None]
@@ -59,7 +59,7 @@ def add_commands(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     from maxent_fast.io.formats import with_format
 
-    _check_output(options.output, options.data)
+    check_output(options.output, *options.data)
     if options.checkpoint and os.path.realpath(options.checkpoint) == os.path.realpath(options.output):
         raise ValueError("--checkpoint and -o must name different files.")
     reading = with_format(options.data[0], reading_from(options, Reading()))
@@ -81,14 +81,6 @@ def _way_of_fitting(options: argparse.Namespace) -> Fit:
     from maxent_fast.cli import cluster
 
     return cluster.fit
-
-
-def _check_output(path: str, inputs: Sequence[str]) -> None:
-    """Before the fit, which may be long."""
-    if path == "-" or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-        raise ValueError(f"-o must name a file in a folder that exists; got {path}.")
-    if os.path.exists(path) and any(os.path.exists(data) and os.path.samefile(path, data) for data in inputs):
-        raise ValueError(f"-o {path} would overwrite the training data.")
 
 
 def _new_model(options: argparse.Namespace, reading: Reading) -> Any:

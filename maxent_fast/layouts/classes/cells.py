@@ -8,34 +8,32 @@ from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
 from maxent_fast.problem import Cells
 
-# A cell less probable than this is kept by chance, and then counts as this probable.
-RARE = 0.003
-
 
 class CellSampler:
     def __init__(self, passes: Passes) -> None:
         self._passes, features = passes, passes.features
         self._X = features.with_ones(passes.matrix.to_scipy())
-        self._draws = (RARE * np.random.default_rng(0).random((self._X.shape[0], 1))).astype(passes.dtype)
+        self._draws = np.random.default_rng(0).random((self._X.shape[0], 1)).astype(passes.dtype)
         self._table = np.empty((self._X.shape[0], features.n_labels), passes.dtype)
 
-    def sample(self, weights: Vector, chosen: Array) -> Cells:
+    def sample(self, weights: Vector, chosen: Array, rare: float) -> Cells:
+        """A cell less probable than `rare` is kept by chance, and then counts as that probable."""
         passes, table = self._passes, self._table
         passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, table)
         predicates, labels = passes.features.pairs_at(chosen)
         if passes.features.width == 1:
             variances = table[:, 0] * table[:, 1]
-            rows = np.flatnonzero(variances > self._draws[:, 0])
-            masses = passes.row_weights[rows] * np.maximum(variances[rows], RARE, dtype=np.float64)
+            rows = np.flatnonzero(variances > rare * self._draws[:, 0])
+            masses = passes.row_weights[rows] * np.maximum(variances[rows], rare, dtype=np.float64)
             values = self._X[rows][:, predicates].tocsc()
             return Cells(chosen, values, masses, np.zeros(len(rows)), np.zeros(len(rows), np.int32))
 
-        rows, cell_labels = np.divmod(np.flatnonzero(table > self._draws), table.shape[1])
+        rows, cell_labels = np.divmod(np.flatnonzero(table > rare * self._draws), table.shape[1])
         # A row with one cell has no curvature.
         kept = np.flatnonzero(np.bincount(rows)[rows] > 1)
         kept = kept[np.argsort(cell_labels[kept].astype(np.min_scalar_type(table.shape[1])), kind="stable")]
         rows, cell_labels = rows[kept], cell_labels[kept]
-        probabilities = np.maximum(table[rows, cell_labels], RARE, dtype=np.float64)
+        probabilities = np.maximum(table[rows, cell_labels], rare, dtype=np.float64)
         by_label = np.argsort(labels, kind="stable")
         cuts = np.arange(1, table.shape[1])
         blocks = [

@@ -108,8 +108,8 @@ class ClassProblem:
     def sequential_scaler(self) -> Scaler:
         return scaling.SequentialScaler(self)
 
-    def cells(self, weights: Vector, features: Array) -> Cells:
-        return self._cell_sampler.sample(weights, features)
+    def cells(self, weights: Vector, features: Array, rare: float) -> Cells:
+        return self._cell_sampler.sample(weights, features, rare)
 
     @cached_property
     def _cell_sampler(self) -> CellSampler:
