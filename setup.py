@@ -42,7 +42,8 @@ def included_by(source: Path) -> set[Path]:
 def extension(source: Path) -> Extension:
     compile_flags, link_flags = openmp_flags()
     # No -ffast-math: linked in, it flushes denormals for the whole process.
-    compile_flags += ["/O2"] if MSVC else ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-Wno-unused"]
+    optimising = ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
+    compile_flags += ["/O2"] if MSVC else [*optimising, "-fno-trapping-math", "-fno-math-errno", "-Wno-unused"]
     if "_avx2" in source.stem:
         compile_flags += ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
     return Extension(

@@ -9,7 +9,7 @@ from typing import Any
 
 from bench import race, report
 from bench.task import Task
-from bench.workloads import WORKLOADS
+from bench.workloads import WORKLOADS, available
 
 PEERS = {"scikit-learn": "scikit_learn", "Cyanure": "cyanure", "LIBLINEAR": "liblinear"}
 OWN_SOLVERS = ("dual", "newton", "lbfgs", "scgis")
@@ -48,13 +48,8 @@ def main() -> None:
     parser.add_argument("--patience", type=float, default=1, help="a factor on every time limit")
     options = parser.parse_args()
     report.RESULTS.mkdir(exist_ok=True)
-    for name in options.workloads:
+    for name, X, y in available(*options.workloads):
         workload = WORKLOADS[name]
-        try:
-            X, y = workload.load()
-        except OSError as error:
-            print(f"{name} is skipped: {error}", file=sys.stderr)
-            continue
         for factor in options.factors:
             for has_intercept in (True, False):
                 task = Task(X, y, workload.C * factor, workload.l1_ratio, has_intercept)

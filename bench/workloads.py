@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,9 @@ from scipy import ndimage, sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from bench import datasets
+from maxent_fast.features import ClassFeatures
+from maxent_fast.layouts.classes import ClassProblem
+from maxent_fast.layouts.matrix import Matrix
 
 Data = tuple[Any, Any]
 
@@ -128,3 +132,19 @@ WORKLOADS = {
     "news-l1": Workload(_news, C=10, l1_ratio=1),
     "pos-l1": Workload(_pos, l1_ratio=1),
 }
+
+
+def available(*names: str) -> Iterator[tuple[str, Any, np.ndarray]]:
+    """The name, X and labels of each of these workloads whose data can be had."""
+    for name in names:
+        try:
+            X, y = WORKLOADS[name].load()
+        except OSError as error:
+            print(f"{name} is skipped: {error}", file=sys.stderr)
+        else:
+            yield name, X, y
+
+
+def problem_of(X: Any, y: np.ndarray, n_threads: int) -> ClassProblem:
+    features = ClassFeatures(X.shape[1], int(y.max()) + 1, True)
+    return ClassProblem(Matrix.of(X, n_threads), y, np.ones(len(y)), features, n_threads)

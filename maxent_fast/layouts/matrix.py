@@ -160,4 +160,4 @@ def checked_csr(X: Any) -> Any:
 def _floats(values: Array) -> Array:
     """Contiguous, and in single precision only where that loses nothing."""
     exact = np.can_cast(values.dtype, np.float32)
-    return np.require(values, np.float32 if exact else np.float64, "CAE")
+    return np.require(values, np.float32 if exact else np.float64, ("C", "A", "E"))

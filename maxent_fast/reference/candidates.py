@@ -68,7 +68,7 @@ class CandidateProblem:
         slope = gradient + hessian.product(step)
         if self.score_range(step) >= 1 or np.abs(slope[first:]).sum() > 1e-12 * self.counts.sum():
             return None
-        return Plane(loss - step @ (slope - gradient) - slope @ weights, slope)
+        return Plane(float(loss - step @ (slope - gradient) - slope @ weights), slope)
 
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return Scaler(self, [np.arange(self.n_weights)], own_totals)

@@ -71,7 +71,7 @@ class _Block:
 
     def scale(self, weights: Vector, prior: Array) -> None:
         problem, chosen, entries = self._problem, self._features, self._entries
-        terms = np.bincount(self._buckets, problem.masses(weights)[entries.row] * entries.data)
+        terms: Array = np.bincount(self._buckets, problem.masses(weights)[entries.row] * entries.data)
         weights[chosen] = scaled_weights(
             self._owners, terms, self._m, problem.observed[chosen], weights[chosen], prior[:, chosen]
         )

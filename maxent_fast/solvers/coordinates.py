@@ -27,7 +27,7 @@ def working_set_steps(problem: HasCells, point: Point, trial: Point, tol: float)
         working_set = WorkingSet(problem, point, damping, rare)
         yield (iterate := working_set.iterate(gain))
         step = working_set.step()
-        gain, length = abs(point.slope @ step), search_line(point, step, trial, across_kinks=True)
+        gain, length = abs(float(point.slope @ step)), search_line(point, step, trial, across_kinks=True)
         if not length and rare == LEAST_RARE:
             return
         damping = max(damping / 2, 0.1) if length == 1 else 4 * damping

@@ -31,7 +31,7 @@ def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iter
         direction = memory.direction(point.slope, precondition)
         if not penalty.is_smooth:
             direction[point.slope == 0] = 0
-        yield point.iterate(-(direction @ point.slope))
+        yield point.iterate(-float(direction @ point.slope))
         count += 1
         if search_line(point, direction, trial):
             unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1

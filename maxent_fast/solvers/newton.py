@@ -63,7 +63,7 @@ def _truncated_steps(problem: HasHessian, point: Point, trial: Point) -> Iterato
         accuracy = float(np.clip((gap / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
         hessian = problem.hessian(point.weights, rough=not unseen_steps)
         step = conjugate_gradient_step(point, hessian, accuracy, MOST_PRODUCTS)
-        gap = abs(point.slope @ step)
+        gap = abs(float(point.slope @ step))
         if not search_line(point, step, trial):
             return
         unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1

@@ -54,7 +54,7 @@ class Point:
     def tangent_gap(self) -> float:
         """The duality gap that the tangent would give if the intercepts were at their best."""
         n = self.penalty.n_penalised
-        return self.objective - self.penalty.floor(self.loss - self.gradient[:n] @ self.weights[:n], self.gradient)
+        return self.objective - self.penalty.floor(self.loss - float(self.gradient[:n] @ self.weights[:n]), self.gradient)
 
     def iterate(self, decrement: float) -> Iterate:
         """`decrement` is the solver's idea of gᵀH⁻¹g, for when the penalty gives no duality gap."""
@@ -67,7 +67,7 @@ def level_plane(problem: Problem, penalty: Penalty, weights: Vector) -> Plane | 
     if penalty.n_penalised < problem.n_weights:
         return problem.level_plane(weights) if isinstance(problem, HasIntercepts) else None
     slope = np.empty_like(weights)
-    return Plane(problem.evaluate(weights, slope) - slope @ weights, slope)
+    return Plane(problem.evaluate(weights, slope) - float(slope @ weights), slope)
 
 
 def search_line(start: Point, direction: Vector, trial: Point, *, across_kinks: bool = False) -> float:
@@ -85,11 +85,11 @@ def search_line(start: Point, direction: Vector, trial: Point, *, across_kinks: 
             penalty.step(start.weights, start.slope, direction, length, trial.weights)
         trial.evaluate(rough=start.rough)
         step, scale = (direction, length) if penalty.is_smooth else (trial.weights - start.weights, 1.0)
-        expected, change = scale * (start.slope @ step), trial.objective - start.objective
+        expected, change = scale * float(start.slope @ step), trial.objective - start.objective
         if expected < 0 and change < min(SUFFICIENT_DECREASE * expected, -start.noise):
             return length
         # Where rounding hides the change, the slopes at both ends still show it.
-        if expected < 0 and change <= start.noise and scale * (trial.slope @ step) < -0.8 * expected:
+        if expected < 0 and change <= start.noise and scale * float(trial.slope @ step) < -0.8 * expected:
             return length
         parabola = -expected / (2 * (change - expected)) if change > expected and np.isfinite(change) else 0.0
         length *= min(max(parabola, 0.1), 0.6)

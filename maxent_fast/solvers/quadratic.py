@@ -66,7 +66,7 @@ def _active_set_step(point: Point, matrix: Array) -> Vector:
     def model(weights: Vector) -> tuple[float, Vector]:
         step = weights - point.weights
         pushed = matrix @ step - ridge * step
-        return step @ (point.gradient + pushed / 2) + penalty.value(weights), point.gradient + pushed
+        return float(step @ (point.gradient + pushed / 2)) + penalty.value(weights), point.gradient + pushed
 
     value, gradient = model(weights)
     for _ in range(100):
@@ -109,7 +109,7 @@ def conjugate_gradient_step(point: Point, hessian: Hessian, accuracy: float, mos
         towards = precondition(residual)
         if held is not None:
             towards[held] = 0
-        size, previous_size = residual @ towards, size
+        size, previous_size = float(residual @ towards), size
         if count == 0:
             goal = accuracy**2 * size
         if size <= goal:

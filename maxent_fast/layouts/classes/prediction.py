@@ -37,7 +37,7 @@ def predict(matrix: Matrix, coef: Any, intercepts: Vector, n_labels: int, output
         table = coef.T
         if padding and width > 1 and matrix.n_entries > PADDING_ROWS * n_predicates:
             pitch, table = width + padding, np.pad(table, ((0, 0), (0, padding)))
-        weights = np.ascontiguousarray(table, np.float64).reshape(-1)
+        weights: Array | None = np.ascontiguousarray(table, np.float64).reshape(-1)
     else:
         pairs = Matrix.viewing(coef.tocsc().T).astype(np.float64)
         pair_starts, pair_labels, weights = pairs.starts, pairs.columns, pairs.values

@@ -82,7 +82,7 @@ class ClassProblem:
         if features.pair_starts is None:
             products = matrix.n_entries * features.width
         else:
-            products = matrix.column_counts @ np.diff(features.pair_starts)
+            products = int(matrix.column_counts @ np.diff(features.pair_starts))
         # Fetching an entry costs about as much as a vector of eight products, and an exponential as ten.
         return 2.0 * (products + 8 * matrix.n_entries) + 10.0 * matrix.shape[0] * (features.width + 8)
 

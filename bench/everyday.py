@@ -1,0 +1,75 @@
+"""Prediction and small fits against scikit-learn, growth with the rows, and the second thread.
+
+python -m bench.everyday
+"""
+
+import functools
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+
+from bench.measure import isolated, seconds_of
+from bench.report import markdown
+from bench.task import N_THREADS
+from bench.workloads import WORKLOADS, available, problem_of, synthetic
+from maxent_fast import MaxEntClassifier
+
+Row = list[object]
+
+
+def _versus(name: str, ours: float, theirs: float, target: str) -> Row:
+    return [name, f"{1e3 * ours:.3g}", f"{1e3 * theirs:.3g}", f"{theirs / ours:.1f}×", target]
+
+
+def prediction_rows() -> Iterator[Row]:
+    for name, X, y in available("mnist", "news", "pos", "mnist-grey", "synthetic"):
+        ours, theirs = MaxEntClassifier(tol=0.01, n_threads=N_THREADS).fit(X, y), LogisticRegression()
+        theirs.coef_, theirs.intercept_, theirs.classes_ = ours.coef_, ours.intercept_, ours.classes_
+        theirs.n_features_in_ = X.shape[1]
+        np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-12)
+        for label, rows, number, target in (("all rows", X, 1, "3×"), ("one row", X[:1], 300, "10×")):
+            times = [seconds_of(functools.partial(model.predict_proba, rows), 7, number) for model in (ours, theirs)]
+            yield _versus(f"`predict_proba`, `{name}`, {label}", times[0], times[1], target)
+    X, y = load_iris(return_X_y=True)
+    fits = [functools.partial(model.fit, X, y) for model in (MaxEntClassifier(), LogisticRegression())]
+    yield _versus("`fit`, iris, default settings", seconds_of(fits[0], 51), seconds_of(fits[1], 51), "1×")
+
+
+def _pass_seconds(X: object, y: np.ndarray, n_threads: int) -> float:
+    problem = problem_of(X, y, n_threads)
+    weights, gradient = np.random.default_rng(0).normal(0, 0.1, (2, problem.n_weights))
+    return seconds_of(lambda: problem.evaluate(weights, gradient), 15)
+
+
+def growth_rows() -> Iterator[Row]:
+    for n_rows in (100_000, 1_000_000):
+        X, y = synthetic(n_rows, n_words=10_000, n_labels=20)
+        X = sparse.csr_array(X)
+        fit = functools.partial(MaxEntClassifier(tol=1e-4, n_threads=N_THREADS).fit, X, y)
+        measured = isolated(fit, lambda model: model.result_.converged, 600)
+        assert measured is not None and measured.score
+        milliseconds = 1e3 * _pass_seconds(X, y, N_THREADS)
+        yield [f"{n_rows:,}", f"{milliseconds:.1f}", f"{measured.seconds:.2f}", f"{measured.added_bytes / 1e6:.0f}"]
+
+
+def thread_rows() -> Iterator[Row]:
+    for name, X, y in available("mnist", "news", "pos", "mnist-grey", "a9a", "synthetic"):
+        models = [MaxEntClassifier(WORKLOADS[name].C, tol=1e-4, n_threads=n) for n in (1, 2)]
+        fits = [seconds_of(functools.partial(model.fit, X, y), 3) for model in models]
+        yield [f"`{name}`", f"{_pass_seconds(X, y, 1) / _pass_seconds(X, y, 2):.2f}×", f"{fits[0] / fits[1]:.2f}×"]
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", "lbfgs failed")
+    # First, while this process holds no freed memory that a fit could reuse unseen.
+    print(markdown(["Rows", "A pass, ms", "The fit, s", "Added MB"], growth_rows()))
+    print(markdown(["Call", "Ours, ms", "scikit-learn, ms", "Ratio", "Target"], prediction_rows()))
+    print(markdown(["Workload", "Second thread, a pass", "Second thread, the fit"], thread_rows()))
+
+
+if __name__ == "__main__":
+    main()
