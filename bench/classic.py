@@ -33,7 +33,14 @@ def solver_rows() -> Iterator[Row]:
             last = next((record for record in history if record.objective / optimum - 1 <= GAP), history[-1])
             gap, each = last.objective / optimum - 1, (last.seconds - history[0].seconds) / last.iteration
             outcome = "reached" if gap <= GAP else f"stopped at {gap:.1e}"
-            yield [f"`{name}`", f"`{solver}`", f"{last.iteration:,}", f"{1e3 * each:.1f}", f"{last.seconds:.2f}", outcome]
+            yield [
+                f"`{name}`",
+                f"`{solver}`",
+                f"{last.iteration:,}",
+                f"{1e3 * each:.1f}",
+                f"{last.seconds:.2f}",
+                outcome,
+            ]
 
 
 def iis_rows() -> Iterator[Row]:

@@ -6,11 +6,14 @@ from cyanure.estimators import Classifier
 from bench.task import N_THREADS, Model, Peer, Task
 
 SOLVERS = ["catalyst-miso", "miso", "qning-miso", "acc-svrg", "qning-ista"]
+# Under L1 alone the others diverge or crash.
+L1_SOLVERS = ["qning-miso", "qning-ista"]
 
 
 def solvers(task: Task) -> dict[str, Peer]:
     """With an intercept, its multiclass weights score far from the optimum."""
-    return {} if task.has_intercept else {name: functools.partial(_fit, task, name) for name in SOLVERS}
+    names = L1_SOLVERS if task.l1_ratio else SOLVERS
+    return {} if task.has_intercept else {name: functools.partial(_fit, task, name) for name in names}
 
 
 def _fit(task: Task, solver: str, iterations: int) -> Model:

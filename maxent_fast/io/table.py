@@ -17,7 +17,7 @@ from maxent_fast.storage import FilePath
 try:
     import pandas as pd
 except ImportError as error:
-    raise ImportError("Reading CSV and TSV needs pandas: pip install 'maxent-fast[tables]'") from error
+    raise ImportError("Reading CSV and TSV needs pandas: pip install pandas") from error
 
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 

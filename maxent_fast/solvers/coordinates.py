@@ -4,7 +4,7 @@ descent over a working set (Friedman, Hastie and Tibshirani 2010; Yuan, Ho and L
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def working_set_steps(problem: HasCells, point: Point, trial: Point, tol: float)
     gain, damping, rare, least_estimate, idle_steps = np.inf, 1.0, FIRST_RARE, np.inf, 0
     while idle_steps < MOST_IDLE_STEPS:
         working_set = WorkingSet(problem, point, damping, rare)
-        yield (iterate := working_set.iterate(gain))
+        yield (iterate := working_set.iterate(gain, tol))
         step = working_set.step()
         gain, length = abs(float(point.slope @ step)), search_line(point, step, trial, across_kinks=True)
         if not length and rare == LEAST_RARE:
@@ -45,36 +45,41 @@ class WorkingSet:
         """`damping` times each weight's slope is added to its curvature, which limits steps where the loss is flat."""
         self._problem, self._point, self._damping, self._rare = problem, point, damping, rare
 
-    def iterate(self, gain: float) -> Iterate:
+    def iterate(self, gain: float, tol: float) -> Iterate:
         """Under L1 alone the tangent's gap is set by the single worst slope, so a projection gives the floor."""
         point, iterate = self._point, self._point.iterate(gain)
         if not point.penalty.is_uniform or point.penalty.l2[0]:
             return iterate
-        return replace(iterate, estimate=min(iterate.estimate, self._slackness), floor=self._floor)
+        # The projection's gap is about this, plus the margin's share of the penalty.
+        slackness = 0.8 * float(np.abs(point.weights) @ np.abs(point.slope))
+        margin = max(slackness, 0.9 * tol * point.objective - slackness) / max(point.objective - point.loss, 1e-300)
+        floor = partial(self._floor, min(margin, 0.1))
+        return replace(iterate, estimate=min(iterate.estimate, 2 * slackness), floor=floor)
 
     def step(self) -> Vector:
         return self._minimise(self._point.weights, self._point.gradient, STEP_ACCURACY)
 
-    @cached_property
-    def _slackness(self) -> float:
-        return float(np.abs(self._point.weights) @ np.abs(self._point.slope))
-
-    def _floor(self) -> float:
-        """Take the tangent at the nearest weights where the L1 term holds every slope, with a little to spare.
+    def _floor(self, margin: float) -> float:
+        """Take the tangent at the nearest weights where the L1 term holds every slope, with this share of it to spare.
 
         The way there solves the same model, but for weights that start from zero.
         """
         point, penalty, floor = self._point, self._point.penalty, -np.inf
-        held = 1 - min(0.4 * self._slackness / max(point.objective - point.loss, 1e-300), 0.1)
-        weights = point.weights
+        model, weights, held, excess = self, point.weights, 1 - margin / 2, np.inf
         for count in range(MOST_PROJECTIONS + 1):
             plane = level_plane(self._problem, penalty, weights)
             if plane is None:
                 break
             floor = max(floor, penalty.floor(*plane))
-            if count == MOST_PROJECTIONS or np.abs(plane.slope).max() <= penalty.l1[0] * (3 - held) / 2:
+            excess, last_excess = np.abs(plane.slope).max() / penalty.l1[0] - 1, excess
+            if count == MOST_PROJECTIONS or excess <= margin / 2:
                 break
-            weights = weights + held * self._minimise(np.zeros_like(weights), plane.slope / held, PROJECTION_ACCURACY)
+            if excess > last_excess / 2:
+                # Sampling and damping both overstate the curvature where there is next to none.
+                model = WorkingSet(self._problem, point, model._damping / 10, max(model._rare / 5, LEAST_RARE))
+            # What a round leaves behind is what coordinate descent is slowest at.
+            accuracy = PROJECTION_ACCURACY ** (1 + count / 2)
+            weights = weights + held * model._minimise(np.zeros_like(weights), plane.slope / held, accuracy)
         return floor
 
     @cached_property

@@ -54,7 +54,9 @@ class Point:
     def tangent_gap(self) -> float:
         """The duality gap that the tangent would give if the intercepts were at their best."""
         n = self.penalty.n_penalised
-        return self.objective - self.penalty.floor(self.loss - float(self.gradient[:n] @ self.weights[:n]), self.gradient)
+        return self.objective - self.penalty.floor(
+            self.loss - float(self.gradient[:n] @ self.weights[:n]), self.gradient
+        )
 
     def iterate(self, decrement: float) -> Iterate:
         """`decrement` is the solver's idea of gᵀH⁻¹g, for when the penalty gives no duality gap."""

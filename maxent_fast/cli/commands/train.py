@@ -77,7 +77,7 @@ def _way_of_fitting(options: argparse.Namespace) -> Fit:
     if options.memory_limit is options.workers is options.scheduler is None:
         return fitting.fit
     if not importlib.util.find_spec("distributed"):
-        raise ImportError("A cluster needs Dask: pip install 'maxent-fast[dask]'")
+        raise ImportError("A cluster needs Dask: pip install 'dask[array,distributed]'")
     from maxent_fast.cli import cluster
 
     return cluster.fit
