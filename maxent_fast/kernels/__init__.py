@@ -22,7 +22,7 @@ if hasattr(os, "register_at_fork"):
 
 def instruction_set() -> str:
     """The widest set that this CPU runs, unless MAXENT_ISA names another."""
-    name = os.environ.get("MAXENT_ISA") or INSTRUCTION_SETS[-1]
+    name = machine.forced_instruction_set() or INSTRUCTION_SETS[-1]
     if name not in INSTRUCTION_SETS:
         raise ValueError(f"MAXENT_ISA is {name!r}, but the builds for this CPU are {', '.join(INSTRUCTION_SETS)}.")
     return name

@@ -159,5 +159,8 @@ def checked_csr(X: Any) -> Any:
 
 def _floats(values: Array) -> Array:
     """Contiguous, and in single precision only where that loses nothing."""
+    if values.dtype.char in "fd" and values.dtype.isnative and values.flags.carray and type(values) is np.ndarray:
+        # The rest would take a tenth of the time of predicting one row.
+        return values
     exact = np.can_cast(values.dtype, np.float32)
     return np.require(values, np.float32 if exact else np.float64, ("C", "A", "E"))

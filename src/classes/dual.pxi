@@ -1,6 +1,9 @@
 # Dual coordinate ascent. Each row keeps a distribution q over the labels, stored as log q (for two labels, as the
 # log-odds), and the weights move by −rate · s · x ⊗ Δq whenever it changes. Rows must be padded to whole vectors.
 
+cdef extern from "classes/across.h" nogil:
+    void dot_each(const real* table, Py_ssize_t pitch, Py_ssize_t height, const real* row, Py_ssize_t n, real* out)
+
 cdef enum:
     MOST_NEWTON_STEPS = 40
 
@@ -107,6 +110,8 @@ cdef class Ascent:
     cdef const real[::1] row_weights, squared_norms
     cdef real[::1] weights, logs, curvatures
     cdef real rate, intercept_rate, threshold
+    # During a sweep over dense rows, the weights lie here, label by label.
+    cdef real* by_label
 
     def __init__(self, Rows rows, row_weights, squared_norms, weights, logs, curvatures):
         self.rows, self.row_weights, self.squared_norms = rows, row_weights, squared_norms
@@ -119,14 +124,33 @@ cdef class Ascent:
         cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (4 * self.rows.row_work)) + 1
         cdef double gain = 0
         self.rate, self.intercept_rate, self.threshold = rate, intercept_rate, threshold
-        for start in range(0, n, chunk_rows):
-            with nogil:
-                for position in range(start, min(start + chunk_rows, n)):
-                    if position + 8 < n:
-                        self.fetch_ahead(order[position + 8], order[position + 4])
-                    gain += self.visit(order[position], order[min(position + 1, n - 1)])
-            PyErr_CheckSignals()
+        cdef bint turned = self.rows.starts == NULL and self.rows.width > 1 and threshold == 0
+        cdef Scratch turning = Scratch(1, turned * self.rows.width * padded(self.rows.n_predicates) * sizeof(real))
+        self.by_label = NULL
+        if turned:
+            self.by_label = <real*>turning.part(0)
+            self.turn(False)
+        try:
+            for start in range(0, n, chunk_rows):
+                with nogil:
+                    for position in range(start, min(start + chunk_rows, n)):
+                        if position + 8 < n:
+                            self.fetch_ahead(order[position + 8], order[position + 4])
+                        gain += self.visit(order[position], order[min(position + 1, n - 1)])
+                PyErr_CheckSignals()
+        finally:
+            if turned:
+                self.turn(True)
         return gain
+
+    cdef void turn(self, bint back) noexcept nogil:
+        cdef Py_ssize_t j, k, d = self.rows.n_predicates
+        for j in range(d):
+            for k in range(self.rows.width):
+                if back:
+                    self.weights[j * self.rows.pitch + k] = self.by_label[k * padded(d) + j]
+                else:
+                    self.by_label[k * padded(d) + j] = self.weights[j * self.rows.pitch + k]
 
     cdef inline void fetch_ahead(self, Py_ssize_t far, Py_ssize_t near) noexcept nogil:
         """Rows come in random order, so memory is asked for in stages, each as its address becomes known."""
@@ -139,10 +163,10 @@ cdef class Ascent:
             prefetch(self.rows.starts + far)
             prefetch_span(row.columns, min(row.size, 256) * sizeof(int32_t))
         if row.values:
-            prefetch_span(row.values, min(row.size, 256) * sizeof(real))
+            prefetch_span(row.values, min(row.size, 1024) * sizeof(real))
 
     cdef inline double visit(self, Py_ssize_t i, Py_ssize_t following) noexcept nogil:
-        cdef Py_ssize_t width = self.rows.width, pitch = self.rows.pitch
+        cdef Py_ssize_t k, width = self.rows.width, pitch = self.rows.pitch
         cdef real* weights = &self.weights[0]
         cdef real* intercepts = weights + self.rows.first_intercept
         cdef real* scores = <real*>self.scratch.part(0)
@@ -151,11 +175,15 @@ cdef class Ascent:
         cdef real stiffness = row_weight * (self.rate * self.squared_norms[i] + self.intercept_rate)
         cdef Row row = self.rows.row(i)
         cdef Outcome outcome
-        if self.threshold:
-            self.score_shrunk(row, scores)
+        if self.by_label:
+            store(scores + pitch - LANES, splat(0))
+            dot_each(self.by_label, padded(row.size), width, row.values, row.size, scores)
         else:
-            self.rows.score_row(weights, row, scores)
-        self.rows.fetch_weights(weights, following)
+            if self.threshold:
+                self.score_shrunk(row, scores)
+            else:
+                self.rows.score_row(weights, row, scores)
+            self.rows.fetch_weights(weights, following)
         if self.rows.has_intercept:
             add_scaled(scores, 1, intercepts, pitch)
         if width == 1:
@@ -169,7 +197,11 @@ cdef class Ascent:
             changes[0] *= -self.rate * row_weight
         else:
             rescale(changes, width, -self.rate * row_weight, changes)
-        self.rows.add_row(weights, row, changes)
+        if self.by_label:
+            for k in range(width):
+                add_scaled(self.by_label + k * padded(row.size), changes[k], row.values, row.size)
+        else:
+            self.rows.add_row(weights, row, changes)
         self.curvatures[i] = row_weight * outcome.curvature
         return row_weight * outcome.gain
 

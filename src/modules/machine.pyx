@@ -1,5 +1,8 @@
 """The CPU and the OpenMP runtime."""
 
+from libc.stdlib cimport getenv
+
+
 cdef extern from "common/machine.h":
     const bint has_openmp
     cpdef bint has_avx2()
@@ -7,3 +10,9 @@ cdef extern from "common/machine.h":
     cpdef void release_threads()
 
 HAS_OPENMP = has_openmp
+
+
+def forced_instruction_set():
+    """MAXENT_ISA. Asking `os.environ` would take a tenth of the time of predicting one row."""
+    cdef const char* name = getenv("MAXENT_ISA")
+    return name.decode("ascii", "replace") if name else ""

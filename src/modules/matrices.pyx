@@ -15,15 +15,16 @@ ctypedef fused floating:
 def indices_in_range(const int64_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_columns):
     """Whether the row starts rise from 0 to the last entry, and every column exists."""
     cdef Py_ssize_t i, n_rows = starts.shape[0] - 1
-    cdef unsigned int largest = 0
+    cdef unsigned int signs = 0, last = n_columns - 1
     cdef bint falls = False
     if n_rows < 0 or starts[0] != 0 or starts[n_rows] != columns.shape[0]:
         return False
     for i in range(n_rows):
         falls |= starts[i] > starts[i + 1]
     for i in range(columns.shape[0]):
-        largest = max(largest, <unsigned int>columns[i])
-    return not falls and (columns.shape[0] == 0 or largest < n_columns)
+        # Either is negative for a column out of range. Unlike a maximum, this vectorises on every CPU.
+        signs |= <unsigned int>columns[i] | (last - <unsigned int>columns[i])
+    return not falls and not signs >> 31
 
 
 def count_columns(const int64_t[::1] starts, const int32_t[::1] columns, int64_t[::1] counts_out):

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from maxent_fast import kernels
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import Array, Vector, aligned_zeros
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.matrix import Matrix
 
 # Padding the weights to whole vectors pays once each is read this often.
-PADDING_ROWS = 16
+PADDING_ROWS = 64
 
 
 class Output(IntEnum):
@@ -36,7 +36,9 @@ def predict(matrix: Matrix, coef: Any, intercepts: Vector, n_labels: int, output
     if isinstance(coef, np.ndarray):
         table = coef.T
         if padding and width > 1 and matrix.n_entries > PADDING_ROWS * n_predicates:
-            pitch, table = width + padding, np.pad(table, ((0, 0), (0, padding)))
+            pitch = width + padding
+            table = aligned_zeros(n_predicates * pitch, np.float64).reshape(-1, pitch)
+            table[:, :width] = coef.T
         weights: Array | None = np.ascontiguousarray(table, np.float64).reshape(-1)
     else:
         pairs = Matrix.viewing(coef.tocsc().T).astype(np.float64)
