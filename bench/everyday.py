@@ -51,7 +51,8 @@ def growth_rows() -> Iterator[Row]:
         X = sparse.csr_array(X)
         fit = functools.partial(MaxEntClassifier(tol=1e-4, n_threads=N_THREADS).fit, X, y)
         measured = isolated(fit, lambda model: model.result_.converged, 600)
-        assert measured is not None and measured.score
+        assert measured is not None
+        assert measured.score, "the fit did not converge"
         milliseconds = 1e3 * _pass_seconds(X, y, N_THREADS)
         yield [f"{n_rows:,}", f"{milliseconds:.1f}", f"{measured.seconds:.2f}", f"{measured.added_bytes / 1e6:.0f}"]
 

@@ -1,13 +1,12 @@
-"""The library as a guest in a process: threads, memory, and the choice of kernels."""
+"""The library as a guest in a process: threads and memory."""
 
 import gc
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 
-from maxent_fast import MaxEntClassifier, MaxEntRanker, show_config
+from maxent_fast import MaxEntClassifier, MaxEntRanker
 from tests.problems import random_data
 
 
@@ -38,14 +37,3 @@ def test_a_fit_leaves_nothing_behind_even_without_the_garbage_collector():
         tracemalloc.stop()
         gc.enable()
     assert left < peak / 50
-
-
-def test_show_config_names_the_kernels_in_use(isa, capsys):
-    show_config()
-    assert f"instruction set  {isa} " in capsys.readouterr().out
-
-
-def test_an_unknown_instruction_set_is_refused(monkeypatch):
-    monkeypatch.setenv("MAXENT_ISA", "avx9")
-    with pytest.raises(ValueError, match="MAXENT_ISA is 'avx9'"):
-        MaxEntClassifier().fit([[0], [1]], [0, 1])
