@@ -101,6 +101,7 @@ class _SingleThreadedBlas:
         with self._lock:
             if not self._users:
                 self._limit = self._libraries.limit(limits=1)
+                self._let_go()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -108,6 +109,12 @@ class _SingleThreadedBlas:
             self._users -= 1
             if not self._users:
                 self._limit.restore_original_limits()
+                self._let_go()
+
+    def _let_go(self) -> None:
+        """Once a thread has set OpenBLAS's limit, threadpoolctl ignores the others until it has left a `with` block."""
+        with self._libraries.limit():
+            pass
 
 
 single_threaded_blas = _SingleThreadedBlas()
