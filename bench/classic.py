@@ -1,7 +1,6 @@
 """Iterative scaling beside L-BFGS, and IIS on MNIST: python -m bench.classic"""
 
 import functools
-import time
 import warnings
 from collections.abc import Iterator
 
@@ -9,16 +8,14 @@ import numpy as np
 from scipy import sparse, special
 
 from bench import datasets
-from bench.measure import seconds_of
-from bench.report import markdown
+from bench.measure import seconds_of, timed
+from bench.tables import Row, markdown
 from bench.task import N_THREADS
 from bench.workloads import WORKLOADS, available, problem_of
 from maxent_fast import MaxEntClassifier
 from maxent_fast.penalty import Penalty
 
 GAP, MOST_SECONDS = 1e-4, 10.0
-
-Row = list[object]
 
 
 def solver_rows() -> Iterator[Row]:
@@ -47,9 +44,9 @@ def iis_rows() -> Iterator[Row]:
     (images, digits), (test_images, test_digits) = datasets.mnist(), datasets.mnist("t10k")
     cases = [("0 against the rest, 20,000 rows", 20_000, lambda d: d == 0, "98.5 % in 60 s")]
     for name, n_rows, relabel, target in [*cases, ("all ten digits, 60,000 rows", 60_000, lambda d: d, "91 %")]:
-        began, model = time.perf_counter(), MaxEntClassifier(solver="iis", max_iter=500, n_threads=N_THREADS)
-        model.fit(images[:n_rows] > 128, relabel(digits[:n_rows]))
-        seconds, accuracy = time.perf_counter() - began, model.score(test_images > 128, relabel(test_digits))
+        model = MaxEntClassifier(solver="iis", max_iter=500, n_threads=N_THREADS)
+        seconds, _ = timed(functools.partial(model.fit, images[:n_rows] > 128, relabel(digits[:n_rows])))
+        accuracy = model.score(test_images > 128, relabel(test_digits))
         yield [name, f"{100 * accuracy:.2f} %", f"{seconds:.1f}", target]
 
 

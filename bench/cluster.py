@@ -7,11 +7,6 @@ The first part needs about 3 GB free in the folder for temporary files, which sh
 
 import argparse
 import logging
-import resource
-import statistics
-import sys
-import time
-from collections.abc import Callable
 from typing import Any
 
 import dask
@@ -19,6 +14,8 @@ import dask.array as da
 import numpy as np
 from scipy.special import expit
 
+from bench.measure import pass_seconds, peak_bytes, timed
+from bench.tables import markdown
 from maxent_fast import MaxEntClassifier
 from maxent_fast.arrays import Array
 from maxent_fast.problem import Problem
@@ -61,20 +58,15 @@ def distance_from_optimum(model: Any, n_blocks: int) -> float:
     return float(np.abs(np.linalg.solve(hessian, gradient)).max())
 
 
-def peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
 def beyond_memory(ratio: float) -> None:
     limit = N_WORKERS * WORKER_BYTES
     n_blocks = int(np.ceil(ratio * limit / BLOCK_BYTES))
     with local_client(N_WORKERS, WORKER_BYTES, silence_logs=logging.ERROR) as client:
-        workers, began = set(client.nthreads()), time.perf_counter()
-        model = MaxEntClassifier().fit(*lazy_data(n_blocks, BLOCK_ROWS))
-        seconds, peaks = time.perf_counter() - began, client.run(peak_bytes)
+        workers = set(client.nthreads())
+        seconds, model = timed(lambda: MaxEntClassifier().fit(*lazy_data(n_blocks, BLOCK_ROWS)))
+        peaks = client.run(peak_bytes)
     size, result = n_blocks * BLOCK_BYTES, model.result_
-    print_table(
-        ("Data beyond memory", "Measured", "Target"),
+    rows = [
         ("Data ÷ the workers' total limit", f"{size / 1e6:,.0f} MB ÷ {limit / 1e6:.0f} MB = {size / limit:.2f}", "≥ 4"),
         ("Peak memory of a worker", f"{max(peaks.values()) / 1e6:.0f} MB", f"≤ {WORKER_BYTES / 1e6:.0f} MB"),
         ("Peak memory of the client", f"{peak_bytes() / 1e6:.0f} MB", "far below the data"),
@@ -82,21 +74,12 @@ def beyond_memory(ratio: float) -> None:
         ("Proven distance from the optimum", f"{result.bound:.0e}", "≤ 1e-06"),
         ("Largest error of a weight, by NumPy", f"{distance_from_optimum(model, n_blocks):.0e}", "≤ 1e-03"),
         ("Whole fit", f"{seconds:.1f} s, {result.n_iter} iterations of {result.solver}", ""),
-    )
+    ]
+    print(markdown(["Data beyond memory", "Measured", "Target"], rows))
 
 
-def median_seconds(run: Callable[[], Any], repeats: int) -> float:
-    times = []
-    for _ in range(1 + repeats):
-        began = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times[1:])
-
-
-def pass_seconds(problem: Problem, repeats: int) -> float:
-    weights, gradient = np.full(problem.n_weights, 0.01), np.empty(problem.n_weights)
-    return median_seconds(lambda: problem.evaluate(weights, gradient), repeats)
+def one_pass(problem: Problem, repeats: int) -> float:
+    return pass_seconds(problem, np.full(problem.n_weights, 0.01), repeats)
 
 
 def overhead(cases: list[tuple[int, int]], repeats: int) -> None:
@@ -105,22 +88,16 @@ def overhead(cases: list[tuple[int, int]], repeats: int) -> None:
     with local_client(N_WORKERS, 1_500_000_000, silence_logs=logging.ERROR):
         for n_rows, n_blocks in cases:
             X, y = lazy_data(n_blocks, n_rows // n_blocks)
-            sharded = pass_seconds(MaxEntClassifier()._on_shards(X, y, None).problem, repeats)
+            sharded = one_pass(MaxEntClassifier()._on_shards(X, y, None).problem, repeats)
             X, y = dask.compute(X, y, scheduler="sync")
-            local = pass_seconds(MaxEntClassifier(n_threads=N_WORKERS)._in_memory(X, y, None).problem, repeats)
+            local = one_pass(MaxEntClassifier(n_threads=N_WORKERS)._in_memory(X, y, None).problem, repeats)
             times = (f"{1e3 * seconds:.1f} ms" for seconds in (local, sharded, sharded - local))
             target = "20 to 100 ms" if n_blocks == N_WORKERS else ""
             rows.append((f"{n_rows:,} × {N_COLUMNS}", n_blocks, *times, target))
-    print_table(("Data", "Shards", "A pass in one process", "On the cluster", "Overhead", "Target"), *rows)
+    print(markdown(["Data", "Shards", "A pass in one process", "On the cluster", "Overhead", "Target"], rows))
     # Two such machines halve the pass, which makes up for the overhead once the pass takes twice as long as that.
     entries = 2 * (sharded - local) * n_rows * N_COLUMNS / local
     print(f"At the last row's speed and overhead, a second machine pays from about {entries:.1e} entries of X.")
-
-
-def print_table(header: tuple[str, ...], *rows: tuple[Any, ...]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
 
 
 def main() -> None:

@@ -12,13 +12,11 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
-from bench.measure import isolated, seconds_of
-from bench.report import markdown
+from bench.measure import isolated, pass_seconds, seconds_of
+from bench.tables import Row, markdown
 from bench.task import N_THREADS
 from bench.workloads import WORKLOADS, available, problem_of, synthetic
 from maxent_fast import MaxEntClassifier
-
-Row = list[object]
 
 
 def _versus(name: str, ours: float, theirs: float, target: str) -> Row:
@@ -41,8 +39,7 @@ def prediction_rows() -> Iterator[Row]:
 
 def _pass_seconds(X: object, y: np.ndarray, n_threads: int) -> float:
     problem = problem_of(X, y, n_threads)
-    weights, gradient = np.random.default_rng(0).normal(0, 0.1, (2, problem.n_weights))
-    return seconds_of(lambda: problem.evaluate(weights, gradient), 15)
+    return pass_seconds(problem, np.random.default_rng(0).normal(0, 0.1, problem.n_weights), 15)
 
 
 def growth_rows() -> Iterator[Row]:

@@ -4,15 +4,14 @@ Each row belongs to one of a few groups, so with no prior a group's probabilitie
 It needs about 14 GB.
 """
 
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from bench.measure import peak_bytes
-from bench.report import markdown
+from bench.measure import peak_bytes, timed
+from bench.tables import markdown
 from maxent_fast import MaxEntClassifier
 
 N_GROUPS = 4
@@ -31,9 +30,8 @@ def _grouped(n_rows: int, row_size: int, n_labels: int) -> tuple[Any, np.ndarray
 
 def _run(name: str, n_rows: int, row_size: int, n_labels: int) -> list[object]:
     X, labels, groups = _grouped(n_rows, row_size, n_labels)
-    began = time.perf_counter()
-    model = MaxEntClassifier(1e4, solver="lbfgs", fit_intercept=False, tol=1e-3).fit(X, labels)
-    seconds, counts = time.perf_counter() - began, np.bincount(groups * n_labels + labels).reshape(N_GROUPS, -1)
+    seconds, model = timed(lambda: MaxEntClassifier(1e4, solver="lbfgs", fit_intercept=False, tol=1e-3).fit(X, labels))
+    counts = np.bincount(groups * n_labels + labels).reshape(N_GROUPS, -1)
     shares = counts / counts.sum(axis=1, keepdims=True)
     error = np.abs(model.predict_proba(np.repeat(np.eye(N_GROUPS), row_size, axis=1)) / shares - 1).max()
     sizes = f"{n_rows * row_size:,}", f"{n_rows * n_labels:,}"

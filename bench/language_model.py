@@ -2,21 +2,18 @@
 
 import argparse
 import math
-import multiprocessing
 import re
-import resource
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bench.datasets import locate, newsgroups
+from bench.measure import in_new_process, pass_seconds, peak_bytes, timed
+from bench.tables import markdown
 from maxent_fast import load
 from maxent_fast.arrays import Array
 from maxent_fast.estimators.corpus import read_corpus, read_lines
@@ -25,7 +22,6 @@ from maxent_fast.estimators.language_model import MaxEntLanguageModel
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.layouts.ngrams import NgramProblem, Tree, count_ngrams
-from maxent_fast.problem import Problem
 
 ORDER = 5
 # Ten times the text would take 3 GB at order 5.
@@ -33,11 +29,15 @@ GROWTH_ORDER = 3
 Sentences = list[list[str]]
 
 
-class Row(NamedTuple):
+class Finding(NamedTuple):
     what: str
     measured: str
     target: str = ""
     is_met: bool | None = None
+
+    def cells(self, is_judged: bool) -> list[str]:
+        verdict = "" if self.is_met is None or not is_judged else "yes" if self.is_met else "**no**"
+        return [self.what, self.measured, self.target, verdict]
 
 
 def treebank(part: str, quick: bool = False) -> Sentences:
@@ -53,27 +53,6 @@ def news_lines(part: str) -> tuple[Sentences, list[str]]:
         if not line.lstrip().startswith((">", "|", ":")) and (words := re.findall(r"[a-z]+(?:'[a-z]+)?", line))
     ]
     return [words for words, _ in lines], [group for _, group in lines]
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """So that its peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def pass_seconds(problem: Problem, weights: Array) -> float:
-    """The median time for the loss and its gradient. The weights change, so that no answer is remembered."""
-    gradient, seconds = np.empty_like(weights), []
-    for _ in range(7):
-        weights *= 0.999
-        began = time.perf_counter()
-        problem.evaluate(weights, gradient)
-        seconds.append(time.perf_counter() - began)
-    return float(np.median(seconds))
 
 
 def numbered(quick: bool, copies: int = 1) -> Array:
@@ -123,76 +102,76 @@ def nested_pass(tokens: Array, order: int) -> tuple[int, float, int]:
 def timed_fit(quick: bool, path: Path) -> tuple[float, int, int]:
     """From the text file to the fitted model: seconds, iterations and the process's peak memory."""
     text = treebank("train", quick) if quick else locate("ptb/ptb.train.txt.gz")
-    began = time.perf_counter()
-    model = MaxEntLanguageModel(ORDER).fit(text)
-    found = time.perf_counter() - began, model.n_iter_, peak_bytes()
+    seconds, model = timed(lambda: MaxEntLanguageModel(ORDER).fit(text))
+    found = seconds, model.n_iter_, peak_bytes()
     model.save(path)
     return found
 
 
-def speed(quick: bool, model_path: Path) -> Iterator[Row]:
+def speed(quick: bool, model_path: Path) -> Iterator[Finding]:
     tokens = numbered(quick)
     n_grams, seconds, _ = in_new_process(nested_pass, tokens, ORDER)
-    yield Row(f"A pass over {n_grams:,} n-grams", f"{1e3 * seconds:.1f} ms")
+    yield Finding(f"A pass over {n_grams:,} n-grams", f"{1e3 * seconds:.1f} ms")
     general = in_new_process(general_pass_seconds, tokens)
     ratio = general / seconds
-    yield Row("The general kernel, scaled up from a slice", f"{general:.1f} s: {ratio:,.0f}×", "≥ 100×", ratio >= 100)
+    yield Finding(
+        "The general kernel, scaled up from a slice", f"{general:.1f} s: {ratio:,.0f}×", "≥ 100×", ratio >= 100
+    )
     fit_seconds, n_iter, peak = in_new_process(timed_fit, quick, model_path)
     passes = fit_seconds / seconds
-    yield Row(
+    yield Finding(
         f"The whole fit, {n_iter} iterations", f"{fit_seconds:.1f} s: {passes:.0f} passes", "≤ 300", passes <= 300
     )
-    yield Row("Its peak memory", f"{peak / 1e6:.0f} MB", "< 1000 MB", peak < 1e9)
+    yield Finding("Its peak memory", f"{peak / 1e6:.0f} MB", "< 1000 MB", peak < 1e9)
 
 
-def growth(quick: bool) -> Iterator[Row]:
+def growth(quick: bool) -> Iterator[Finding]:
     small, large = (np.array(in_new_process(nested_pass, numbered(quick, n), GROWTH_ORDER)) for n in (1, 10))
     ratios = large / small
-    yield Row(f"N-grams of order {GROWTH_ORDER} in ten times the text", f"{large[0]:,.0f}: {ratios[0]:.1f}×")
+    yield Finding(f"N-grams of order {GROWTH_ORDER} in ten times the text", f"{large[0]:,.0f}: {ratios[0]:.1f}×")
     most = 1.3 * ratios[0]
     for what, figure, ratio in [
         ("Time of a pass there", f"{1e3 * large[1]:.0f} ms", ratios[1]),
         ("Memory of counting and passes there", f"{large[2] / 1e6:.0f} MB", ratios[2]),
     ]:
-        yield Row(what, f"{figure}: {ratio:.1f}×", f"linear (≤ {most:.1f}×)", ratio <= most)
+        yield Finding(what, f"{figure}: {ratio:.1f}×", f"linear (≤ {most:.1f}×)", ratio <= most)
 
 
-def accuracy(model_path: Path) -> Iterator[Row]:
+def accuracy(model_path: Path) -> Iterator[Finding]:
     import kenlm
 
     model, test, arpa = load(model_path), treebank("test"), model_path.with_suffix(".arpa")
-    yield Row("Penn Treebank, validation perplexity", f"{model.perplexity(treebank('valid')):.2f}")
+    yield Finding("Penn Treebank, validation perplexity", f"{model.perplexity(treebank('valid')):.2f}")
     found = model.evaluate(test)
-    yield Row("Test perplexity", f"{found.perplexity:.2f}", "≤ 143; Kneser-Ney has 141.2", found.perplexity <= 143)
+    yield Finding("Test perplexity", f"{found.perplexity:.2f}", "≤ 143; Kneser-Ney has 141.2", found.perplexity <= 143)
     model.to_arpa(arpa)
     config = kenlm.Config()
     config.show_progress, config.arpa_complain = False, kenlm.ARPALoadComplain.NONE
     reader = kenlm.Model(str(arpa), config)
     theirs = 10 ** (-math.fsum(reader.score(" ".join(words)) for words in test) / (found.n_words + found.n_sentences))
     difference = abs(theirs / found.perplexity - 1)
-    yield Row("KenLM on the ARPA file", f"{theirs:.2f}: off by {difference:.0e}", "≤ 1e-3", difference <= 1e-3)
+    yield Finding("KenLM on the ARPA file", f"{theirs:.2f}: off by {difference:.0e}", "≤ 1e-3", difference <= 1e-3)
 
 
-def topics(quick: bool) -> Iterator[Row]:
+def topics(quick: bool) -> Iterator[Finding]:
     (train, groups), (test, test_groups) = news_lines("train"), news_lines("test")
     kept, model = slice(None, None, 20 if quick else 1), MaxEntLanguageModel(max_vocabulary=20_000)
     plain = model.fit(train[kept]).perplexity(test)
-    yield Row("20 Newsgroups, trigram test perplexity", f"{plain:.1f}")
+    yield Finding("20 Newsgroups, trigram test perplexity", f"{plain:.1f}")
     topical = model.fit(train[kept], groups[kept]).perplexity(test, test_groups)
-    yield Row("With the group as topic", f"{topical:.1f}: {1 - topical / plain:.1%} lower", "lower", topical < plain)
+    yield Finding(
+        "With the group as topic", f"{topical:.1f}: {1 - topical / plain:.1%} lower", "lower", topical < plain
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="use a twentieth of the text; the targets do not apply")
     quick = parser.parse_args().quick
-    print("| | Measured | Target | Met |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "treebank.maxent")
-        for rows in (speed(quick, path), growth(quick), accuracy(path), topics(quick)):
-            for row in rows:
-                verdict = "" if row.is_met is None or quick else "yes" if row.is_met else "**no**"
-                print(f"| {row.what} | {row.measured} | {row.target} | {verdict} |", flush=True)
+        findings = [*speed(quick, path), *growth(quick), *accuracy(path), *topics(quick)]
+    print(markdown(["", "Measured", "Target", "Met"], [finding.cells(not quick) for finding in findings]))
 
 
 if __name__ == "__main__":

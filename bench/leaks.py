@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from bench.measure import peak_bytes
-from bench.report import markdown
+from bench.tables import markdown
 from bench.workloads import synthetic
 from maxent_fast import MaxEntClassifier, MaxEntLanguageModel, MaxEntRanker, MaxEntTagger
 from maxent_fast.solvers import SOLVERS

@@ -1,5 +1,6 @@
 """Timing and weighing a call."""
 
+import gc
 import multiprocessing
 import resource
 import statistics
@@ -7,8 +8,17 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from maxent_fast.arrays import Vector
+from maxent_fast.problem import Problem
+
+Answer = TypeVar("Answer")
 
 REPEAT_SECONDS, MOST_REPEATS = 1.0, 9
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -29,6 +39,39 @@ def seconds_of(call: Callable[[], object], repeats: int = 7, number: int = 1) ->
             call()
         times.append((time.perf_counter() - began) / number)
     return statistics.median(times)
+
+
+def timed(call: Callable[[], Answer], repeats: int = 1, collects_garbage: bool = True) -> tuple[float, Answer]:
+    """The least time of some calls, and the last one's answer."""
+    times = []
+    if not collects_garbage:
+        gc.disable()
+    try:
+        for _ in range(repeats):
+            began = time.perf_counter()
+            answer = call()
+            times.append(time.perf_counter() - began)
+    finally:
+        gc.enable()
+    return min(times), answer
+
+
+def pass_seconds(problem: Problem, weights: Vector, repeats: int = 7) -> float:
+    """The median time for the loss and its gradient, after one pass to warm up.
+
+    The weights change from pass to pass, so that no answer is remembered.
+    """
+    weights, gradient, times = weights.copy(), np.empty_like(weights), []
+    for _ in range(1 + repeats):
+        weights *= 0.999
+        times.append(seconds_of(partial(problem.evaluate, weights, gradient), 1))
+    return statistics.median(times[1:])
+
+
+def in_new_process(function: Callable[..., Answer], *arguments: Any, start: str = "forkserver") -> Answer:
+    """For a peak memory of its own once this process has run threads, after which a fork is unsafe."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def isolated(call: Callable[[], Any], score: Callable[[Any], Any], cap: float) -> Measurement | None:

@@ -6,13 +6,13 @@ Both train from the same list of dicts, encoding included and with no trace, and
 """
 
 import argparse
-import time
-import timeit
 
 import nltk
 import numpy as np
 
 from bench import datasets
+from bench.measure import seconds_of, timed
+from bench.tables import markdown
 from maxent_fast.nltk import MaxentClassifier
 
 NAMES = ("verb", "noun", "preposition", "object")
@@ -26,8 +26,8 @@ def labelled(name: str, most: int | None) -> list[tuple[dict[str, str], str]]:
 
 
 def microseconds_per_call(classifier: nltk.MaxentClassifier, featuresets: list[dict[str, str]]) -> float:
-    seconds = timeit.repeat(lambda: [classifier.classify(row) for row in featuresets], number=1, repeat=N_RUNS)
-    return 1e6 * min(seconds) / len(featuresets)
+    seconds, _ = timed(lambda: [classifier.classify(row) for row in featuresets], N_RUNS, collects_garbage=False)
+    return 1e6 * seconds / len(featuresets)
 
 
 def main() -> None:
@@ -36,26 +36,22 @@ def main() -> None:
     most = 500 if parser.parse_args().quick else None
     train, test = labelled("training.gz", most), labelled("test", most)
 
-    runs = timeit.repeat(lambda: MaxentClassifier.train(train, trace=0), "gc.enable()", number=1, repeat=N_RUNS)
-    ours, our_seconds = MaxentClassifier.train(train, trace=0), float(np.median(runs))
-    began = time.perf_counter()
+    our_seconds = seconds_of(lambda: MaxentClassifier.train(train, trace=0), N_RUNS)
+    ours = MaxentClassifier.train(train, trace=0)
     # NLTK makes one update fewer than max_iter.
-    theirs = nltk.MaxentClassifier.train(train, trace=0, max_iter=101)
-    their_seconds = time.perf_counter() - began
+    their_seconds, theirs = timed(lambda: nltk.MaxentClassifier.train(train, trace=0, max_iter=101))
     our_call, their_call = (microseconds_per_call(model, [row for row, _ in test]) for model in (ours, theirs))
 
-    print(f"| {len(train):,} rows | NLTK {nltk.__version__} | maxent_fast | Ratio | Target |\n|---|---|---|---|---|")
-    for name, their_time, our_time, unit, target in (
-        ("100 IIS iterations", their_seconds, our_seconds, "s", TRAINING_TARGET),
-        ("one `classify` call", their_call, our_call, "µs", CLASSIFY_TARGET),
-    ):
-        print(
-            f"| {name} | {their_time:.3g} {unit} | {our_time:.3g} {unit} | {their_time / our_time:.0f}× | {target}× |"
+    rows = [
+        [name, f"{their_time:.3g} {unit}", f"{our_time:.3g} {unit}", f"{their_time / our_time:.0f}×", f"{target}×"]
+        for name, their_time, our_time, unit, target in (
+            ("100 IIS iterations", their_seconds, our_seconds, "s", TRAINING_TARGET),
+            ("one `classify` call", their_call, our_call, "µs", CLASSIFY_TARGET),
         )
-    print(
-        f"| test accuracy | {nltk.classify.accuracy(theirs, test):.2%} | {nltk.classify.accuracy(ours, test):.2%} | | |"
-    )
-    print(f"\nThe weights differ by at most {np.abs(ours.weights() - theirs.weights()).max():.1e}.")
+    ]
+    rows.append(["test accuracy", *(f"{nltk.classify.accuracy(model, test):.2%}" for model in (theirs, ours)), "", ""])
+    print(markdown([f"{len(train):,} rows", f"NLTK {nltk.__version__}", "maxent_fast", "Ratio", "Target"], rows))
+    print(f"The weights differ by at most {np.abs(ours.weights() - theirs.weights()).max():.1e}.")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ Times are for the whole call, from arrays in memory. This file scores the answer
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,6 +15,8 @@ import numpy as np
 import xlogit
 from scipy import special
 
+from bench.measure import timed
+from bench.tables import markdown
 from maxent_fast import MaxEntRanker, balance
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.candidates import CandidateProblem, Order
@@ -23,15 +24,6 @@ from maxent_fast.layouts.matrix import Matrix
 
 SET_SIZE, N_FEATURES, N_CONSTRAINTS = 5, 20, 30
 OUR_RUNS, PEER_RUNS = 7, 2
-
-
-def best_time(run: Callable[[], Any], n_runs: int) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(n_runs):
-        began = time.perf_counter()
-        answer = run()
-        seconds.append(time.perf_counter() - began)
-    return min(seconds), answer
 
 
 def choices(n_sets: int) -> tuple[Array, Array, Array]:
@@ -47,16 +39,6 @@ def covariates(n_rows: int) -> tuple[Array, Vector]:
     """Normal columns, and target means about a tenth of a standard deviation away."""
     random = np.random.default_rng(0)
     return random.normal(size=(n_rows, N_CONSTRAINTS)), random.normal(0, 0.1, N_CONSTRAINTS)
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def print_header(title: str, *cells: str) -> None:
-    print(f"\n{title}\n")
-    print_row(*cells)
-    print_row(*["---"] * len(cells))
 
 
 def compare_choice(n_sets: int) -> None:
@@ -77,15 +59,17 @@ def compare_choice(n_sets: int) -> None:
         return -float(special.log_softmax((X @ weights).reshape(-1, SET_SIZE), axis=1).reshape(-1) @ y)
 
     runs = [
-        ("maxent_fast, with standard errors", "", *best_time(ours, OUR_RUNS)),
-        ("xlogit, with standard errors", "50×", *best_time(peer, PEER_RUNS)),
-        ("xlogit, without", "", *best_time(partial(peer, skip_std_errs=True), PEER_RUNS)),
+        ("maxent_fast, with standard errors", "", *timed(ours, OUR_RUNS)),
+        ("xlogit, with standard errors", "50×", *timed(peer, PEER_RUNS)),
+        ("xlogit, without", "", *timed(partial(peer, skip_std_errs=True), PEER_RUNS)),
     ]
     least = min(loss(weights) for *_, weights in runs)
-    title = f"{n_sets:,} sets of {SET_SIZE} candidates, {N_FEATURES} features"
-    print_header(title, "", "Seconds", "Loss above the best", "Ours is faster by", "Target")
-    for name, target, seconds, weights in runs:
-        print_row(name, f"{seconds:.3f}", f"{loss(weights) / least - 1:.0e}", f"{seconds / runs[0][2]:.1f}×", target)
+    rows = [
+        [name, f"{seconds:.3f}", f"{loss(weights) / least - 1:.0e}", f"{seconds / runs[0][2]:.1f}×", target]
+        for name, target, seconds, weights in runs
+    ]
+    print(f"{n_sets:,} sets of {SET_SIZE} candidates, {N_FEATURES} features\n")
+    print(markdown(["", "Seconds", "Loss above the best", "Ours is faster by", "Target"], rows))
 
 
 def compare_balance(n_rows: int) -> None:
@@ -95,14 +79,15 @@ def compare_balance(n_rows: int) -> None:
         return empirical_calibration.calibrate(X, means[None], objective=empirical_calibration.Objective.ENTROPY)[0]
 
     runs = [
-        ("maxent_fast", "", *best_time(lambda: balance(X, means).weights, OUR_RUNS)),
-        ("empirical_calibration", "10×", *best_time(peer, PEER_RUNS)),
+        ("maxent_fast", "", *timed(lambda: balance(X, means).weights, OUR_RUNS)),
+        ("empirical_calibration", "10×", *timed(peer, PEER_RUNS)),
     ]
-    title = f"{n_rows:,} rows balanced on {N_CONSTRAINTS} means"
-    print_header(title, "", "Seconds", "Largest residual", "Ours is faster by", "Target")
+    rows = []
     for name, target, seconds, weights in runs:
         residual = np.abs(weights @ X / weights.sum() - means).max()
-        print_row(name, f"{seconds:.3f}", f"{residual:.0e}", f"{seconds / runs[0][2]:.1f}×", target)
+        rows.append([name, f"{seconds:.3f}", f"{residual:.0e}", f"{seconds / runs[0][2]:.1f}×", target])
+    print(f"{n_rows:,} rows balanced on {N_CONSTRAINTS} means\n")
+    print(markdown(["", "Seconds", "Largest residual", "Ours is faster by", "Target"], rows))
 
 
 def compare_shapes(n_sets: int) -> None:
@@ -121,11 +106,12 @@ def compare_shapes(n_sets: int) -> None:
     ]
     jobs.append(("The ranker's fit", n_sets, lambda n: partial(MaxEntRanker(np.inf, n_threads=n).fit, X, y, groups)))
     jobs.append(("Balancing", 1, lambda n: partial(balance, X, means, n_threads=n)))
-    title = f"{len(X):,} rows. Target: one set gains as much from a second thread as many sets do"
-    print_header(title, "", "Sets", "1 thread, ms", "2 threads, ms", "Gain")
+    rows = []
     for name, count, with_threads in jobs:
-        one, two = (best_time(with_threads(n_threads), 2 * OUR_RUNS)[0] for n_threads in (1, 2))
-        print_row(name, f"{count:,}", f"{1e3 * one:.1f}", f"{1e3 * two:.1f}", f"{one / two:.2f}×")
+        one, two = (timed(with_threads(n_threads), 2 * OUR_RUNS)[0] for n_threads in (1, 2))
+        rows.append([name, f"{count:,}", f"{1e3 * one:.1f}", f"{1e3 * two:.1f}", f"{one / two:.2f}×"])
+    print(f"{len(X):,} rows. Target: one set gains as much from a second thread as many sets do\n")
+    print(markdown(["", "Sets", "1 thread, ms", "2 threads, ms", "Gain"], rows))
 
 
 def main() -> None:

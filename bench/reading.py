@@ -6,15 +6,12 @@ Files are read from the page cache, on one thread. The peer splits lines in Pyth
 """
 
 import argparse
-import multiprocessing
 import re
 import subprocess
 import sys
 import tempfile
-import timeit
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +21,8 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
 
 from bench import datasets
+from bench.measure import in_new_process, timed
+from bench.tables import Row, markdown
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
 
@@ -84,26 +83,21 @@ def memory_of(path: Path, values: str) -> tuple[int, int]:
     return growth, sum(array.nbytes for array in arrays) + sum(8 + sys.getsizeof(name) for name in data.names)
 
 
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def measure(title: str, path: Path, values: str) -> None:
-    megabytes, answers = path.stat().st_size / 1e6, []
-    our_seconds = min(timeit.repeat(partial(ours, path, values), number=1, repeat=OUR_RUNS))
-    peer_seconds = timeit.timeit(lambda: answers.append(peer(path, values)), number=1)
-    X, expected = ours(path, values).X, answers[0]
+def file_row(title: str, path: Path, values: str) -> Row:
+    megabytes = path.stat().st_size / 1e6
+    our_seconds, data = timed(partial(ours, path, values), OUR_RUNS, collects_garbage=False)
+    peer_seconds, expected = timed(partial(peer, path, values), collects_garbage=False)
+    X = data.X
     if X.shape != expected.shape or not np.allclose(X @ np.ones(X.shape[1]), expected @ np.ones(X.shape[1])):
         raise SystemExit(f"{title}: the two matrices differ.")
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        growth, size = pool.submit(memory_of, path, values).result()
+    growth, size = in_new_process(memory_of, path, values, start="spawn")
     speeds = (f"{megabytes / seconds:.0f}" for seconds in (our_seconds, peer_seconds))
-    print_row(title, f"{megabytes:.0f}", f"{X.shape[1]:,}", *speeds, f"{size / 1e6:.0f}", f"{growth / size:.2f}")
+    return [title, f"{megabytes:.0f}", f"{X.shape[1]:,}", *speeds, f"{size / 1e6:.0f}", f"{growth / size:.2f}"]
 
 
 def help_seconds(*arguments: str) -> float:
     command = [sys.executable, "-m", "maxent_fast", *arguments, "--help"]
-    return min(timeit.repeat(partial(subprocess.run, command, capture_output=True, check=True), number=1, repeat=5))
+    return timed(partial(subprocess.run, command, capture_output=True, check=True), 5)[0]
 
 
 def main() -> None:
@@ -111,18 +105,15 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="use one copy of each text, not four")
     n_copies = 1 if parser.parse_args().quick else 4
     speed, memory = f"MB/s (target: {LEAST_MB_PER_SECOND})", f"peak ÷ result (target: under {MOST_MEMORY_RATIO})"
-    print_row("event file", "MB", "names", speed, "peer's MB/s", "result, MB", memory)
-    print_row(*["---"] * 7)
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         for title, (lines, values) in FILES.items():
             path = Path(folder, "data.events")
             path.write_text("".join(line + "\n" for line in lines()) * n_copies, encoding="utf-8")
-            measure(title, path, values)
-    print()
-    print_row("command", f"seconds (target: under {MOST_HELP_SECONDS})")
-    print_row("---", "---")
-    print_row("`--help`", f"{help_seconds():.3f}")
-    print_row("`train --help`", f"{help_seconds('train'):.3f}")
+            rows.append(file_row(title, path, values))
+    print(markdown(["event file", "MB", "names", speed, "peer's MB/s", "result, MB", memory], rows))
+    rows = [["`--help`", f"{help_seconds():.3f}"], ["`train --help`", f"{help_seconds('train'):.3f}"]]
+    print(markdown(["command", f"seconds (target: under {MOST_HELP_SECONDS})"], rows))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """Turn the stored races into tables and a plot: python -m bench.report"""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from bench.race import Finish
+from bench.tables import markdown
 from bench.workloads import WORKLOADS
 
 RESULTS = Path(__file__).with_name("results")
@@ -15,10 +16,6 @@ COLOURS = {"maxent_fast": "tab:red", "Cyanure": "tab:blue", "scikit-learn": "tab
 PLOTTED = ("mnist", "news", "pos", "synthetic")
 
 Race = dict[str, Any]
-
-
-def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
 def _best(race: Race, library: str, gap: str, solvers: Sequence[str] | None = None) -> tuple[Finish, str] | None:

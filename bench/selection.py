@@ -10,7 +10,6 @@ import argparse
 import multiprocessing
 import os
 import signal
-import time
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -20,6 +19,8 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
 
 from bench import datasets
+from bench.measure import timed
+from bench.tables import Row, markdown
 from bench.workloads import WORKLOADS, word_tuples
 from maxent_fast import MaxEntClassifier, MaxEntClassifierCV
 from maxent_fast.estimators.selection import GainSelector
@@ -34,11 +35,13 @@ class Outcome(NamedTuple):
     C: float
     objective: float
 
+    def cells(self) -> Row:
+        return f"{self.seconds:.1f}", f"{self.C:.4g}", f"{self.objective:.7g}"
+
 
 def searched(model: Any, X: Any, y: np.ndarray) -> Outcome:
-    began = time.perf_counter()
-    model.fit(X, y)
-    seconds, C = time.perf_counter() - began, float(model.C_)
+    seconds, _ = timed(lambda: model.fit(X, y))
+    C = float(model.C_)
     return Outcome(seconds, C, C * log_loss(y, model.predict_proba(X), normalize=False) + (model.coef_**2).sum() / 2)
 
 
@@ -50,6 +53,7 @@ def run_peer(X: Any, y: np.ndarray, pipe: Connection) -> None:
 
 
 def peer_outcome(X: Any, y: np.ndarray, cap: float) -> Outcome | None:
+    """The peer starts workers of its own, and this process has run threads: it must be spawned, not forked."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=run_peer, args=(X, y, sender))
@@ -68,15 +72,13 @@ def compare_searches(quick: bool, cap: float) -> None:
     if quick:
         X, y = X[y < 3][::6, ::40], y[y < 3][::6]
     ours, theirs = searched(MaxEntClassifierCV(**SEARCH), X, y), peer_outcome(X, y, cap)
-    print(f"| `news`, {X.shape[0]:,} rows | Seconds | Chosen C | Final objective | Ratio | Target |\n{'|---' * 6}|")
-    if theirs is None:
-        print(f"| `LogisticRegressionCV` | stopped at {cap:g} | | | | |")
-    else:
-        print(f"| `LogisticRegressionCV` | {theirs.seconds:.1f} | {theirs.C:.4g} | {theirs.objective:.7g} | | |")
+    their_cells = (f"stopped at {cap:g}", "", "") if theirs is None else theirs.cells()
     ratio = f"at least {cap / ours.seconds:.1f}" if theirs is None else f"{theirs.seconds / ours.seconds:.1f}"
-    print(
-        f"| `MaxEntClassifierCV` | {ours.seconds:.1f} | {ours.C:.4g} | {ours.objective:.7g} | {ratio}× | {TARGET}× |\n"
-    )
+    rows = [
+        ["`LogisticRegressionCV`", *their_cells, "", ""],
+        ["`MaxEntClassifierCV`", *ours.cells(), f"{ratio}×", f"{TARGET}×"],
+    ]
+    print(markdown([f"`news`, {X.shape[0]:,} rows", "Seconds", "Chosen C", "Final objective", "Ratio", "Target"], rows))
 
 
 def gain_curve(sizes: tuple[int, ...]) -> None:
@@ -90,12 +92,11 @@ def gain_curve(sizes: tuple[int, ...]) -> None:
     def accuracy(columns: np.ndarray) -> str:
         return f"{100 * MaxEntClassifier().fit(X[:, columns], y).score(test[:, columns], answers):.1f} %"
 
-    print("| Features | Chosen by gain | Most frequent |\n|---|---|---|")
-    for size in sizes:
-        print(f"| {size:,} | {accuracy(by_gain[:size])} | {accuracy(by_count[:size])} |", flush=True)
+    rows = [[f"{size:,}", accuracy(by_gain[:size]), accuracy(by_count[:size])] for size in sizes]
     everything = accuracy(by_count)
-    print(f"| all {X.shape[1]:,} | {everything} | {everything} |")
-    print(f"\nThe first by gain: {', '.join(vectoriser.get_feature_names_out()[by_gain[:8]])}.")
+    rows.append([f"all {X.shape[1]:,}", everything, everything])
+    print(markdown(["Features", "Chosen by gain", "Most frequent"], rows))
+    print(f"The first by gain: {', '.join(vectoriser.get_feature_names_out()[by_gain[:8]])}.")
 
 
 def main() -> None:

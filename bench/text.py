@@ -6,8 +6,8 @@ Times run from lists of words to lists of tags, so they include making the featu
 import argparse
 import random
 import tempfile
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ import pycrfsuite
 from nltk.tag.perceptron import PerceptronTagger
 
 from bench.datasets import locate
+from bench.measure import timed
+from bench.tables import Row, markdown
 from maxent_fast import MaxEntParser, MaxEntTagger
 from maxent_fast.text.corpus import Corpus
 from maxent_fast.text.evaluation import accuracy, attachment_scores, span_scores
@@ -29,7 +31,6 @@ QUICK_SENTENCES = 300
 
 Lists = list[list[Any]]
 Predict = Callable[[Lists], Lists]
-Row = tuple[str, str, str, str]
 
 
 class Run(NamedTuple):
@@ -83,14 +84,9 @@ def train_perceptron(sentences: Lists, tags: Lists) -> Predict:
 def run(train: Callable[[Lists, Lists], Predict], training: Corpus, test: Corpus) -> Run:
     """One fit, and the fastest of a few taggings."""
     sentences, tags, text = training.tokens(), training.labels("upos"), test.tokens()
-    start = time.perf_counter()
-    predict = train(sentences, tags)
-    training_seconds, seconds = time.perf_counter() - start, []
-    for _ in range(TAGGING_REPEATS):
-        start = time.perf_counter()
-        predicted = predict(text)
-        seconds.append(time.perf_counter() - start)
-    speed = sum(map(len, text)) / min(seconds)
+    training_seconds, predict = timed(lambda: train(sentences, tags))
+    seconds, predicted = timed(lambda: predict(text), TAGGING_REPEATS)
+    speed = sum(map(len, text)) / seconds
     return Run(100 * accuracy(test.labels("upos"), predicted), training_seconds, speed)
 
 
@@ -109,7 +105,7 @@ def english_tagging(options: argparse.Namespace) -> list[Row]:
     training, test = corpora(ENGLISH, options)
     trainers = train_ours, train_ours_on_one_thread, train_crfsuite, train_perceptron
     ours, single, crfsuite, perceptron = (run(train, training, test) for train in trainers)
-    rows = [("English EWT, UPOS %", "≥ 94.6", f"{ours.accuracy:.2f}", peer_accuracies(crfsuite, perceptron))]
+    rows: list[Row] = [("English EWT, UPOS %", "≥ 94.6", f"{ours.accuracy:.2f}", peer_accuracies(crfsuite, perceptron))]
     for threads, target, own in (("all cores", "≥ 10×", ours), ("one thread", "", single)):
         rows += [
             (
@@ -145,13 +141,11 @@ def parsing(options: argparse.Namespace) -> list[Row]:
     sentences, tags, text = training.tokens(), training.labels("upos"), test.tokens()
     own_tags = MaxEntTagger().fit(sentences, tags).predict(text)
     heads, relations = training.heads(), training.labels("deprel")
-    start = time.perf_counter()
-    parser = MaxEntParser().fit(sentences, tags, heads, relations)
-    training_seconds, rows = time.perf_counter() - start, []
+    training_seconds, parser = timed(lambda: MaxEntParser().fit(sentences, tags, heads, relations))
+    rows = []
     for name, target, test_tags in (("gold", "≥ 86, ≥ 83", test.labels("upos")), ("our own", "", own_tags)):
-        start = time.perf_counter()
-        predicted = parser.predict(text, test_tags)
-        speed = sum(map(len, text)) / (time.perf_counter() - start)
+        seconds, predicted = timed(partial(parser.predict, text, test_tags))
+        speed = sum(map(len, text)) / seconds
         uas, las = attachment_scores(test.heads(), test.labels("deprel"), predicted)
         rows.append((f"English EWT, UAS and LAS, {name} tags", target, f"{100 * uas:.2f}, {100 * las:.2f}", ""))
     return [*rows, ("Parser's training and speed", "", f"{training_seconds:.1f} s, {speed:,.0f} words/s", "")]
@@ -165,10 +159,8 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a few sentences, to check that it runs")
     parser.add_argument("--only", choices=TASKS, action="append", help="may be repeated")
     options = parser.parse_args()
-    print("| Task | Target | maxent_fast | Peers |\n|---|---|---|---|")
-    for name in options.only or TASKS:
-        for row in TASKS[name](options):
-            print(f"| {' | '.join(row)} |", flush=True)
+    rows = [row for name in options.only or TASKS for row in TASKS[name](options)]
+    print(markdown(["Task", "Target", "maxent_fast", "Peers"], rows))
 
 
 if __name__ == "__main__":
