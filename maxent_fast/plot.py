@@ -1,6 +1,5 @@
 """Pictures of a fit and of its weights. They need the `plot` extra. Each function returns its Matplotlib figure."""
 
-import numbers
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast.estimators.cross_validation import MaxEntClassifierCV, checked_Cs
 from maxent_fast.estimators.explain import printable, strongest_features, weights_by_label
 from maxent_fast.estimators.priors import feature_names
+from maxent_fast.messages import check_count
 from maxent_fast.solvers import FitResult
 
 MOST_PANELS, PANELS_ACROSS, MOST_FEATURES, LONGEST_NAME = 60, 4, 50, 36
@@ -46,7 +46,7 @@ def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
 
 def weights(model: Any, n: int = 10, *, labels: Iterable[Any] | None = None) -> Any:
     """A panel for each label, or for each of `labels`, with the n weights that most favour it."""
-    _check_count(n)
+    check_count("n", n, MOST_FEATURES)
     strongest = strongest_features(model, n)
     shown = _chosen(labels, list(strongest))
     if len(shown) > MOST_PANELS:
@@ -84,7 +84,7 @@ def regularisation_path(
 
     A fitted `MaxEntClassifierCV` brings its own Cs and its chosen `l1_ratio`. `fit_options` go to `fit`.
     """
-    _check_count(n)
+    check_count("n", n, MOST_FEATURES)
     chosen_C = None
     if isinstance(model, MaxEntClassifierCV):
         check_is_fitted(model)
@@ -161,11 +161,6 @@ def _chosen(labels: Iterable[Any] | None, known: list[Any]) -> list[Any]:
     if not chosen or not set(chosen) <= set(known):
         raise ValueError(f"labels must be some of the model's, such as {known[0]!r}; got {chosen!r}.")
     return chosen
-
-
-def _check_count(n: int) -> None:
-    if not (isinstance(n, numbers.Integral) and 1 <= n <= MOST_FEATURES):
-        raise ValueError(f"n must be a whole number from 1 to {MOST_FEATURES}; got {n!r}.")
 
 
 def _shortened(name: Any) -> str:

@@ -1,4 +1,4 @@
-"""The model file: a ZIP archive of one JSON manifest and the arrays that it names. docs/formats.md describes it."""
+"""The model file: a ZIP archive of one JSON manifest and the arrays that it names. See docs/model-files.md."""
 
 import io
 import json

@@ -22,6 +22,7 @@ from maxent_fast.estimators.fitting import thread_count
 from maxent_fast.io.dataset import Dataset, shared_vocabulary
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
+from maxent_fast.messages import check_count
 from maxent_fast.sharded.blocks import once
 from maxent_fast.sharded.cluster import LEAST_BYTES, local_client
 
@@ -70,8 +71,8 @@ def _client(options: argparse.Namespace, paths: Sequence[str]) -> Iterator[Any]:
 
 def _workers_and_memory(options: argparse.Namespace, n_files: int) -> tuple[int, int]:
     """The number of workers, and the bytes of each."""
-    if options.workers is not None and options.workers < 1:
-        raise ValueError(f"--workers must be a whole number from 1 up; got {options.workers}.")
+    if options.workers is not None:
+        check_count("--workers", options.workers)
     try:
         limit = MEMORY_LIMIT if options.memory_limit is None else min(parse_bytes(options.memory_limit), MEMORY_LIMIT)
     except (ValueError, OverflowError):

@@ -51,11 +51,14 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
 
 
+def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of these options that the command has and the user gave."""
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
 def reading_from(options: argparse.Namespace, defaults: Reading) -> Reading:
-    given = {field.name: getattr(options, field.name, None) for field in fields(Reading)}
-    choices: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in given.items() if value is not None
-    }
+    choices = given(options, *(field.name for field in fields(Reading)))
+    choices |= {name: tuple(value) for name, value in choices.items() if isinstance(value, list)}
     return replace(defaults, **choices)
 
 
@@ -67,5 +70,10 @@ def check_output(path: str | Path, *inputs: str | Path | None) -> None:
     """Before the work, which may be long."""
     if str(path) == "-" or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
         raise ValueError(f"-o must name a file in a folder that exists; got {path}.")
-    if os.path.exists(path) and any(data and os.path.exists(data) and os.path.samefile(path, data) for data in inputs):
+    if is_one_of(path, *inputs):
         raise ValueError(f"-o {path} would overwrite an input.")
+
+
+def is_one_of(path: str | Path, *others: str | Path | None) -> bool:
+    """Whether the file exists and, under any name, is among the others."""
+    return os.path.exists(path) and any(o and os.path.exists(o) and os.path.samefile(path, o) for o in others)

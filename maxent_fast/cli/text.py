@@ -1,7 +1,6 @@
 """Training, applying and scoring a tagger or a parser on files."""
 
 import argparse
-import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,10 +9,10 @@ from typing import Any
 
 from maxent_fast.cli.commands.text import SETTINGS
 from maxent_fast.cli.fitting import warn_of_letter_case
-from maxent_fast.cli.options import check_output
+from maxent_fast.cli.options import check_output, given, is_one_of
 from maxent_fast.cli.output import print_json, print_table
 from maxent_fast.cli.text_reading import TextReading
-from maxent_fast.io.loading import load
+from maxent_fast.io.loading import load_as
 from maxent_fast.io.source import display_name, error_at, quoted
 from maxent_fast.text.corpus import Corpus, write_parts
 from maxent_fast.text.evaluation import OUTSIDE, accuracy, attachment_scores, marks_span, span_scores
@@ -95,23 +94,23 @@ def evaluate_parser(options: argparse.Namespace) -> None:
     _report({"words": sum(map(len, heads)), "uas": scores.unlabelled, "las": scores.labelled}, options)
 
 
-def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+ACTIONS = {
+    "tagger": {"train": train_tagger, "predict": predict_tagger, "evaluate": evaluate_tagger},
+    "parser": {"train": train_parser, "predict": predict_parser, "evaluate": evaluate_parser},
+}
 
 
 def _new(kind: Any, options: argparse.Namespace) -> Any:
     check_output(options.output, *options.data)
-    model = kind(**_given(options, *SETTINGS, "beam", "n_threads"), verbose=int(sys.stderr.isatty()))
+    model = kind(**given(options, *SETTINGS, "beam", "n_threads"), verbose=int(sys.stderr.isatty()))
     model._check_settings()
     return model
 
 
 def _open(kind: Any, path: str, options: argparse.Namespace) -> Any:
-    model = load(path)
-    if not isinstance(model, kind):
-        raise ValueError(f"{path} holds a {type(model).__name__}, where a {kind.__name__} is needed.")
+    model = load_as(path, kind, kind.__name__)
     # --beam is for the command's own model, not for a parser's tagger.
-    return model.set_params(**_given(options, "n_threads", *["beam"] * (path == options.model)))
+    return model.set_params(**given(options, "n_threads", *["beam"] * (path == options.model)))
 
 
 def _open_parser(options: argparse.Namespace) -> tuple[MaxEntParser, MaxEntTagger | None, TextReading]:
@@ -162,9 +161,8 @@ def _parts(format: str | None, options: argparse.Namespace, tagger: MaxEntTagger
 
 
 def _write(parts: Iterator[Corpus], options: argparse.Namespace) -> None:
-    for model in filter(None, (options.model, getattr(options, "tagger", None))):
-        if os.path.exists(options.output) and os.path.samefile(options.output, model):
-            raise ValueError(f"-o {options.output} would overwrite the model.")
+    if is_one_of(options.output, *given(options, "model", "tagger").values()):
+        raise ValueError(f"-o {options.output} would overwrite the model.")
     write_parts(options.output, parts)
 
 

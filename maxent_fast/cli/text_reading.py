@@ -4,6 +4,8 @@ import argparse
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from maxent_fast.cli.options import given
+from maxent_fast.io.reading import DAMAGED_RECORD
 from maxent_fast.io.source import error_at
 from maxent_fast.text.corpus import Column, Corpus
 from maxent_fast.text.formats import FORMATS, is_named_conllu
@@ -27,7 +29,7 @@ class TextReading:
                 format in FORMATS and all(isinstance(column, str | int) for column in columns)
             ):
                 return cls(format, columns, tag_column)
-        raise ValueError("The model's record of how its training file was read is damaged, or from a newer version.")
+        raise ValueError(DAMAGED_RECORD)
 
     def in_format(self, format: str | None) -> Self:
         """The columns of one format say nothing about another."""
@@ -35,8 +37,7 @@ class TextReading:
 
     def with_options(self, options: argparse.Namespace, path: str) -> Self:
         format = getattr(options, "format", None) or ("conllu" if is_named_conllu(path) else None)
-        given = {name: value for name in ("columns", "tag_column") if (value := getattr(options, name)) is not None}
-        return replace(self.in_format(format), **given)
+        return replace(self.in_format(format), **given(options, "columns", "tag_column"))
 
     @property
     def tags_at(self) -> Column:

@@ -9,6 +9,7 @@ import numpy as np
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import FORMATS, SECTIONS, TABLE_FORMATS, VALUE_STYLES, Reading, format_by_name
 from maxent_fast.io.source import error_at
+from maxent_fast.messages import check_count
 from maxent_fast.storage import FilePath
 
 _COLUMN_OPTIONS = ("label", "group", "weight", "offset", "ignore", "categorical")
@@ -65,8 +66,7 @@ def with_format(path: FilePath, reading: Reading) -> Reading:
             raise ValueError(f"--{option} must be one of {', '.join(choices)}; got {getattr(reading, option)!r}.")
     if reading.separator is not None and (len(reading.separator) != 1 or reading.separator in '"\r\n'):
         raise ValueError(f"--separator must be one character other than a quote; got {reading.separator!r}.")
-    if reading.skip_lines < 0:
-        raise ValueError(f"--skip-lines must be a whole number from 0 up; got {reading.skip_lines}.")
+    check_count("--skip-lines", reading.skip_lines, least=0)
     for option in _OPTIONS:
         if getattr(reading, option) and option not in _READERS[reading.format][1]:
             raise ValueError(f"--{option.replace('_', '-')} does not apply to the {reading.format} format.")

@@ -4,7 +4,6 @@ A feature is named by its index as written, so it does not matter whether a file
 """
 
 import io
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,9 @@ from sklearn.datasets import load_svmlight_file
 from maxent_fast.arrays import Array, run_starts
 from maxent_fast.io.dataset import Dataset, csr, numbered_by_appearance
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at, filled_lines, quoted
+from maxent_fast.io.source import error_at, filled_lines, in_batches, quoted
 from maxent_fast.storage import FilePath
 
-BATCH_LINES = 2000
 # Unused indices keep their columns, as in other tools' matrices, unless they far outnumber the entries.
 MOST_COLUMNS_PER_ENTRY, SPARE_COLUMNS = 10, 1000
 
@@ -25,9 +23,7 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     if reading.group not in (None, "qid"):
         raise ValueError(f"For a LIBSVM file, --group can only be qid; got {reading.group!r}.")
     rows = (row for row in filled_lines(path, reading) if not row[1].startswith("#"))
-    batches = []
-    while batch := list(islice(rows, BATCH_LINES)):
-        batches.append(_parsed(path, batch, reading))
+    batches = [_parsed(path, batch, reading) for batch in in_batches(rows)]
     if not batches:
         raise error_at(path, None, "there are no rows.")
     lines, lengths, indices, values, targets, queries = map(np.concatenate, zip(*batches, strict=True))

@@ -24,6 +24,13 @@ def load(path: FilePath) -> Any:
     return model
 
 
+def load_as(path: FilePath, kind: type, description: str) -> Any:
+    model = load(path)
+    if not isinstance(model, kind):
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a {description}.")
+    return model
+
+
 def _class_named(kind: str) -> Any:
     if kind == "MaxentClassifier":
         # It needs NLTK, which is optional, so it is not among the package's own names.

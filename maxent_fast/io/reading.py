@@ -8,8 +8,10 @@ from typing import Any, Self
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl")
 FORMATS = ("events", *TABLE_FORMATS, "libsvm", "megam", "megam-explicit", "tadm", "otsoft", "idx")
+CANDIDATE_FORMATS = ("megam-explicit", "tadm", "otsoft")
 VALUE_STYLES = ("none", "colon", "equals", "pairs")
 SECTIONS = ("train", "dev", "test")
+DAMAGED_RECORD = "The model's record of how its training file was read is damaged, or from a newer version."
 _FORMATS_BY_ENDING = {
     **{f".{name}": name for name in FORMATS},
     **{".ndjson": "jsonl", ".tab": "tsv", ".svm": "libsvm", ".svmlight": "libsvm", "-ubyte": "idx"},
@@ -42,14 +44,16 @@ class Reading:
     text_columns: tuple[str, ...] | None = None
     """With `number_columns`, the columns that a table's features come from, once a first table has settled them."""
 
+    @property
+    def gives_candidates(self) -> bool:
+        return bool(self.group) or self.format in CANDIDATE_FORMATS
+
     @classmethod
     def remembered(cls, model: Any) -> Self:
         """How the model's training file was read; the defaults if it was fitted in Python."""
         state, types = getattr(model, "reading_", {}), typing.get_type_hints(cls)
         if not (isinstance(state, dict) and all(_is_of(value, types.get(name)) for name, value in state.items())):
-            raise ValueError(
-                "The model's record of how its training file was read is damaged, or from a newer version."
-            )
+            raise ValueError(DAMAGED_RECORD)
         return cls(**state)
 
     def remember_in(self, model: Any) -> None:

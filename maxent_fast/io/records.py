@@ -15,9 +15,11 @@ import numpy as np
 from maxent_fast.arrays import Array
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import composed, error_at, numbered_lines, quoted
+from maxent_fast.messages import first_few
 from maxent_fast.storage import FilePath
 
 HEADER_LINES = 50
+COLUMNS_SHOWN = 12
 SEPARATORS = ",;\t|"
 
 
@@ -87,8 +89,8 @@ def _find_header(
     return dialect, cells, n_lines
 
 
-def listed(names: list[str], most: int = 12) -> str:
-    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def listed(names: list[str]) -> str:
+    return first_few(names, COLUMNS_SHOWN, quoted)
 
 
 def _rows(

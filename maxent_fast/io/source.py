@@ -9,12 +9,14 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
+from itertools import islice
 from typing import Any
 
 from maxent_fast.io.reading import Reading
 from maxent_fast.storage import FilePath
 
 BLOCK_BYTES = 1 << 18
+BATCH_LINES = 2000
 LONGEST_LINE = 1 << 26
 SHOWN_CHARACTERS = 60
 # Unicode's spaces, and the control characters that the scanner also takes for blanks.
@@ -41,9 +43,13 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def is_named_gzip(path: FilePath) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
+
+
 def byte_blocks(path: FilePath) -> Iterator[bytes]:
     """`-` is standard input, and a name that ends in .gz is unpacked."""
-    opener: Any = gzip.open if os.fspath(path).lower().endswith(".gz") else open
+    opener: Any = gzip.open if is_named_gzip(path) else open
     with nullcontext(sys.stdin.buffer) if path == "-" else opener(path, "rb") as file:
         try:
             while block := file.read(BLOCK_BYTES):
@@ -87,6 +93,11 @@ def numbered_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]
 def filled_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without the blanks around them."""
     return ((number, text) for number, line in numbered_lines(path, reading) if (text := line.strip(_BLANKS)))
+
+
+def in_batches(lines: Iterator[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:
+    while batch := list(islice(lines, BATCH_LINES)):
+        yield batch
 
 
 def _decoded(path: FilePath, encoding: str) -> Iterator[str]:

@@ -3,18 +3,16 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
 from maxent_fast.io.dataset import Dataset, csr
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at, quoted
+from maxent_fast.io.source import error_at, in_batches, quoted
 from maxent_fast.kernels import scanner
 from maxent_fast.storage import FilePath
 
-BATCH_LINES = 2000
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _EXPECTED = {"colon": "name:number", "equals": "name=number", "pairs": "a name and a number"}
 
@@ -55,7 +53,7 @@ def scan(path: FilePath, reading: Reading, blocks: Iterable[tuple[Array, str]], 
 
 
 def in_blocks(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[Array, str]]:
-    while batch := list(islice(lines, BATCH_LINES)):
+    for batch in in_batches(lines):
         numbers, texts = zip(*batch, strict=True)
         yield np.array(numbers), "\n".join(texts)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.layouts.diagonal import diagonal_preconditioner
 from maxent_fast.problem import Scaler
 from maxent_fast.sharded.scaling import ShardedScaler
 from maxent_fast.sharded.shards import Shards
@@ -75,10 +76,7 @@ class ShardedProblem:
         return ShardedHessian(self, weights.copy(), rough)
 
     def preconditioner(self, weights: Vector, ridge: Vector, rough: bool) -> Callable[[Vector], Vector]:
-        # Where the loss has gone flat, a step is still kept to a sane size.
-        diagonal = self.hessian_diagonal(weights) + ridge + 1e-9 * self.curvature_at_zero
-        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-        return lambda residual: inverse * residual
+        return diagonal_preconditioner(self.hessian_diagonal(weights), ridge, self.curvature_at_zero)
 
     def score_range(self, direction: Vector) -> float:
         return float(self.shards.sum(_score_range, direction, merge=max))

@@ -1,16 +1,15 @@
 """Files of sentences. Whatever is not replaced is written back as it was read."""
 
-import gzip
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from maxent_fast.io.source import error_at, quoted
-from maxent_fast.storage import FilePath, replacing
+from maxent_fast.io.writing import output_file
+from maxent_fast.storage import FilePath
 from maxent_fast.text.evaluation import OUTSIDE
 from maxent_fast.text.formats import BLANK, FIELDS, Format, Line, Row, format_named, sentence_blocks
 from maxent_fast.text.sentences import Sentences, aligned, as_sentences
@@ -153,9 +152,6 @@ class Corpus:
 
 
 def write_parts(path: FilePath, parts: Iterable[Corpus]) -> None:
-    with ExitStack() as stack:
-        file: Any = sys.stdout.buffer if path == "-" else stack.enter_context(replacing(path))
-        if os.fspath(path).lower().endswith(".gz"):
-            file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
+    with nullcontext(sys.stdout.buffer) if path == "-" else output_file(path) as file:
         for part in parts:
             file.write(part.text().encode())

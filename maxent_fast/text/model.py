@@ -1,7 +1,7 @@
 """What the tagger and the parser share: their settings, and the call to the beam search."""
 
 import math
-import numbers
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast.arrays import Array, require_memory
 from maxent_fast.estimators.fitting import check_settings, thread_count
 from maxent_fast.kernels import text_32 as kernel
+from maxent_fast.messages import check_count
 from maxent_fast.storage import Saveable, State
 
 MOST_BEAM = 10_000
@@ -74,7 +75,9 @@ class SequenceModel(Saveable, BaseEstimator):
         return model
 
 
-def check_count(name: str, value: Any, most: float = math.inf) -> None:
-    if not (isinstance(value, numbers.Integral) and 1 <= int(value) <= most):
-        limit = f"to {most:,}" if math.isfinite(most) else "up"
-        raise ValueError(f"{name} must be a whole number from 1 {limit}; got {value!r}.")
+def best_first(answers: Iterable[list[Any]], log_probabilities: Array, kind: Callable[[Any, float], Any]) -> list[Any]:
+    """From each rank's answers to all sentences, each sentence's answers that exist, with their log-probabilities."""
+    return [
+        [kind(answer, score) for answer, score in zip(ranked, scores, strict=True) if score > -np.inf]
+        for ranked, scores in zip(zip(*answers, strict=True), log_probabilities.T.tolist(), strict=True)
+    ]

@@ -11,12 +11,13 @@ from maxent_fast.arrays import Array
 from maxent_fast.estimators.fitting import report, thread_count, unchanged_on_error
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.kernels.text_32 import Decision
+from maxent_fast.messages import check_count
 from maxent_fast.solvers import FitResult, Status
 from maxent_fast.storage import State
 from maxent_fast.text.decisions import Decider, Gold
 from maxent_fast.text.defaults import move_templates, relation_templates
 from maxent_fast.text.evaluation import attachment_scores
-from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, check_count
+from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, best_first
 from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
 from maxent_fast.text.stored import stored_labels
 from maxent_fast.text.templates import Templates, Views, as_lines
@@ -114,9 +115,8 @@ class MaxEntParser(SequenceModel):
         """For each sentence, its up to `n` most probable derivations. Two of them can build the same tree."""
         best = []
         for starts, answers in self._search(sentences, tags, n):
-            ranked = zip(*(self._arcs(answers, rank, starts) for rank in range(n)), strict=True)
-            for parses, scores in zip(ranked, answers.log_probabilities.T.tolist(), strict=True):
-                best.append([Parse(*pair) for pair in zip(parses, scores, strict=True) if pair[1] > -np.inf])
+            ranks = (self._arcs(answers, rank, starts) for rank in range(n))
+            best += best_first(ranks, answers.log_probabilities, Parse)
         return best
 
     def score(self, sentences: Sentences, tags: Sentences, heads: Sentences, relations: Sentences) -> float:

@@ -9,12 +9,13 @@ from maxent_fast.arrays import Array
 from maxent_fast.estimators.fitting import report, thread_count, unchanged_on_error
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.kernels.text_32 import Decision
+from maxent_fast.messages import check_count
 from maxent_fast.storage import State
 from maxent_fast.text.decisions import Decider, Gold
 from maxent_fast.text.defaults import tagger_templates
 from maxent_fast.text.evaluation import accuracy
 from maxent_fast.text.lexicon import LOWER, Lexicon
-from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, check_count
+from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, best_first
 from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
 from maxent_fast.text.stored import stored_labels
 from maxent_fast.text.templates import Templates, Views, as_lines
@@ -114,9 +115,8 @@ class MaxEntTagger(SequenceModel):
         """For each sentence, up to `n` different taggings, the most probable first. The beam is at least `n` wide."""
         best = []
         for starts, answers, _ in self._search(sentences, n):
-            ranked = zip(*(self._named(labels, starts) for labels in answers.labels), strict=True)
-            for taggings, scores in zip(ranked, answers.log_probabilities.T.tolist(), strict=True):
-                best.append([Tagging(*pair) for pair in zip(taggings, scores, strict=True) if pair[1] > -np.inf])
+            ranks = (self._named(labels, starts) for labels in answers.labels)
+            best += best_first(ranks, answers.log_probabilities, Tagging)
         return best
 
     def score(self, sentences: Sentences, tags: Sentences) -> float:

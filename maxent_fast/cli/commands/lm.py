@@ -79,16 +79,20 @@ def _train(options: argparse.Namespace) -> None:
 
 
 def _perplexity(options: argparse.Namespace) -> None:
+    from maxent_fast.cli.output import print_table
     from maxent_fast.estimators.corpus import read_lines
 
     model = _load(options.model)
     topics = options.topics and _as_topics(model, [line.strip() for line in read_lines(options.topics)])
     found = model.evaluate(options.text, topics)
-    print(f"perplexity                        {found.perplexity:.2f}")
-    print(f"perplexity without unknown words  {found.perplexity_without_unknown:.2f}")
-    print(f"sentences                         {found.n_sentences}")
-    print(f"words                             {found.n_words}")
-    print(f"unknown words                     {found.n_unknown}")
+    figures = {
+        "perplexity": f"{found.perplexity:.2f}",
+        "perplexity without unknown words": f"{found.perplexity_without_unknown:.2f}",
+        "sentences": found.n_sentences,
+        "words": found.n_words,
+        "unknown words": found.n_unknown,
+    }
+    print_table(figures.items(), n_left=2)
 
 
 def _export(options: argparse.Namespace) -> None:
@@ -105,9 +109,6 @@ def _as_topics(model: Any, names: list[Any]) -> list[Any]:
 
 def _load(path: Path) -> Any:
     from maxent_fast.estimators.language_model import MaxEntLanguageModel
-    from maxent_fast.io.loading import load
+    from maxent_fast.io.loading import load_as
 
-    model = load(path)
-    if not isinstance(model, MaxEntLanguageModel):
-        raise ValueError(f"{path} holds a {type(model).__name__}, not a language model.")
-    return model
+    return load_as(path, MaxEntLanguageModel, "language model")

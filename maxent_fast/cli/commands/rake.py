@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import gzip
 import io
 import sys
 from collections import Counter
@@ -41,7 +40,7 @@ def run(options: argparse.Namespace) -> None:
     from maxent_fast.cli.output import print_json
     from maxent_fast.estimators.weighting import rake
     from maxent_fast.io.table import Table
-    from maxent_fast.storage import replacing
+    from maxent_fast.io.writing import output_file
 
     targets = _read_targets(options)
     wanted = [*targets, *filter(None, [options.base_weight])]
@@ -57,9 +56,8 @@ def run(options: argparse.Namespace) -> None:
     )
     if options.output:
         text = _weighted_table(table, options.name, weighting.weights.tolist())
-        content = text.encode(options.encoding or "utf-8")
-        with replacing(options.output) as file:
-            file.write(gzip.compress(content) if options.output.lower().endswith(".gz") else content)
+        with output_file(options.output) as file:
+            file.write(text.encode(options.encoding or "utf-8"))
     if options.json:
         names = ("status", "effective_sample_size", "design_effect", "weights")
         margins = [margin._asdict() for margin in weighting.margins]

@@ -63,9 +63,9 @@ def _add_action(actions: Any, kind: str, name: str, summary: str) -> argparse.Ar
 
 
 def _run(kind: str, action: str, options: argparse.Namespace) -> None:
-    from maxent_fast.cli import text
+    from maxent_fast.cli.text import ACTIONS
 
-    getattr(text, f"{action}_{kind}")(options)
+    ACTIONS[kind][action](options)
 
 
 def _column(text: str) -> str | int:

@@ -10,8 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 import maxent_fast
-from maxent_fast.cli.options import add_json_option, add_reading_options, check_output, reading_from
+from maxent_fast.cli.options import add_json_option, add_reading_options, check_output, given, reading_from
 from maxent_fast.io.reading import Reading
+from maxent_fast.messages import first_few
 
 Fit = Callable[[Any, Sequence[str], Reading, argparse.Namespace], None]
 
@@ -32,7 +33,6 @@ SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "checkpoint": (("--checkpoint",), {"metavar": "FILE", "help": "keep the latest weights here, and go on from them"}),
     "checkpoint_seconds": (("--checkpoint-seconds",), {"type": float, "metavar": "S", "help": "(default: 60)"}),
 }
-CANDIDATE_FORMATS = ("megam-explicit", "tadm", "otsoft")
 LABELS_SHOWN = 10
 
 
@@ -74,7 +74,7 @@ def run(options: argparse.Namespace) -> None:
 def _way_of_fitting(options: argparse.Namespace) -> Fit:
     from maxent_fast.cli import fitting
 
-    if options.memory_limit is options.workers is options.scheduler is None:
+    if not given(options, "memory_limit", "workers", "scheduler"):
         return fitting.fit
     if not importlib.util.find_spec("distributed"):
         raise ImportError("A cluster needs Dask: pip install 'dask[array,distributed]'")
@@ -86,9 +86,9 @@ def _way_of_fitting(options: argparse.Namespace) -> Fit:
 def _new_model(options: argparse.Namespace, reading: Reading) -> Any:
     from maxent_fast.estimators.fitting import check_settings
 
-    kind = "MaxEntRanker" if reading.group or reading.format in CANDIDATE_FORMATS else "MaxEntClassifier"
+    kind = "MaxEntRanker" if reading.gives_candidates else "MaxEntClassifier"
     estimator = getattr(maxent_fast, kind)
-    settings = {name: getattr(options, name) for name in SETTINGS if getattr(options, name) is not None}
+    settings = given(options, *SETTINGS)
     for name in settings:
         if name not in inspect.signature(estimator).parameters:
             raise ValueError(f"{SETTINGS[name][0][0]} does not apply to a {kind}, which this data calls for.")
@@ -115,6 +115,5 @@ def _report(model: Any, options: argparse.Namespace) -> None:
         return print_json(summary)
     summary |= {"objective": f"{result.objective:.8g}", "bound": f"{result.bound:.1e}"}
     if labels:
-        more = f" and {len(labels) - LABELS_SHOWN:,} more" if len(labels) > LABELS_SHOWN else ""
-        summary["labels"] = ", ".join(map(str, labels[:LABELS_SHOWN])) + more
+        summary["labels"] = first_few(labels, LABELS_SHOWN)
     print_table(summary.items(), n_left=2)

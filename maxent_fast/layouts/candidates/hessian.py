@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.layouts.diagonal import diagonal_preconditioner
 
 if TYPE_CHECKING:
     from maxent_fast.layouts.candidates.problem import CandidateProblem
@@ -35,8 +36,5 @@ class CandidateHessian:
         return self._problem.hessian_matrix(self._weights)
 
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
-        # Where the loss has gone flat, a step is still kept to a sane size.
         at_zero = self._problem.hessian_diagonal(np.zeros_like(ridge))
-        diagonal = self._problem.hessian_diagonal(self._weights) + ridge + 1e-9 * at_zero
-        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-        return lambda residual: inverse * residual
+        return diagonal_preconditioner(self._problem.hessian_diagonal(self._weights), ridge, at_zero)
