@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.estimators.groups import Groups, factorise
-from maxent_fast.estimators.inputs import LARGEST_WEIGHT, checked_weights
+from maxent_fast.estimators.inputs import LARGEST_WEIGHT, checked_weights, require_unmasked
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.matrix import Matrix
 
@@ -104,8 +104,7 @@ def checked_set_weights(sample_weight: Any, sets: Groups) -> Vector | None:
 
 
 def _numbers(values: Any, name: str, expected: str, n_rows: int) -> Vector:
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries. Fill in or drop the missing values first.")
+    require_unmasked(values, name)
     try:
         numbers = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:

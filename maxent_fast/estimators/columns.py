@@ -106,9 +106,13 @@ def column_ranges(X: Any) -> tuple[Vector, Vector]:
 
 
 def far_offsets(low: Vector, high: Vector) -> Vector:
-    """For a column whose distance from zero exceeds both its range and 1, its value nearest to zero; otherwise 0."""
-    nearest = np.clip(0, low, high)
-    return np.where(np.abs(nearest) > np.maximum(high - low, 1), nearest, 0)
+    """For a column far from zero, its value nearest to zero; otherwise 0.
+
+    Far is beyond both its range and 1 or, in any units, beyond a hundred times a range that is not zero.
+    """
+    nearest, spread = np.clip(0, low, high), high - low
+    is_far = (np.abs(nearest) > np.maximum(spread, 1)) | ((spread > 0) & (np.abs(nearest) > 100 * spread))
+    return np.where(is_far, nearest, 0)
 
 
 def _far_columns(matrix: Matrix) -> tuple[Array, Vector]:

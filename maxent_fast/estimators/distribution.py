@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.constraints import Constraints, InfeasibleError, Solution, meet
 from maxent_fast.estimators.fitting import check_settings, single_threaded_blas, thread_count
-from maxent_fast.estimators.inputs import checked_weights
+from maxent_fast.estimators.inputs import checked_weights, require_unmasked
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import Matrix, checked_csr
 
@@ -169,8 +169,7 @@ def _stacked(table: Any, keys: list[Any], name: str) -> Array:
 
 
 def _as_matrix(X: Any, name: str) -> Any:
-    if np.ma.is_masked(X):
-        raise ValueError(f"{name} has masked entries. Fill in or drop the missing values first.")
+    require_unmasked(X, name)
     if sparse.issparse(X) and X.ndim == 2:
         X = sparse.csr_array(checked_csr(X))
         Matrix.viewing(X)

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.estimators.inputs import checked_weights
+from maxent_fast.estimators.inputs import checked_weights, require_unmasked
 from maxent_fast.layouts.matrix import Matrix
 
 
@@ -88,6 +88,8 @@ def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool =
         shares = _checked_shares(targets)
         rows, labels = np.nonzero(shares)
         classes = np.asarray(getattr(y, "columns", np.arange(shares.shape[1])))
+        if len(set(classes.tolist())) < len(classes):
+            raise ValueError("y has two columns of shares with the same name. Add them up, or rename one.")
         return Targets(labels, weights[rows] * shares[rows, labels], classes, rows)
     classes, labels = encode_labels(column_or_1d(targets, warn=True) if targets.ndim > 1 else targets)
     return Targets(labels, weights, classes, None)
@@ -114,9 +116,13 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
             places = {label: place for place, label in enumerate(sorted(distinct))}
             return np.array(list(places), object), np.fromiter(map(places.__getitem__, y), np.int32, len(y))
         if not all(isinstance(label, numbers.Real | np.bool_) for label in distinct):
-            raise ValueError("Unknown label type: y has missing labels, or mixes strings with other values.")
+            kinds = ", ".join(sorted({type(label).__name__ for label in distinct}))
+            raise ValueError(
+                f"Unknown label type: y has missing labels, mixes strings with other values, or holds neither strings "
+                f"nor numbers. Its types are {kinds}."
+            )
         y = np.array(y.tolist())
-    if y.dtype.kind == "c" or (y.dtype.kind == "f" and not np.isfinite(y).all()):
+    if y.dtype.kind == "c" or (y.dtype.kind in "fmM" and not np.isfinite(y).all()):
         raise ValueError("y contains NaN, infinity or complex numbers.")
     classes, labels = np.unique(y, return_inverse=True)
     if y.dtype.kind == "f" and (classes != np.round(classes)).any():
@@ -129,6 +135,7 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
 def _as_array(y: Any) -> Array:
     if sparse.issparse(y):
         raise ValueError("y is sparse. Give a label per row, or a dense table of shares.")
+    require_unmasked(y, "y")
     targets = np.asarray(y)
     if targets.dtype.kind == "U" and isinstance(y, list | tuple) and targets.ndim == 1:
         # NumPy has turned a NaN or a number among strings into text.

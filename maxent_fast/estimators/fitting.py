@@ -170,7 +170,8 @@ def report(result: FitResult, *, C: float, tol: float) -> None:
         Status.SEPARATED: "The data are separable, wholly or in part: some weights grow without end, so the ones "
         "returned are arbitrary. Give every weight a prior, with a finite C.",
         Status.STALLED: f"{result.solver} stalled: it can prove no further progress. {shortfall} "
-        f"Raise tol, give the prior a stronger L2 term, or bring the columns to similar scales.{no_prior}",
+        "Raise tol, give the prior a stronger L2 term, or centre and scale the columns and drop any that nearly "
+        f"follow from others.{no_prior}",
         Status.INTERRUPTED: f"The fit was interrupted after {result.n_iter:,} iterations. The model holds the weights "
         "reached; with warm_start=True another fit goes on from them.",
     }[result.status]

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
+from maxent_fast.estimators.inputs import require_unmasked
 
 
 def as_labels(labels: Any, name: str) -> Array:
     """A vector of labels. Those of a plain sequence keep their types, so 1 is not "1" and a tuple is one label."""
-    if np.ma.is_masked(labels):
-        raise ValueError(f"{name} has masked entries. Fill in or drop the missing values first.")
+    require_unmasked(labels, name)
     if hasattr(labels, "__array__"):
         labels = np.asarray(labels)
         if labels.ndim == 1 or labels.shape[1:] == (1,):

@@ -42,6 +42,8 @@ def prediction_matrix(model: Any, X: Any) -> Matrix:
     X = list(X) if isinstance(X, Iterator) else X
     rows = as_named_rows(X, if_empty=model.vocabulary_ is not None)
     if rows is None:
+        if model.vocabulary_ is not None and hasattr(X, "columns") and list(X.columns) != list(model.vocabulary_):
+            raise ValueError("The model was fitted on dicts or names. Give the data frame's rows as dicts too.")
         return Matrix.viewing(_validated(model, X, reset=False))
     if model.vocabulary_ is None:
         raise ValueError("X holds dicts or names, but the model was fitted on columns of numbers.")
@@ -51,16 +53,22 @@ def prediction_matrix(model: Any, X: Any) -> Matrix:
 def _validated(model: Any, X: Any, *, reset: bool) -> Any:
     if sparse.issparse(X) and X.ndim == 2:
         X = checked_csr(X)
-    if np.ma.is_masked(X):
-        raise ValueError("X has masked entries. Fill in or drop the missing values first.")
+    require_unmasked(X, "X")
     X = validate_data(model, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
     return X if X.dtype.kind in "fiub" else X.astype(np.float64)
+
+
+def require_unmasked(values: Any, name: str) -> None:
+    """Converting a masked array would bring back the values under its mask."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Fill in or drop the missing values first.")
 
 
 def checked_weights(weights: Any, size: int, name: str = "sample_weight", *, may_be_zero: bool = False) -> Vector:
     """One finite weight, not negative, for each of `size` rows; ones for None. It may be the caller's own array."""
     if weights is None:
         return np.ones(size)
+    require_unmasked(weights, name)
     checked: Array = np.asarray(weights, np.float64)
     if checked.ndim == 0:
         checked = np.full(size, checked)

@@ -20,6 +20,8 @@ def as_named_rows(X: Any, *, if_empty: bool = False) -> Sequence[Any] | None:
     """X as a sequence of dicts or of collections of names, or None if it holds numbers."""
     if getattr(X, "dtype", None) == np.dtype(object) and X.ndim == 1:
         X = X.tolist()
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        raise ValueError("X is one dict. Give a list with a dict for each row, even for one row.")
     if not isinstance(X, list | tuple):
         return None
     for row in X:

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -22,6 +23,14 @@ PASSES_PER_DUAL_ITERATE = 12
 # L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl.
 LBFGS_PASSES = 3000
 SETTLED_CHANGE = 3e-3
+# A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
+MOST_UNEVENNESS = 1000
+
+
+@runtime_checkable
+class HasUnevenness(Protocol):
+    def unevenness(self) -> float:
+        """A typical row's squared norm, over what it would be if all columns had the median column's units."""
 
 
 def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -36,15 +45,21 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     if isinstance(problem, HasHessian) and (
         solves_directly(problem) or (not penalty.is_smooth and isinstance(problem, HasCells))
     ):
-        name, iterates = "newton", newton(problem, penalty, start, tol)
-    else:
-        name, iterates = "lbfgs", lbfgs(problem, penalty, start, tol)
-    for iterate in islice(iterates, skipped, None):
-        yield replace(iterate, solver=name)
+        for iterate in islice(newton(problem, penalty, start, tol), skipped, None):
+            start = iterate.weights()
+            yield replace(iterate, solver="newton")
+        # A working set's sampled Hessian can leave a large column's slope unsettled, which spoils the duality gap.
+        if solves_directly(problem) or not penalty.l2.all():
+            return
+        start, skipped = start.copy(), 1
+    for iterate in islice(lbfgs(problem, penalty, start, tol), skipped, None):
+        yield replace(iterate, solver="lbfgs")
 
 
 def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
-    return penalty.is_uniform and penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4
+    if not (penalty.is_uniform and penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4):
+        return False
+    return not isinstance(problem, HasUnevenness) or problem.unevenness() <= MOST_UNEVENNESS
 
 
 def _dual_while_fast(

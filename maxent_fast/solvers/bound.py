@@ -87,7 +87,7 @@ class Bound:
             self._raise(floor := probe.floor())
             if self.relative_gap(probe.objective) <= self._tol / 10:
                 return
-            runs_on = not self._penalty.covers_all and floor < probe.objective / 2
+            runs_on = not self._penalty.covers_all and floor == -np.inf
             if runs_on and probe.estimate <= RESOLUTION * self._loss_at_zero:
                 self.separated = True
                 return

@@ -15,12 +15,20 @@ from maxent_fast.problem import HasCells, HasHessian
 from maxent_fast.solvers.coordinates import working_set_steps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.quadratic import conjugate_gradient_step, decrement, direct_step, direct_work, step_floor
+from maxent_fast.solvers.quadratic import (
+    conjugate_gradient_step,
+    damped_share,
+    decrement,
+    direct_step,
+    direct_work,
+    step_floor,
+)
 
 # An exact step is worth this many passes, or this many multiplications however small the data.
 DIRECT_PASSES, DIRECT_WORK = 300, 1e9
 MOST_PRODUCTS = 250
 LONG_STEP = 100.0
+MOST_DAMPED_SHARE, MOST_CREEPING_STEPS = 0.01, 30
 
 
 def solves_directly(problem: HasHessian) -> bool:
@@ -37,11 +45,16 @@ def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> 
 
 
 def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:
-    unseen_steps = 0
-    while unseen_steps < 4:
-        step = direct_step(point, problem.hessian(point.weights).matrix())
+    unseen_steps = creeping_steps = 0
+    while unseen_steps < 4 and creeping_steps < MOST_CREEPING_STEPS:
+        matrix = problem.hessian(point.weights).matrix()
+        step = direct_step(point, matrix)
         gap = decrement(point, step)
-        floor = functools.partial(_floor_of_step, problem, point.objective, gap, step)
+        damped = damped_share(point, matrix, step, gap)
+        creeping_steps = creeping_steps + 1 if damped > 0.95 else 0
+        # Where the step proves nothing, the floor is still zero.
+        proven_gap = gap if damped <= MOST_DAMPED_SHARE else point.objective
+        floor = functools.partial(_floor_of_step, problem, point.objective, proven_gap, step)
         yield Iterate(point.objective, gap, point.weights.copy, floor, is_exact=True)
         if not search_line(point, step, trial, across_kinks=True):
             # Where probabilities have all but underflowed, the step is too long for the search to cut down.

@@ -11,6 +11,8 @@ from maxent_fast.solvers.point import Point
 MOST_DIRECT_WEIGHTS = 3000
 # Below 1, with a margin: on separable data every step has a length of 1 or more, up to rounding.
 LONGEST_SURE_STEP = 0.5
+# This share of the diagonal is added to a Hessian, to make it solvable along flat directions.
+LEAST_DAMPING = 1e-13
 
 
 def direct_work(problem: HasHessian) -> float:
@@ -35,13 +37,22 @@ def step_floor(objective: float, decrement: float, reach: float) -> float:
     return objective - decrement if reach < LONGEST_SURE_STEP else -np.inf
 
 
+def damped_share(point: Point, matrix: Array, step: Vector, decrement: float) -> float:
+    """How much of the decrement comes from the damping and not the Hessian; 0 if that much is rounding.
+
+    It is large where columns are so nearly dependent that the step falls far short of Newton's, and proves nothing.
+    """
+    damped = LEAST_DAMPING * float((matrix.diagonal() * step) @ step)
+    return damped / max(decrement, damped) if damped > point.noise else 0.0
+
+
 def solve_positive(matrix: Array, right_side: Vector) -> Vector:
     """Solve a system that may be singular, as it is along a flat direction, whatever the units of its unknowns."""
     if not len(right_side):
         return right_side
     diagonal = matrix.diagonal()
     scales = 1 / np.sqrt(np.where(diagonal > 1e-280, diagonal, 1.0))
-    for damping in (1e-13, 1e-10, 1e-7, 1e-4, 1e-1, len(scales)):
+    for damping in (LEAST_DAMPING, 1e-10, 1e-7, 1e-4, 1e-1, len(scales)):
         scaled = matrix * scales * scales[:, None]
         scaled.flat[:: len(scales) + 1] += damping
         _, solution, failed = lapack.dposv(scaled.T, scales * right_side, overwrite_a=True)

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
@@ -14,6 +15,8 @@ from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Cells, Plane, Scaler
+
+PROBE_ROWS = 32
 
 
 class ClassProblem:
@@ -118,6 +121,19 @@ class ClassProblem:
     @property
     def n_cells(self) -> int:
         return self.matrix.shape[0] * self.features.width
+
+    def unevenness(self) -> float:
+        matrix = self.matrix
+        if matrix.values is None:
+            return 1.0
+        sample = sparse.coo_array(matrix.to_scipy()[:: max(1, matrix.shape[0] // PROBE_ROWS)])
+        sample.eliminate_zeros()
+        if not sample.nnz:
+            return 1.0
+        squares, columns = np.square(sample.data, dtype=np.float64), np.unique(sample.col, return_inverse=True)[1]
+        unit = np.median(np.bincount(columns, squares) / np.bincount(columns))
+        lengths = np.bincount(sample.row)
+        return float(np.median(np.bincount(sample.row, squares)[lengths > 0] / lengths[lengths > 0]) / (unit + 1e-100))
 
     def dual(self, *, rough: bool) -> ClassDual:
         return ClassDual(self, rough)

@@ -1,0 +1,85 @@
+"""Columns of awkward sizes, and input that would be misread if it were not refused."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from maxent_fast import MaxEntClassifier
+
+X8, Y8 = np.repeat([[0.0], [1.0]], 4, axis=0), np.array([1, 0, 0, 0, 1, 1, 1, 0])
+
+
+def _indicators_and_incomes(seed):
+    random = np.random.default_rng(seed)
+    indicators = sparse.csr_array(1.0 * (random.random((600, 800)) < 0.01))
+    y = (indicators @ random.normal(size=(800, 4)) + random.gumbel(size=(600, 4))).argmax(axis=1)
+    return sparse.hstack([indicators, sparse.csr_array(random.lognormal(10, 1, (600, 1)))], format="csr"), y
+
+
+def _powers_of_years(degree):
+    """The raw powers, powers of the centred years that span the same model, and labels."""
+    random = np.random.default_rng(0)
+    years = random.integers(1990, 2020, (400, 1)).astype(float)
+    centred, powers = (years - 2005) / 10, np.arange(1, degree + 1)
+    y = (centred**3 - centred + 0.3 * centred**4)[:, 0] > random.logistic(size=400)
+    return years**powers, centred**powers, y
+
+
+def test_dual_ascent_is_skipped_only_if_a_column_dwarfs_the_rest():
+    X, y = _indicators_and_incomes(0)
+    assert MaxEntClassifier(n_threads=1).fit(X, y).result_.solver == "lbfgs"
+    assert MaxEntClassifier(1e-8, n_threads=1).fit(1e4 * X[:, :-1], y).result_.solver == "dual"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_elastic_net_converges_beside_a_large_column(seed):
+    X, y = _indicators_and_incomes(seed)
+    found, expected = (MaxEntClassifier(l1_ratio=0.5, solver=name, n_threads=1).fit(X, y) for name in ("auto", "lbfgs"))
+    assert found.result_.objective == pytest.approx(expected.result_.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["auto", "lbfgs", "scgis"])
+def test_an_offset_in_small_units_does_not_matter(solver):
+    X = 0.5 + 1e-9 * X8
+    model = MaxEntClassifier(np.inf, solver=solver).fit(X, Y8)
+    assert model.predict_proba(X[[0, -1]])[:, 1] == pytest.approx([0.25, 0.75], abs=1e-6)
+
+
+def test_nearly_dependent_columns_reach_the_optimum_and_are_not_called_separable():
+    raw, centred, y = _powers_of_years(3)
+    found, expected = (MaxEntClassifier(np.inf).fit(X, y).result_.objective for X in (raw, centred))
+    assert found == pytest.approx(expected, rel=1e-6)
+    X = np.hstack([X8 + 1e6, np.ones((8, 1))])
+    model = MaxEntClassifier(np.inf, fit_intercept=False).fit(X, Y8)
+    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.25, abs=1e-4)
+
+
+def test_columns_too_nearly_dependent_to_solve_are_not_called_converged():
+    raw, _, y = _powers_of_years(4)
+    with pytest.warns(ConvergenceWarning, match="stalled.*follow from others"):
+        assert MaxEntClassifier(np.inf).fit(raw, y).n_iter_ < 100
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((X8, np.ma.masked_equal(Y8 + np.eye(8, dtype=int)[0], 2)), "y has masked"),
+        ((X8, Y8, np.ma.masked_equal(np.arange(8), 7)), "sample_weight has masked"),
+        ((X8, np.array(["2020", "2021", "2021", "NaT"] * 2, "datetime64[Y]")), "y contains NaN"),
+        ((X8, [object()] * 8), "types are object"),
+        (({"a": 1.0}, [0]), "one dict"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        MaxEntClassifier().fit(*arguments)
+
+
+def test_frames_that_would_be_misread_are_refused():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"b": X8[:, 0], "a": np.arange(8.0)})
+    with pytest.raises(ValueError, match="rows as dicts"):
+        MaxEntClassifier().fit(frame.to_dict("records"), Y8).predict(frame)
+    with pytest.raises(ValueError, match="same name"):
+        MaxEntClassifier().fit(X8, pd.DataFrame(np.eye(2)[Y8], columns=["a", "a"]))
