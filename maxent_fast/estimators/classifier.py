@@ -150,7 +150,8 @@ class MaxEntClassifier(LinearClassifier):
         return _Training(events.classes, columns, problem, lambda: fingerprint(problem.shards))
 
     def _columns(self, events: Events) -> Columns:
-        columns = Columns(events, **self._column_settings())
+        centre = self.l1_ratio > 0 and self.solver in ("auto", "newton", "lbfgs")
+        columns = Columns(events, centre=centre, **self._column_settings())
         self._require_memory(columns)
         return columns
 

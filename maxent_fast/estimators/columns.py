@@ -10,7 +10,9 @@ from maxent_fast.estimators.events import Events
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 
-PROBE_ROWS = 64
+PROBE_ROWS, CENTRING_ROWS = 64, 500
+# A column whose mean is this many standard deviations from zero has few zeros to lose.
+OFF_CENTRE = 1.5
 
 
 class ColumnMap:
@@ -76,8 +78,16 @@ class Columns(ColumnMap):
     """The map that suits these events, and their `matrix` in the solver's columns."""
 
     def __init__(
-        self, events: Events, *, min_count: int, observed_pairs: bool, has_intercept: bool, keep_empty: bool
+        self,
+        events: Events,
+        *,
+        min_count: int,
+        observed_pairs: bool,
+        has_intercept: bool,
+        keep_empty: bool,
+        centre: bool = False,
     ) -> None:
+        """`centre` moves dense columns to their medians, for a solver that changes one weight at a time."""
         matrix, n_labels = events.matrix, len(events.classes)
         kept = kept_columns(events.column_counts() if min_count > 1 else matrix.column_counts, min_count, keep_empty)
         matrix = _select(matrix, kept)
@@ -85,7 +95,8 @@ class Columns(ColumnMap):
             features = ClassFeatures.observed(matrix.to_scipy(), events.labels, n_labels, has_intercept)
         else:
             features = ClassFeatures(matrix.shape[1], n_labels, has_intercept)
-        shifted, offsets = _far_columns(matrix) if has_intercept else (np.empty(0, int), np.empty(0))
+        find = _off_centre_columns if centre and matrix.starts is None and not observed_pairs else _far_columns
+        shifted, offsets = find(matrix) if has_intercept else (np.empty(0, int), np.empty(0))
         super().__init__(events.matrix.shape[1], kept, features, shifted, offsets)
         self.matrix = _shift(matrix, shifted, offsets)
 
@@ -126,6 +137,14 @@ def _far_columns(matrix: Matrix) -> tuple[Array, Vector]:
         if not len(columns):
             break
     return columns, offsets
+
+
+def _off_centre_columns(matrix: Matrix) -> tuple[Array, Vector]:
+    sample = matrix.to_scipy()[:: max(1, matrix.shape[0] // CENTRING_ROWS)]
+    means = sample.mean(axis=0, dtype=np.float64)
+    columns = np.flatnonzero(np.abs(means) > OFF_CENTRE * sample.std(axis=0, dtype=np.float64))
+    # The median is one of the values, so a constant column becomes exactly zero.
+    return columns, np.sort(sample[:, columns], axis=0)[len(sample) // 2].astype(np.float64)
 
 
 def _select(matrix: Matrix, columns: Array | None) -> Matrix:

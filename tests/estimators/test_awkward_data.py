@@ -46,6 +46,19 @@ def test_an_offset_in_small_units_does_not_matter(solver):
     assert model.predict_proba(X[[0, -1]])[:, 1] == pytest.approx([0.25, 0.75], abs=1e-6)
 
 
+def test_l1_takes_no_more_steps_on_dense_columns_that_are_off_centre():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 160)), np.arange(200) % 20
+    moved, centred = (MaxEntClassifier(0.5, l1_ratio=1, solver="lbfgs", n_threads=1).fit(X + by, y) for by in (3, 0))
+    assert moved.n_iter_ < 2 * centred.n_iter_
+    assert moved.predict_proba(X + 3) == pytest.approx(centred.predict_proba(X), abs=1e-2)
+
+
+def test_centring_leaves_no_rounding_of_a_constant_column_to_fit():
+    X = np.tile(np.hstack([X8, np.full((8, 1), 0.1)]), (37, 1))
+    assert MaxEntClassifier(np.inf, l1_ratio=1).fit(X, np.tile(Y8, 37)).coef_[0] == pytest.approx([np.log(9), 0])
+
+
 def test_nearly_dependent_columns_reach_the_optimum_and_are_not_called_separable():
     raw, centred, y = _powers_of_years(3)
     found, expected = (MaxEntClassifier(np.inf).fit(X, y).result_.objective for X in (raw, centred))
