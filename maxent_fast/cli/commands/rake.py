@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from maxent_fast.cli.options import add_json_option, add_text_options, reading_from
+from maxent_fast.cli.options import add_json_option, add_text_options, check_output, reading_from
 from maxent_fast.io.reading import Reading, format_by_name
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ def run(options: argparse.Namespace) -> None:
     from maxent_fast.io.table import Table
     from maxent_fast.io.writing import output_file
 
+    if options.output:
+        check_output(options.output, options.data, options.targets)
     targets = _read_targets(options)
     wanted = [*targets, *filter(None, [options.base_weight])]
     table = Table(options.data, reading_from(options, Reading(format_by_name(options.data))), wanted, targets)
