@@ -39,20 +39,20 @@ def included_by(source: Path) -> set[Path]:
     return direct.union(*map(included_by, direct))
 
 
-def extension(source: Path) -> Extension:
+def extension(name: str, sources: list[Path]) -> Extension:
     compile_flags, link_flags = openmp_flags()
     # No -ffast-math: linked in, it flushes denormals for the whole process.
     optimising = ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
     compile_flags += ["/O2"] if MSVC else [*optimising, "-fno-trapping-math", "-fno-math-errno", "-Wno-unused"]
-    if "_avx2" in source.stem:
+    if "_avx2" in name:
         compile_flags += ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
     return Extension(
-        f"maxent_fast.kernels.{source.stem}",
-        [source.as_posix()],
-        depends=sorted(path.as_posix() for path in included_by(source)),
+        f"maxent_fast.kernels.{name}",
+        [source.as_posix() for source in sources],
+        depends=sorted(path.as_posix() for source in sources for path in included_by(source)),
         include_dirs=["src"],
         define_macros=[
-            ("REAL_BITS", "32" if source.stem.endswith("_32") else "64"),
+            ("REAL_BITS", "32" if name.endswith("_32") else "64"),
             ("Py_LIMITED_API", "0x030B0000"),
         ],
         extra_compile_args=compile_flags,
@@ -61,9 +61,13 @@ def extension(source: Path) -> Extension:
     )
 
 
+MODULES = [path for path in sorted(Path("src/modules").glob("*.pyx")) if X86 or "_avx2" not in path.stem]
+
 setup(
     ext_modules=cythonize(
-        [extension(path) for path in sorted(Path("src/modules").glob("*.pyx")) if X86 or "_avx2" not in path.stem],
+        # Cython's memoryview code is built once, in `views`, which saves a third of the time.
+        [*(extension(path.stem, [path]) for path in MODULES), extension("views", [])],
+        shared_utility_qualified_name="maxent_fast.kernels.views",
         build_dir="build/checked" if CHECKED else "build/cython",
         include_path=["src"],
         compiler_directives={
@@ -73,6 +77,7 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "binding": False,
         },
     ),
     options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},

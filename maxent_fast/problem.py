@@ -172,6 +172,9 @@ class HasRowSweep(Problem, Protocol):
     def n_cells(self) -> int:
         """How many numbers the distributions take."""
 
+    def unevenness(self) -> float:
+        """A typical row's squared norm, over what it would be if all columns had the median column's units."""
+
     def dual(self, *, rough: bool) -> Dual: ...
 
 

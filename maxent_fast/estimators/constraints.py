@@ -13,6 +13,7 @@ from maxent_fast.arrays import Array, Vector, require_memory
 from maxent_fast.estimators.tilting import RESIDUAL, Outcome, Tilt, find_tilt, states_off_face
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import LARGEST_VALUE, Matrix
+from maxent_fast.messages import first_few
 
 MOST_CONSTRAINTS = 10_000
 # A target this close to the edge of its column, relative to the size of the numbers, is on it but for rounding.
@@ -82,7 +83,7 @@ def meet(constraints: Constraints) -> Solution:
         return _solve(constraints)
     except _Conflict as conflict:
         names = [constraints.names[j] for j in _smallest_conflict(constraints, conflict.pulls)]
-    listed = ", ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED:,} more" if names[MOST_NAMED:] else "")
+    listed = first_few(names, MOST_NAMED)
     within = "" if constraints.caps is None else " within the bounds on the weights"
     together = " together" if len(names) > 1 else ""
     raise InfeasibleError(f"The targets for {listed} cannot be met{together}{within}.", names)

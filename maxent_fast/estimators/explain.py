@@ -1,6 +1,5 @@
 """What a fitted model has learnt, and why it gave one answer."""
 
-import numbers
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from maxent_fast.estimators.groups import Groups
 from maxent_fast.estimators.inputs import prediction_matrix
 from maxent_fast.estimators.priors import feature_names
 from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.messages import check_count
 
 RANKER_OUTCOMES = ("not chosen", "chosen")
 LABELS_SHOWN, FEATURES_SHOWN = 4, 20
@@ -80,8 +80,7 @@ def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
 
     With two labels a weight is the change in log-odds for that label. A ranker's labels are "chosen" and "not chosen".
     """
-    if not isinstance(n, numbers.Integral) or n < 0:
-        raise ValueError(f"n must be a whole number from 0 up; got {n!r}.")
+    check_count("n", n, least=0)
     (labels, table), names = weights_by_label(model), feature_names(model)
     strongest = {}
     for place, label in enumerate(labels):

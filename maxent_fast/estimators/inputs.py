@@ -80,4 +80,6 @@ def checked_weights(weights: Any, size: int, name: str = "sample_weight", *, may
         raise ValueError(f"{name} is negative at position {np.argmax(checked < 0)}. Weights count repeats.")
     if not (may_be_zero or checked.any()):
         raise ValueError(f"{name} is zero everywhere: at least one weight must be non-zero.")
+    if 0 < checked.max(initial=0) < 1 / LARGEST_WEIGHT:
+        raise ValueError(f"{name} is below {1 / LARGEST_WEIGHT:g} everywhere, where sums underflow. Scale it up.")
     return checked

@@ -7,6 +7,7 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.ngrams.tree import MOST_ORDER, Tree
+from maxent_fast.messages import check_count
 from maxent_fast.penalty import Penalty
 
 # From unigrams up, chosen on the Penn Treebank's validation text. Higher orders take the last value.
@@ -61,5 +62,4 @@ def _by_order(name: str, value: Any, order: int) -> Array:
 
 
 def require_whole(name: str, value: Any, most: int = 2**31 - 1) -> None:
-    if not (isinstance(value, numbers.Integral) and 1 <= int(value) <= most):
-        raise ValueError(f"{name} must be a whole number from 1 to {most:,}; got {value!r}.")
+    check_count(name, value, most)

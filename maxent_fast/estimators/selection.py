@@ -16,6 +16,7 @@ from maxent_fast.estimators.inputs import prediction_matrix, training_matrix
 from maxent_fast.estimators.priors import feature_names
 from maxent_fast.estimators.vocabulary import Vocabulary
 from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.messages import check_count
 
 
 class GainSelector(TransformerMixin, BaseEstimator):
@@ -100,8 +101,7 @@ class GainSelector(TransformerMixin, BaseEstimator):
         check_settings(self)
         if np.isinf(self.C):
             raise ValueError("C must be finite: with no prior, a feature seen with one label has no best weight.")
-        if not isinstance(self.n_features, numbers.Integral) or self.n_features < 1:
-            raise ValueError(f"n_features must be a whole number from 1 up; got {self.n_features!r}.")
+        check_count("n_features", self.n_features)
         for name, value in (("min_gain", self.min_gain), ("growth", self.growth)):
             if not (isinstance(value, numbers.Real) and 0 <= value < np.inf):
                 raise ValueError(f"{name} must be a finite number from 0 up; got {value!r}.")

@@ -8,6 +8,7 @@ from scipy import special
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.explain import printable
 from maxent_fast.estimators.inference import MOST_WEIGHTS, Inference
+from maxent_fast.messages import first_few
 from maxent_fast.solvers import FitResult
 
 SHOWN_OF_MANY = 20
@@ -54,9 +55,7 @@ def summarise(
 
 
 def describe_unidentified(names: Sequence[str]) -> str:
-    listed = ", ".join(map(printable, names[:SHOWN_OF_MANY]))
-    if len(names) > SHOWN_OF_MANY:
-        listed += f" and {len(names) - SHOWN_OF_MANY:,} more"
+    listed = first_few(names, SHOWN_OF_MANY, printable)
     return (
         f"The data cannot identify the weights of {listed}: "
         "each is constant within every set, follows from other features, or separates the choices."

@@ -18,6 +18,7 @@ from maxent_fast.estimators.inputs import checked_weights
 from maxent_fast.estimators.summary import Summary, aligned
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.messages import first_few
 
 # Margins whose totals differ by less than this share differ only by rounding.
 SAME_TOTAL = 1e-9
@@ -204,8 +205,7 @@ def _crossed_levels(frame: Any, columns: tuple[Any, ...]) -> tuple[list[Any], Ar
 
 
 def _listed(levels: Sequence[Any]) -> str:
-    more = f" and {len(levels) - MOST_LISTED:,} more" if len(levels) > MOST_LISTED else ""
-    return ", ".join(map(repr, levels[:MOST_LISTED])) + more
+    return first_few(levels, MOST_LISTED, repr)
 
 
 def _base_weights(frame: Any, base_weights: Any, n_rows: int) -> Vector:

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -25,12 +24,6 @@ LBFGS_PASSES = 3000
 SETTLED_CHANGE = 3e-3
 # A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
 MOST_UNEVENNESS = 1000
-
-
-@runtime_checkable
-class HasUnevenness(Protocol):
-    def unevenness(self) -> float:
-        """A typical row's squared norm, over what it would be if all columns had the median column's units."""
 
 
 def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -59,7 +52,7 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
 def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
     if not (penalty.is_uniform and penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4):
         return False
-    return not isinstance(problem, HasUnevenness) or problem.unevenness() <= MOST_UNEVENNESS
+    return problem.unevenness() <= MOST_UNEVENNESS
 
 
 def _dual_while_fast(

@@ -96,3 +96,8 @@ def test_frames_that_would_be_misread_are_refused():
         MaxEntClassifier().fit(frame.to_dict("records"), Y8).predict(frame)
     with pytest.raises(ValueError, match="same name"):
         MaxEntClassifier().fit(X8, pd.DataFrame(np.eye(2)[Y8], columns=["a", "a"]))
+
+
+def test_weights_that_would_underflow_are_refused():
+    with pytest.raises(ValueError, match="Scale it up"):
+        MaxEntClassifier(np.inf).fit([[0], [1], [0], [1]], [0, 1, 1, 1], sample_weight=np.full(4, 1e-300))

@@ -9,6 +9,7 @@ from scipy.linalg import blas
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
+from maxent_fast.layouts.diagonal import LEAST_CURVATURE
 from maxent_fast.layouts.matrix import Matrix
 
 CHUNK_VALUES = 1 << 19
@@ -101,8 +102,7 @@ def centred_preconditioner(
         # Part stays, since the subtraction loses the digits of a column that is nearly constant.
         diagonal[: features.n_pairs] -= (1 - 1e-4) * (means * sums[:-1]).reshape(-1)
     diagonal += ridge
-    # Where the loss has gone flat, a step is still kept to a sane size.
-    diagonal += 1e-9 * curvature_at_zero
+    diagonal += LEAST_CURVATURE * curvature_at_zero
     inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     if features.pair_starts is not None:
         return lambda residual: inverse * residual
