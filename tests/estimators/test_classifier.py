@@ -227,7 +227,10 @@ def test_a_forked_child_can_fit():
     assert queue.get(timeout=60) == expected
 
 
-def test_ctrl_c_keeps_the_weights_reached_and_is_passed_on(monkeypatch):
+def test_ctrl_c_keeps_the_weights_reached_and_is_passed_on(monkeypatch, request):
+    # A background job starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     model = MaxEntClassifier(solver="gis", tol=0)
     update = kernels.updates.scale_weights
     calls = []
