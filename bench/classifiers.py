@@ -14,18 +14,21 @@ from bench.workloads import WORKLOADS, available
 PEERS = {"scikit-learn": "scikit_learn", "Cyanure": "cyanure", "LIBLINEAR": "liblinear"}
 OWN_SOLVERS = ("dual", "newton", "lbfgs", "scgis")
 # Others get this many times what `auto` took: enough to test the targets at the usual C, and the lead at the rest.
-PATIENCE = {"usual C": {"peers": 25.0, "ours": 3.0}, "other C": {"peers": 1.5, "ours": 0.6}}
+PATIENCE = {"usual C": {"peers": 22.0, "ours": 3.0}, "other C": {"peers": 1.2, "ours": 0.6}}
 # The target under L1 is 3×.
-L1_PATIENCE = 5.0
+L1_PATIENCE = 3.3
 
 
 def run_task(task: Task, is_usual: bool, patience_factor: float) -> dict[str, Any]:
     gaps = (1e-4, 1e-6) if is_usual and not task.l1_ratio else (1e-4,)
-    optimum = race.find_optimum(task, gaps[-1] / (2 if task.l1_ratio else 10))
-    auto = race.run_ours(task, optimum, dict.fromkeys(gaps, 3600), "auto")
+    if task.l1_ratio:
+        optimum, auto = race.run_ours_alone(task, gaps[0])
+    else:
+        optimum = race.find_optimum(task, gaps[-1] / 10)
+        auto = race.run_ours(task, optimum, dict.fromkeys(gaps, 3600), "auto")
     patience = dict(PATIENCE["usual C" if is_usual else "other C"])
     if task.l1_ratio:
-        patience = {"peers": min(patience["peers"], L1_PATIENCE), "ours": min(patience["ours"], 1)}
+        patience = {"peers": min(patience["peers"], L1_PATIENCE), "ours": PATIENCE["other C"]["ours"]}
 
     def caps(contenders: str) -> dict[float, float]:
         return dict.fromkeys(gaps, patience_factor * patience[contenders] * auto.finishes["0.0001"].seconds)
@@ -33,7 +36,7 @@ def run_task(task: Task, is_usual: bool, patience_factor: float) -> dict[str, An
     entries = [auto]
     if task.has_intercept:
         entries += [race.run_ours(task, optimum, caps("ours"), solver, solver=solver) for solver in OWN_SOLVERS]
-        if is_usual:
+        if is_usual and not task.l1_ratio:
             entries.append(race.run_ours(task, optimum, caps("ours"), "reference", backend="reference"))
     for library, module in PEERS.items():
         solvers = importlib.import_module(f"bench.peers.{module}").solvers(task)

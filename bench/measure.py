@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
@@ -20,7 +21,7 @@ from maxent_fast.problem import Problem
 
 Answer = TypeVar("Answer")
 
-REPEAT_SECONDS, MOST_REPEATS = 1.0, 9
+MOST_REPEATS = 5
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -74,13 +75,15 @@ def in_new_process(function: Callable[..., Answer], *arguments: Any, start: str 
         return pool.submit(function, *arguments).result()
 
 
-def isolated(call: Callable[[], Any], score: Callable[[Any], Any], cap: float) -> Measurement | None:
+def isolated(
+    call: Callable[[], Any], score: Callable[[Any], Any], cap: float, repeat_seconds: float = 0.0
+) -> Measurement | None:
     """Run the call in a child process, where its peak memory is its own. None if it takes over `cap` seconds.
 
-    A short call is repeated, and its time is the median.
+    The call is repeated while that fits in `repeat_seconds`, and its time is the median. If it dies, EOFError.
     """
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=_measure, args=(call, score, sender))
+    child = multiprocessing.get_context("fork").Process(target=_measure, args=(call, score, repeat_seconds, sender))
     child.start()
     sender.close()
     try:
@@ -98,12 +101,14 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
 
 
-def _measure(call: Callable[[], Any], score: Callable[[Any], Any], sender: Connection) -> None:
+def _measure(call: Callable[[], Any], score: Callable[[Any], Any], repeat_seconds: float, sender: Connection) -> None:
     warnings.simplefilter("ignore")
+    # Some peers print from C, into the tables.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     before, began = peak_bytes(), time.perf_counter()
     answer = call()
     times, added = [time.perf_counter() - began], peak_bytes() - before
     sender.send("finished once")
-    while sum(times) + times[-1] < REPEAT_SECONDS and len(times) < MOST_REPEATS:
+    while sum(times) + times[-1] < repeat_seconds and len(times) < MOST_REPEATS:
         times.append(seconds_of(call, 1))
     sender.send(Measurement(statistics.median_low(times), added, score(answer)))

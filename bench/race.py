@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ from bench.task import N_THREADS, Peer, Task
 from maxent_fast import MaxEntClassifier
 
 # The search for a peer's fewest iterations ends within this share, and the peer gets the benefit of the doubt.
-BRACKET = 0.15
+BRACKET = 0.2
 MOST_GROWTH = 6
+# Every ratio and every time limit rests on the time of `auto`, so it is repeated for longer.
+AUTO_REPEAT_SECONDS, REPEAT_SECONDS = 4.0, 0.25
 
 
 class Finish(NamedTuple):
@@ -54,7 +57,10 @@ def run_ours(task: Task, optimum: float, caps: dict[float, float], name: str, **
     entry = Entry("maxent_fast", name)
     for gap, cap in caps.items():
         measured = isolated(
-            lambda gap=gap: _fit(task, gap, **settings), lambda model: _score(task, model) / optimum - 1, cap
+            lambda gap=gap: _fit(task, gap, **settings),
+            lambda model: _score(task, model) / optimum - 1,
+            cap,
+            AUTO_REPEAT_SECONDS if name == "auto" else REPEAT_SECONDS,
         )
         if measured is None:
             entry.finishes[f"{gap:g}"] = Finish(cap, False)
@@ -62,6 +68,16 @@ def run_ours(task: Task, optimum: float, caps: dict[float, float], name: str, **
         entry.finishes[f"{gap:g}"] = Finish(measured.seconds, measured.score <= gap, measured.added_bytes)
         entry.curve.append((measured.seconds, measured.score))
     return entry
+
+
+def run_ours_alone(task: Task, gap: float) -> tuple[float, Entry]:
+    """For where a tighter fit would take too long: this one's objective stands for the optimum, which favours peers."""
+    measured = isolated(lambda: _fit(task, gap), lambda model: (_score(task, model), model.result_.converged), 3600)
+    assert measured is not None
+    objective, is_proven = measured.score
+    return objective, Entry(
+        "maxent_fast", "auto", {f"{gap:g}": Finish(measured.seconds, is_proven, measured.added_bytes)}
+    )
 
 
 class PeerSearch:
@@ -79,7 +95,9 @@ class PeerSearch:
                 if enough is not None or too_many - short <= 1:
                     break
                 iterations = (short + int(too_many)) // 2
-            measured = isolated(functools.partial(self._peer, iterations), self._task.objective, 1.3 * cap)
+            measured = isolated(
+                functools.partial(self._peer, iterations), self._task.objective, 1.3 * cap, REPEAT_SECONDS
+            )
             if measured is None:
                 too_many, waited = iterations, 1.3 * cap
                 continue
@@ -143,7 +161,11 @@ def run_peer(
     for gap, cap in caps.items():
         leader = None
         for search in running:
-            finish = search.reach(gap, cap)
+            try:
+                finish = search.reach(gap, cap)
+            except EOFError:
+                print(f"{library}'s {search.entry.solver} crashed, and is left out", file=sys.stderr)
+                continue
             if finish.reached and (leader is None or finish.seconds < cap):
                 leader, cap = search, min(cap, finish.seconds)
         running = [leader] if leader else []

@@ -13,7 +13,7 @@ def solvers(task: Task) -> dict[str, Peer]:
     """Its `liblinear` penalises the intercept, which is another objective; LIBLINEAR has its own adapter."""
     if not task.has_intercept:
         return {}
-    names = ["saga", "sag", "newton-cg", "lbfgs"]
+    names = ["sag", "saga", "newton-cg", "lbfgs"]
     if not sparse.issparse(task.X) or task.X.shape[0] > 10 * task.X.shape[1]:
         names = ["newton-cg", "lbfgs", "saga", "sag"]
     if task.X.shape[1] * task.n_labels <= MOST_CHOLESKY_WEIGHTS:

@@ -49,6 +49,7 @@ def rewind(const double[:, ::1] steps, const double[:, ::1] changes, const doubl
     cdef double scale = 0
     for position in reversed(range(newest_first.shape[0])):
         pair = newest_first[position]
-        scale = shares[pair] - add_and_dot(&direction[0], scale, added, &changes[pair, 0], n, n_threads) / curvatures[pair]
+        scale = add_and_dot(&direction[0], scale, added, &changes[pair, 0], n, n_threads)
+        scale = shares[pair] - scale / curvatures[pair]
         added = &steps[pair, 0]
     add_and_dot(&direction[0], scale, added, added, n, n_threads)
