@@ -15,7 +15,7 @@ from bench.workloads import WORKLOADS, available, problem_of
 from maxent_fast import MaxEntClassifier
 from maxent_fast.penalty import Penalty
 
-GAP, MOST_SECONDS = 1e-4, 10.0
+GAP, MOST_SECONDS = 1e-4, 3.0
 
 
 def solver_rows() -> Iterator[Row]:
