@@ -59,9 +59,10 @@ def distance_from_optimum(model: Any, n_blocks: int) -> float:
 
 
 def beyond_memory(ratio: float) -> None:
-    limit = N_WORKERS * WORKER_BYTES
+    # One worker, since a limit this low leaves no room for traffic between workers.
+    limit = WORKER_BYTES
     n_blocks = int(np.ceil(ratio * limit / BLOCK_BYTES))
-    with local_client(N_WORKERS, WORKER_BYTES, silence_logs=logging.ERROR) as client:
+    with local_client(1, WORKER_BYTES, silence_logs=logging.ERROR) as client:
         workers = set(client.nthreads())
         seconds, model = timed(lambda: MaxEntClassifier().fit(*lazy_data(n_blocks, BLOCK_ROWS)))
         peaks = client.run(peak_bytes)

@@ -4,6 +4,7 @@ python -m bench.everyday
 """
 
 import functools
+import tracemalloc
 import warnings
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
-from bench.measure import isolated, pass_seconds, seconds_of
+from bench.measure import pass_seconds, seconds_of, timed
 from bench.tables import Row, markdown
 from bench.task import N_THREADS
 from bench.workloads import WORKLOADS, available, problem_of, synthetic
@@ -47,15 +48,16 @@ def growth_rows() -> Iterator[Row]:
         X, y = synthetic(n_rows, n_words=10_000, n_labels=20)
         X = sparse.csr_array(X)
         fit = functools.partial(MaxEntClassifier(tol=1e-4, n_threads=N_THREADS).fit, X, y)
-        measured = isolated(fit, lambda model: model.result_.converged, 600)
-        assert measured is not None
-        assert measured.score, "the fit did not converge"
-        milliseconds = 1e3 * _pass_seconds(X, y, N_THREADS)
-        yield [f"{n_rows:,}", f"{milliseconds:.1f}", f"{measured.seconds:.2f}", f"{measured.added_bytes / 1e6:.0f}"]
+        tracemalloc.start()
+        seconds, model = timed(fit)
+        added = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert model.result_.converged
+        yield [f"{n_rows:,}", f"{1e3 * _pass_seconds(X, y, N_THREADS):.1f}", f"{seconds:.2f}", f"{added / 1e6:.0f}"]
 
 
 def thread_rows() -> Iterator[Row]:
-    for name, X, y in available("mnist", "news", "pos", "mnist-grey", "a9a", "synthetic"):
+    for name, X, y in available("mnist", "news", "a9a"):
         models = [MaxEntClassifier(WORKLOADS[name].C, tol=1e-4, n_threads=n) for n in (1, 2)]
         fits = [seconds_of(functools.partial(model.fit, X, y), 3) for model in models]
         yield [f"`{name}`", f"{_pass_seconds(X, y, 1) / _pass_seconds(X, y, 2):.2f}×", f"{fits[0] / fits[1]:.2f}×"]
@@ -63,8 +65,7 @@ def thread_rows() -> Iterator[Row]:
 
 def main() -> None:
     warnings.filterwarnings("ignore", "lbfgs failed")
-    # First, while this process holds no freed memory that a fit could reuse unseen.
-    print(markdown(["Rows", "A pass, ms", "The fit, s", "Added MB"], growth_rows()))
+    print(markdown(["Rows", "A pass, ms", "The fit, s", "Arrays added, MB"], growth_rows()))
     print(markdown(["Call", "Ours, ms", "scikit-learn, ms", "Ratio", "Target"], prediction_rows()))
     print(markdown(["Workload", "Second thread, a pass", "Second thread, the fit"], thread_rows()))
 
