@@ -100,6 +100,7 @@ def _plot(pairs: list[tuple[Race, Race]]) -> Figure:
                     (lines[library],) = axes.loglog(
                         seconds, [max(gap, 1e-7) for gap in gaps], style, color=COLOURS[library], lw=width, ms=2 * width
                     )
+        axes.tick_params(which="minor", labelbottom=False)
         axes.axhline(1e-4, color="grey", lw=0.5)
         axes.set(title=pair[0]["workload"], xlabel="seconds for the whole fit", ylim=(7e-8, 10))
     figure.axes[0].set_ylabel("relative gap to the optimum")
