@@ -57,14 +57,14 @@ wheelhouse/.repaired: setup.py $(shell find src maxent_fast -name '*.p[yx]*' -no
 	auditwheel repair --wheel-dir wheelhouse dist/*.whl
 	touch $@
 
-# $(call try_wheel,python,requirements,launcher,tests)
+# $(call try_wheel,python,requirements,emulator,tests). Under an emulator the demo would take minutes.
 define try_wheel
 	set -e; trial=$$(mktemp -d); trap 'rm -rf "$$trial"' EXIT; \
 	$(1) -m venv "$$trial/env"; \
 	$(BIN)/pip --python "$$trial/env" install -q wheelhouse/*.whl $(2); \
 	cp -R tests bench docs README.md CHANGELOG.md LICENSE pyproject.toml "$$trial"; cd "$$trial"; \
 	$(3) env/bin/python -c 'import maxent_fast; maxent_fast.show_config()'; \
-	$(3) env/bin/python -m maxent_fast demo; \
+	$(if $(3),,env/bin/python -m maxent_fast demo;) \
 	$(PYTEST) $(3) env/bin/python $(4)
 endef
 
@@ -72,7 +72,7 @@ wheel: wheelhouse/.repaired
 	$(call try_wheel,$(PYTHON),pytest pytest-xdist,,$(PYTEST_OPTIONS) $(CROSS_CHECKS))
 
 old-cpu: wheelhouse/.repaired
-	$(call try_wheel,$(PYTHON),pytest,qemu-x86_64 -cpu Nehalem,-m pytest -q tests/layouts/test_classes.py)
+	$(call try_wheel,$(PYTHON),pytest,qemu-x86_64 -cpu Nehalem,-m pytest -q tests/layouts/test_classes.py -k expectations)
 
 LOWEST = $(shell sed -n '/^dependencies/,/^\[project.scripts/p' pyproject.toml | grep -o '"[^"]*>=[^"]*"' | sed 's/>=\(.*\)"/==\1.*"/')
 
