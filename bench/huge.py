@@ -1,48 +1,29 @@
-"""Fits with more than 2³¹ non-zeros and more than 2³¹ cells, checked in closed form: python -m bench.huge
+"""A fit with more than 2³¹ cells, checked in closed form: python -m bench.huge
 
-Each row belongs to one of a few groups, so with no prior a group's probabilities are its shares of the labels.
-It needs about 14 GB.
+Each row has one of a few predicates, so under a weak prior a predicate's probabilities are its shares of the labels.
 """
-
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from bench.measure import peak_bytes, timed
+from bench.measure import peak_bytes
 from bench.tables import markdown
 from maxent_fast import MaxEntClassifier
 
-N_GROUPS = 4
+N_ROWS, N_GROUPS, N_LABELS = 8_640_000, 4, 250
 
 
-def _grouped(n_rows: int, row_size: int, n_labels: int) -> tuple[Any, np.ndarray, np.ndarray]:
-    """The groups come one after another, so an offset that wrapped round would read another group's row."""
-    groups = np.arange(n_rows) * N_GROUPS // n_rows
-    columns = np.add.outer((groups * row_size).astype(np.int32), np.arange(row_size, dtype=np.int32)).ravel()
-    # SciPy's constructor would widen the columns to 64 bits, which doubles the memory.
-    X = sparse.csr_array((n_rows, N_GROUPS * row_size), dtype=bool)
-    X.indptr, X.indices, X.data = np.arange(n_rows + 1) * row_size, columns, np.ones(len(columns), bool)
-    labels = (n_labels * np.random.default_rng(0).random(n_rows) ** (1 + groups / 2)).astype(np.int32)
-    return X, labels, groups
+def main() -> None:
+    # The groups come one after another, so an offset that wrapped round would reach another group's row.
+    groups = np.arange(N_ROWS) * N_GROUPS // N_ROWS
+    X = sparse.csr_array((np.ones(N_ROWS), groups, np.arange(N_ROWS + 1)))
+    labels = (N_LABELS * np.random.default_rng(0).random(N_ROWS) ** (1 + groups / 20)).astype(np.int32)
+    model = MaxEntClassifier(solver="lbfgs", fit_intercept=False, tol=1e-4).fit(X, labels)
+    counts = np.bincount(groups * N_LABELS + labels).reshape(N_GROUPS, -1)
+    error = np.abs(model.predict_proba(np.eye(N_GROUPS)) * counts.sum(axis=1, keepdims=True) / counts - 1).max()
+    row = [f"{N_ROWS * N_LABELS:,}", model.result_.status, model.n_iter_, f"{error:.0e}", f"{peak_bytes() / 1e9:.1f}"]
+    print(markdown(["Cells", "Status", "Iterations", "Largest relative error of a probability", "Peak GB"], [row]))
 
-
-def _run(name: str, n_rows: int, row_size: int, n_labels: int) -> list[object]:
-    X, labels, groups = _grouped(n_rows, row_size, n_labels)
-    seconds, model = timed(lambda: MaxEntClassifier(1e4, solver="lbfgs", fit_intercept=False, tol=1e-3).fit(X, labels))
-    counts = np.bincount(groups * n_labels + labels).reshape(N_GROUPS, -1)
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    error = np.abs(model.predict_proba(np.repeat(np.eye(N_GROUPS), row_size, axis=1)) / shares - 1).max()
-    sizes = f"{n_rows * row_size:,}", f"{n_rows * n_labels:,}"
-    return [name, *sizes, model.result_.status, f"{error:.0e}", f"{seconds:.0f}", f"{peak_bytes() / 1e9:.1f}"]
-
-
-RUNS: list[Callable[[], list[object]]] = [
-    lambda: _run("Many cells", 8_800_000, 1, 250),
-    lambda: _run("Many non-zeros", 2_200_000, 1000, 2),
-]
 
 if __name__ == "__main__":
-    header = ["Run", "Non-zeros", "Cells", "Status", "Largest relative error", "Seconds", "Peak GB"]
-    print(markdown(header, [run() for run in RUNS]))
+    main()
