@@ -38,7 +38,7 @@ class Lexicon:
         token_words, n_tags = word_of_type[types].astype(np.int64), int(tags.max()) + 1
         pairs, token_pairs, counts = np.unique(token_words * n_tags + tags, return_inverse=True, return_counts=True)
         lexicon = cls(words, run_starts(np.bincount(pairs // n_tags)), (pairs % n_tags).astype(np.int32), counts)
-        token_table = table.take(np.append(types, len(table) - 1), axis=0)
+        token_table = table.take(np.append(types, np.int64(len(table) - 1)), axis=0)
         for start, end in pairwise(np.linspace(0, len(types), N_FOLDS + 1).astype(np.int64)):
             elsewhere = lexicon._summarise(counts - np.bincount(token_pairs[start:end], minlength=len(counts)))
             _fill(token_table[start:end], views, elsewhere, token_words[start:end])

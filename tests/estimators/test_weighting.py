@@ -50,6 +50,7 @@ def test_caps_bind_and_the_margins_still_hold(caps):
     np.testing.assert_allclose([capped.min(), capped.max()], next(iter(caps.values())), rtol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
 def test_capped_weights_are_the_nearest_allowed():
     rows, prior, means = X[:25], BASE[:25] / BASE[:25].sum(), X[:25].mean(axis=0) + 0.1
     found = balance(rows, means, base_weights=prior, bounds=(0.02, 0.06)).weights
@@ -91,7 +92,7 @@ def test_margins_that_leave_the_caps_almost_no_room(seed):
 def test_balancing_tilts_the_base_weights():
     found = balance(X, [0.3, (-1, 1), -0.2], base_weights=BASE, total=50)
     np.testing.assert_allclose(found.weights @ X[:, [0, 2]], [15, -10])
-    tilt, misfit = np.linalg.lstsq(np.c_[X, np.ones(300)], np.log(found.weights / BASE))[:2]
+    tilt, misfit = np.linalg.lstsq(np.c_[X, np.ones(300)], np.log(found.weights / BASE), rcond=None)[:2]
     assert max(abs(tilt[1]), misfit[0]) < 1e-12
     assert found.margins[0].before == pytest.approx(np.average(X[:, 0], weights=BASE))
 

@@ -28,7 +28,7 @@ class Distribution:
     def next_word(self, history: Array) -> Vector:
         """The probability of each word after these tokens."""
         tree = self.tree
-        chain = [tree.match(np.append(history[-tree.order :], 0).astype(np.int32))[0][-1]]
+        chain = [tree.match(np.append(history[-tree.order :], np.int32(0)).astype(np.int32))[0][-1]]
         while chain[-1]:
             chain.append(tree.context_parents[chain[-1]])
         masses = self.masses[: tree.n_words].copy()

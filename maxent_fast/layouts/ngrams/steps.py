@@ -20,7 +20,7 @@ def forest_steps(problem: "NgramProblem", penalty: Penalty) -> list[Step]:
         totals = [counts.sum() for _, counts in problem.histories]
         topics = Forest(
             np.concatenate([tree.parents[: tree.n_words], tree.topic_words]),
-            np.append(0, tree.n_words + tree.topic_starts),
+            np.append(np.int64(0), tree.n_words + tree.topic_starts),
             np.array([-1] + [0] * tree.n_topics, np.int32),
             np.array([sum(totals), *totals]),
             problem.observed,
