@@ -4,6 +4,8 @@
 
 TARGET is `all`, or the start of some targets' names: `read`, `train`, `load`, `read-csv`, `load-ranker`. A find is a
 crash, a hang, an exception other than ValueError, or memory far beyond the file's size. Its file is kept.
+
+Seconds are the processor's, so a busy machine neither shortens the run nor fakes a hang.
 """
 
 import argparse
@@ -12,6 +14,7 @@ import multiprocessing
 import os
 import resource
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -33,19 +36,21 @@ class Tally:
 
 def work(names, options, folder, tally):
     faulthandler.enable()
+    # The timer's signal prints where the case is stuck, and then ends the worker.
+    faulthandler.register(signal.SIGPROF, chain=True)
     for name in names:
         use_original(name, folder)
     # Kernels allocate out of tracemalloc's sight. Under this limit, a huge request fails with MemoryError.
     limit = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + SPARE_ADDRESS_SPACE
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-    seen, began = set(), time.monotonic() - tally.seconds.value
+    seen, began = set(), time.process_time() - tally.seconds.value
     while tally.seconds.value < options.seconds:
         name = names[tally.cases.value % len(names)]
         path = write_case(name, options.seed, tally.cases.value, folder)
         tally.is_in_case.value = True
-        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
         is_accepted, fault = outcome_of(TARGETS[name].use, path)
-        faulthandler.cancel_dump_traceback_later()
+        signal.setitimer(signal.ITIMER_PROF, 0)
         tally.is_in_case.value = False
         if fault and (kind := (name, fault.partition("\n")[0])) not in seen:
             seen.add(kind)
@@ -54,7 +59,7 @@ def work(names, options, folder, tally):
             written.unlink()
         tally.cases.value += 1
         tally.accepted.value += is_accepted
-        tally.seconds.value = time.monotonic() - began
+        tally.seconds.value = time.process_time() - began
 
 
 def report(path, fault, options, tally):
