@@ -148,8 +148,11 @@ class Dual(Protocol):
     def begin(self, start: Vector, terms: Proximal) -> float:
         """Put the centre at `start`, and return the loss there."""
 
-    def ascend(self, order: Array) -> float:
-        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective."""
+    def ascend(self, order: Array, caution: float = 1.0) -> float:
+        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective.
+
+        A `caution` above 1 shortens the steps.
+        """
 
     def move_centre(self, momentum: float) -> Movement:
         """Take the weights as the new iterate, and put the centre past it by this share of the last step."""

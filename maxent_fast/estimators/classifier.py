@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from scipy import sparse
 
 from maxent_fast import reference
@@ -20,6 +21,7 @@ from maxent_fast.storage import FilePath
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
+SCALING = ("gis", "iis", "scgis")
 
 
 class _Training(NamedTuple):
@@ -151,7 +153,11 @@ class MaxEntClassifier(LinearClassifier):
 
     def _columns(self, events: Events) -> Columns:
         centre = self.l1_ratio > 0 and self.solver in ("auto", "newton", "lbfgs")
-        columns = Columns(events, centre=centre, **self._column_settings())
+        is_plain = all(setting is None for setting in (self.prior_mean, self.prior_strength, self.bounds))
+        # Iterative scaling and the reference are there for their exact steps, so they see the columns as given.
+        may_narrow = is_plain and np.inf > self.C and self.backend == "compiled" and self.solver not in SCALING
+        l1 = self.l1_ratio / self.C if may_narrow else None
+        columns = Columns(events, centre=centre, l1=l1, **self._column_settings())
         self._require_memory(columns)
         return columns
 

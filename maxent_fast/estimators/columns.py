@@ -1,5 +1,6 @@
 """The columns that a classifier's solver sees, and the way between its flat weights and `coef_`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.estimators.events import Events
+from maxent_fast.estimators.lone_columns import merge_lone_columns
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 
@@ -19,13 +21,19 @@ class ColumnMap:
     """Rare and empty columns are left out. With an intercept, a column far from zero is moved to it.
 
     Neither changes the optimum of the model that was asked for, and both spare the solver. `features` and `shifted`
-    count among the `kept` columns, for which None means all.
+    count among the `kept` columns, for which None means all. With a `basis`, the solver sees those columns times it.
     """
 
     def __init__(
-        self, n_columns: int, kept: Array | None, features: ClassFeatures, shifted: Array, offsets: Vector
+        self,
+        n_columns: int,
+        kept: Array | None,
+        features: ClassFeatures,
+        shifted: Array,
+        offsets: Vector,
+        basis: Any = None,
     ) -> None:
-        self.shape = (features.width, n_columns)
+        self.shape, self._basis = (features.width, n_columns), basis
         self.kept, self.features, self._shifted, self._offsets = kept, features, shifted, offsets
 
     def convert(self, matrix: Matrix) -> Matrix:
@@ -43,14 +51,17 @@ class ColumnMap:
 
     def to_weights(self, coef: Any, intercept: Vector) -> Vector:
         weights = self.flatten(coef).astype(np.float64, copy=False)
-        if not self.features.has_intercept:
-            return weights
-        return np.concatenate([weights, intercept + self._offset_scores(weights)])
+        intercept = intercept + self._offset_scores(weights)
+        if self._basis is not None:
+            weights = (self._basis.T @ weights.reshape(-1, self.shape[0])).reshape(-1)
+        return np.concatenate([weights, intercept]) if self.features.has_intercept else weights
 
     def to_coefficients(self, weights: Vector) -> tuple[Any, Vector]:
         """`coef_`, stored predicate by predicate as the kernels read it, and `intercept_`."""
         features, width = self.features, self.shape[0]
         pairs, intercept = weights[: features.n_pairs], np.zeros(width)
+        if self._basis is not None:
+            pairs = (self._basis @ pairs.reshape(-1, width)).reshape(-1)
         if features.has_intercept:
             intercept = weights[features.n_pairs :] - self._offset_scores(pairs)
             intercept -= intercept.mean() if width > 1 else 0
@@ -86,10 +97,16 @@ class Columns(ColumnMap):
         has_intercept: bool,
         keep_empty: bool,
         centre: bool = False,
+        l1: float | None = None,
     ) -> None:
-        """`centre` moves dense columns to their medians, for a solver that changes one weight at a time."""
+        """`centre` moves dense columns to their medians, for a solver that changes one weight at a time.
+
+        `l1` is the L1 term of a prior that treats all weights alike, if only its optimum matters and not the way there.
+        """
         matrix, n_labels = events.matrix, len(events.classes)
         kept = kept_columns(events.column_counts() if min_count > 1 else matrix.column_counts, min_count, keep_empty)
+        if l1 and matrix.starts is not None:
+            kept = _strong_columns(events, kept, l1)
         matrix = _select(matrix, kept)
         if observed_pairs:
             features = ClassFeatures.observed(matrix.to_scipy(), events.labels, n_labels, has_intercept)
@@ -97,8 +114,11 @@ class Columns(ColumnMap):
             features = ClassFeatures(matrix.shape[1], n_labels, has_intercept)
         find = _off_centre_columns if centre and matrix.starts is None and not observed_pairs else _far_columns
         shifted, offsets = find(matrix) if has_intercept else (np.empty(0, int), np.empty(0))
-        super().__init__(events.matrix.shape[1], kept, features, shifted, offsets)
-        self.matrix = _shift(matrix, shifted, offsets)
+        self.matrix, basis = _shift(matrix, shifted, offsets), None
+        if l1 == 0 and not observed_pairs:
+            self.matrix, basis = merge_lone_columns(self.matrix, features.width)
+            features = replace(features, n_predicates=self.matrix.shape[1])
+        super().__init__(events.matrix.shape[1], kept, features, shifted, offsets, basis)
 
 
 def kept_columns(counts: Array, min_count: int, keep_empty: bool) -> Array | None:
@@ -108,6 +128,14 @@ def kept_columns(counts: Array, min_count: int, keep_empty: bool) -> Array | Non
             raise ValueError(f"No column of X is non-zero in min_count={min_count} rows. Lower min_count.")
         return np.flatnonzero(counts >= min_count)
     return np.flatnonzero(counts) if not keep_empty and 0 < np.count_nonzero(counts) < len(counts) / 2 else None
+
+
+def _strong_columns(events: Events, kept: Array | None, l1: float) -> Array | None:
+    """No slope of the loss exceeds Σ s · |x|, so where the L1 term does, it holds a column's weights at zero."""
+    strong = np.flatnonzero(events.weights @ abs(events.matrix.to_scipy()) > l1)
+    if kept is not None:
+        strong = np.intersect1d(strong, kept, assume_unique=True)
+    return strong if 0 < len(strong) < events.matrix.shape[1] else kept
 
 
 def column_ranges(X: Any) -> tuple[Vector, Vector]:

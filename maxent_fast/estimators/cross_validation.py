@@ -153,8 +153,6 @@ class _Search:
         self, model: MaxEntClassifier, events: Events, Cs: Vector, l1_ratios: Vector, scorer: Scorer | None
     ) -> None:
         self._model, self._events, self._Cs, self._l1_ratios, self._scorer = model, events, Cs, l1_ratios, scorer
-        has_plain_prior = all(setting is None for setting in (model.prior_mean, model.prior_strength, model.bounds))
-        self._may_rotate = has_plain_prior and not l1_ratios.any() and model.min_count == 1 and scorer is None
         self._stopped = threading.Event()
         self.unfinished: list[tuple[float, FitResult]] = []
 
@@ -190,16 +188,16 @@ class _Search:
     def _scores(self, split: Split, n_threads: int, count_fit: Callable[[], Any]) -> Array:
         scores = np.full((len(self._l1_ratios), len(self._Cs)), np.nan)
         try:
-            fold = Fold(self._model, self._events, *split, n_threads, self._may_rotate)
+            fold = Fold(self._model, self._events, *split, n_threads)
         except NothingToScore:
             return scores
         for row, l1_ratio in zip(scores, self._l1_ratios, strict=True):
-            for place, (weights, result) in enumerate(fold.path(self._Cs, l1_ratio, self._stop_if_asked)):
+            for place, (coef, intercept, result) in enumerate(fold.path(self._Cs, l1_ratio, self._stop_if_asked)):
                 if result.status is Status.INTERRUPTED:
                     raise KeyboardInterrupt
                 if not result.converged:
                     self.unfinished.append((self._Cs[place], result))
-                row[place] = fold.score(weights, self._scorer)
+                row[place] = fold.score(coef, intercept, self._scorer)
                 count_fit()
         return scores
 

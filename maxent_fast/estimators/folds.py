@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.classifier import MaxEntClassifier
@@ -17,9 +16,6 @@ from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import Callback, FitResult, minimise
 
-# A fold is rewritten in another basis only if that leaves at most this share of its columns.
-MOST_KEPT = 0.7
-
 Scorer = Callable[..., float]
 
 
@@ -28,24 +24,12 @@ class NothingToScore(Exception):
 
 
 class Fold:
-    """`model` has the settings and the features' names. `events` have no class weights yet.
+    """`model` has the settings and the features' names. `events` have no class weights yet."""
 
-    With `may_rotate`, neither the prior nor the score tells one orthonormal basis of the weights from another.
-    """
-
-    def __init__(
-        self, model: MaxEntClassifier, events: Events, train: Array, test: Array, n_threads: int, may_rotate: bool
-    ) -> None:
+    def __init__(self, model: MaxEntClassifier, events: Events, train: Array, test: Array, n_threads: int) -> None:
         self._model, self._n_threads = copy.copy(model), n_threads
         self._held_out = _part(events, test, n_threads)
-        training = _training_part(events, train, model.class_weight, n_threads)
-        if may_rotate and (basis := _narrower_basis(training.matrix)) is not None:
-            training, self._held_out = (
-                replace(part, matrix=Matrix.of(part.matrix.to_csr() @ basis)) for part in (training, self._held_out)
-            )
-        self._classes = training.classes
-        self._columns = model._columns(training)
-        self._problem = model._problem(training, self._columns, n_threads)
+        self._training = training = _training_part(events, train, model.class_weight, n_threads)
         places = {label: place for place, label in enumerate(training.classes.tolist())}
         labels = np.array([places.get(label, -1) for label in events.classes.tolist()])[self._held_out.labels]
         # A label that training lacks costs an infinite loss under every prior.
@@ -54,15 +38,19 @@ class Fold:
         if not len(self._scored_rows):
             raise NothingToScore
 
-    def path(self, Cs: Vector, l1_ratio: float, callback: Callback) -> Iterator[tuple[Vector, FitResult]]:
-        """The fit at each C, in rising order."""
-        model, columns = self._model, self._columns
+    def path(self, Cs: Vector, l1_ratio: float, callback: Callback) -> Iterator[tuple[Any, Vector, FitResult]]:
+        """`coef_`, `intercept_` and the result at each C, in rising order."""
+        model = self._model
+        # The weakest prior needs the most columns.
+        model.C, model.l1_ratio = Cs[-1], l1_ratio
+        columns = model._columns(self._training)
+        problem = model._problem(self._training, columns, self._n_threads)
         fits: list[tuple[float, Vector]] = []
         for C in Cs:
-            model.C, model.l1_ratio = C, l1_ratio
+            model.C = C
             penalty = build_penalty(model, columns.features.n_pairs, columns.flatten, self._n_threads)
             weights, result = minimise(
-                self._problem,
+                problem,
                 penalty,
                 _start(fits, C, penalty),
                 solver=model.solver,
@@ -71,17 +59,17 @@ class Fold:
                 callback=callback,
             )
             fits = [*fits[-1:], (C, weights)]
-            yield weights, result
+            yield *columns.to_coefficients(weights), result
 
-    def score(self, weights: Vector, scorer: Scorer | None) -> float:
+    def score(self, coef: Any, intercept: Vector, scorer: Scorer | None) -> float:
         """By a scikit-learn scorer or, for None, as the mean log-probability."""
-        held_out, (coef, intercept) = self._held_out, self._columns.to_coefficients(weights)
+        held_out, classes = self._held_out, self._training.classes
         if scorer is None:
-            rows, n_labels = self._scored_rows, len(self._classes)
+            rows, n_labels = self._scored_rows, len(classes)
             logs = predict(held_out.matrix, coef, intercept, n_labels, Output.LOG_PROBABILITIES, self._n_threads)
             return float(np.average(logs[rows, self._scored_labels], weights=held_out.weights[rows]))
         model = MaxEntClassifier(**{**self._model.get_params(), "n_threads": self._n_threads})
-        model.classes_, model.coef_, model.intercept_ = self._classes, coef, intercept
+        model.classes_, model.coef_, model.intercept_ = classes, coef, intercept
         model.n_features_in_, model.vocabulary_ = coef.shape[1], None
         options = {} if (held_out.weights == 1).all() else {"sample_weight": held_out.weights}
         return float(scorer(model, held_out.matrix.to_scipy(), held_out.classes[held_out.labels], **options))
@@ -98,24 +86,6 @@ def _start(fits: list[tuple[float, Vector]], C: float, penalty: Penalty) -> Vect
         start[penalty.holds(last)] = 0
     start += last
     return start
-
-
-def _narrower_basis(matrix: Matrix) -> Any:
-    """Fewer orthonormal columns that span the same rows, or None if too little is gained.
-
-    Under a Gaussian prior, the weights of the columns that occur in just one row are in proportion to their values, so
-    one column can stand for them all. In text, that is about half of the vocabulary.
-    """
-    counts = matrix.column_counts
-    shared = np.flatnonzero(counts > 1)
-    if not 0 < len(shared) <= MOST_KEPT * len(counts):
-        return None
-    lone = (matrix.to_csr() @ sparse.diags_array((counts == 1).astype(np.float64))).tocsr()
-    norms = np.sqrt(lone.power(2).sum(axis=1))
-    lone = sparse.diags_array(1 / norms[norms > 0]) @ lone[np.flatnonzero(norms)]
-    if len(shared) + lone.shape[0] > MOST_KEPT * len(counts):
-        return None
-    return sparse.vstack([sparse.eye_array(len(counts), format="csr")[shared], lone]).T.tocsr()
 
 
 def _part(events: Events, rows: Array, n_threads: int) -> Events:

@@ -16,7 +16,7 @@ from maxent_fast.layouts.candidates import Order, Rows
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.quadratic import direct_step
+from maxent_fast.solvers.quadratic import DirectModel
 
 # Residuals must reach the first share of their column's range, and aim for the second of its spread under p.
 RESIDUAL, AIMED_RESIDUAL = 1e-10, 1e-11
@@ -180,7 +180,7 @@ def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point
     for _ in range(MOST_STEPS):
         spreads = np.sqrt(dual.hessian_diagonal(point.weights) + np.square(point.gradient))
         residuals = np.abs(point.slope)
-        step = direct_step(point, dual.hessian.copy())
+        step = DirectModel(point, dual.hessian.copy()).step()
         if (residuals <= np.minimum(AIMED_RESIDUAL * spreads + rounding, RESIDUAL * ranges)).all():
             if not _is_settled(dual, step, ranges):
                 return Outcome.NEAR_BOUNDARY, point
@@ -203,7 +203,7 @@ def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point
             break
     if not (np.abs(point.slope) <= RESIDUAL * ranges + rounding).all():
         return Outcome.STALLED, point
-    step = direct_step(point, dual.hessian.copy())
+    step = DirectModel(point, dual.hessian.copy()).step()
     return Outcome.INTERIOR if _is_settled(dual, step, ranges) else Outcome.NEAR_BOUNDARY, point
 
 

@@ -1,6 +1,6 @@
 """A checked matrix in the form that the kernels read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,20 +29,20 @@ class Matrix:
     starts: Array | None
     columns: Array
     values: Array | None
+    known_counts: Array | None = field(default=None, compare=False)
+    known_range: tuple[float, float] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, X: Any, n_threads: int = 1) -> Self:
         """Check a two-dimensional array or a SciPy sparse matrix, and store it in the form that suits it."""
         matrix = cls._of_sparse(X) if sparse.issparse(X) else cls._of_dense(X, n_threads)
-        lowest, highest = matrix.__dict__["value_range"] = matrix._find_range(n_threads)
+        lowest, highest = matrix._find_range(n_threads)
         if np.isnan(lowest):
             raise ValueError("X contains NaN. Fill in or drop the missing values first.")
         if max(-lowest, highest) > LARGEST_VALUE:
             raise ValueError(f"X contains infinity or a value larger in size than {LARGEST_VALUE:g}.")
-        if matrix.starts is not None and lowest == highest == 1:
-            # Set in place, to keep what has been counted.
-            object.__setattr__(matrix, "values", None)
-        return matrix
+        is_binary = matrix.starts is not None and lowest == highest == 1
+        return replace(matrix, values=None if is_binary else matrix.values, known_range=(lowest, highest))
 
     @classmethod
     def viewing(cls, X: Any) -> Self:
@@ -73,8 +73,7 @@ class Matrix:
             merged = matrix.to_scipy().copy()
             merged.sum_duplicates()
             return cls._of_sparse(merged)
-        matrix.__dict__["column_counts"] = counts
-        return matrix
+        return replace(matrix, known_counts=counts)
 
     @classmethod
     def _of_dense(cls, X: Array, n_threads: int) -> Self:
@@ -97,7 +96,7 @@ class Matrix:
     @cached_property
     def value_range(self) -> tuple[float, float]:
         """The least and greatest stored value."""
-        return self._find_range(1)
+        return self.known_range or self._find_range(1)
 
     def _find_range(self, n_threads: int) -> tuple[float, float]:
         if self.values is None or not self.values.size:
@@ -107,17 +106,13 @@ class Matrix:
     @cached_property
     def column_counts(self) -> Array:
         """The stored entries of each column."""
+        if self.known_counts is not None:
+            return self.known_counts
         if self.starts is None:
             return np.full(self.shape[1], self.shape[0])
         counts = np.zeros(self.shape[1], np.int64)
         matrices.count_columns(self.starts, self.columns, counts)
         return counts
-
-    def column_ranges(self, n_parts: int) -> Array:
-        """Cut the columns into ranges with about equally many entries."""
-        cuts = np.searchsorted(run_starts(self.column_counts), np.linspace(0, self.n_entries, n_parts + 1))
-        cuts[-1] = self.shape[1]
-        return cuts.astype(np.int64)
 
     def astype(self, dtype: DTypeLike) -> Self:
         if self.values is None or self.values.dtype == dtype:
@@ -128,10 +123,7 @@ class Matrix:
         return self if self.values is None else self._with_values(np.square(self.values))
 
     def _with_values(self, values: Array) -> Self:
-        matrix = replace(self, values=values)
-        if "column_counts" in self.__dict__:
-            matrix.__dict__["column_counts"] = self.column_counts
-        return matrix
+        return replace(self, values=values, known_range=None)
 
     def to_csr(self) -> Any:
         return sparse.csr_array(self.to_scipy())

@@ -13,11 +13,13 @@ from maxent_fast.solvers.alternating import alternating
 from maxent_fast.solvers.dual import dual
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs import lbfgs
-from maxent_fast.solvers.newton import newton, solves_directly
+from maxent_fast.solvers.newton import newton, reuses_hessians, solves_directly
 from maxent_fast.solvers.quadratic import direct_work
 
-# Dual ascent takes the time of about a hundred passes, and Newton's method about ten steps.
-NEWTON_PASSES, NEWTON_WORK, NEWTON_STEPS = 10, 2e7, 10
+# Dual ascent takes the time of about a hundred passes. Newton's method needs about ten Hessians, or three where it can
+# use each for several steps.
+DUAL_PASSES, HESSIANS, REUSED_HESSIANS = 100, 10, 3
+NEGLIGIBLE_WORK = 2e8
 PASSES_PER_DUAL_ITERATE = 12
 # L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl.
 LBFGS_PASSES = 3000
@@ -27,8 +29,8 @@ MOST_UNEVENNESS = 1000
 
 
 def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    newton_is_cheap = isinstance(problem, HasHessian) and direct_work(problem) <= max(
-        NEWTON_PASSES * problem.pass_work, NEWTON_WORK
+    newton_is_cheap = isinstance(problem, HasHessian) and _newton_work(problem, penalty) <= max(
+        DUAL_PASSES * problem.pass_work, NEGLIGIBLE_WORK
     )
     skipped = 0
     if isinstance(problem, HasOwnSteps):
@@ -49,6 +51,10 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
         yield replace(iterate, solver="lbfgs")
 
 
+def _newton_work(problem: HasHessian, penalty: Penalty) -> float:
+    return (REUSED_HESSIANS if reuses_hessians(problem, penalty) else HESSIANS) * direct_work(problem)
+
+
 def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
     if not (penalty.is_uniform and penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4):
         return False
@@ -61,7 +67,7 @@ def _dual_while_fast(
     """Follow dual ascent until, at its recent pace, it would take longer than the next solver needs in all."""
     window, budget = 10, float(LBFGS_PASSES)
     if isinstance(problem, HasHessian) and solves_directly(problem):
-        window, budget = 3, NEWTON_STEPS * direct_work(problem) / problem.pass_work
+        window, budget = 3, _newton_work(problem, penalty) / problem.pass_work
     gaps, objectives = [], []
     for iterate in dual(problem, penalty, start, tol):
         yield replace(iterate, solver="dual")

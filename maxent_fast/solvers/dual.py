@@ -21,6 +21,9 @@ from maxent_fast.solvers.iterate import Iterate
 # A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0. Past it, κ gives a typical row the second.
 EASY_STIFFNESS, CHOSEN_STIFFNESS = 12.0, 6.0
 INTERCEPT_STIFFNESS = 0.2
+# In the first sweep a row meets weights that know nothing of the rows after it, so its best step is too long.
+# Where there is a κ, that holds it back enough.
+FIRST_CAUTION = 2.5
 SINGLE_PRECISION_TOL = 1e-7
 MOST_SWEEPS, MOST_IDLE_CHECKS = 4, 30
 
@@ -56,13 +59,15 @@ class _Ascent:
     def iterates(self, start: Vector, tol: float) -> Iterator[Iterate]:
         """One every few rounds, since the objective takes a pass of its own."""
         state, penalty, schedule = self._state, self._penalty, _Schedule(self._state, self._terms.rate)
-        objective = state.begin(start, self._terms) + (penalty.value(start) if start.any() else 0)
+        is_cold = not start.any()
+        caution = FIRST_CAUTION if is_cold and not self._kappa else 1.0
+        objective = state.begin(start, self._terms) + (0 if is_cold else penalty.value(start))
         yield Iterate(objective, np.inf, lambda: start)
         age, least_gap, idle_checks, gap_per_gain = 0, np.inf, 0, 1.0
         while idle_checks < MOST_IDLE_CHECKS:
             for _ in range(4 + schedule.count // 12):
                 for _ in range(self.sweeps):
-                    gain = state.ascend(schedule.next_rows())
+                    gain, caution = state.ascend(schedule.next_rows(), caution), 1.0
                 moved = state.move_centre(min(self._most_momentum, age / (age + 3)))
                 age = age + 1 if moved.agreement >= 0 else 0
                 outer_gap = self._outer_gap(moved)

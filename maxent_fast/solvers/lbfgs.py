@@ -9,20 +9,17 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from maxent_fast.arrays import Vector
-from maxent_fast.kernels import updates
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point, search_line
-
-MOST_PAIRS, FEWEST_PAIRS = 30, 4
-MEMORY_VALUES = 4_000_000
+from maxent_fast.solvers.secants import Secants
 
 
 def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     point, trial = Point.at(problem, penalty, start, rough=True), Point.unset(problem, penalty, start.copy())
     ridge = penalty.per_weight(penalty.l2, problem.n_weights)
-    memory = _Memory(problem.n_weights, penalty.n_threads)
+    memory = Secants(problem.n_weights, penalty.n_threads)
     count, refresh_at, unseen_steps = 0, 0, 0
     while True:
         if count == refresh_at:
@@ -56,41 +53,3 @@ def _preconditioner(point: Point, ridge: Vector) -> Callable[[Vector], Vector]:
     curvature += 1e-3 * point.problem.hessian_diagonal(np.zeros_like(ridge))
     inverse = np.divide(1, curvature, out=np.ones_like(curvature), where=curvature > 0)
     return lambda slope: inverse * slope
-
-
-class _Memory:
-    """The last steps and changes of gradient, in storage allocated once."""
-
-    def __init__(self, size: int, n_threads: int) -> None:
-        capacity = min(max(MEMORY_VALUES // max(size, 1), FEWEST_PAIRS), MOST_PAIRS)
-        self._steps, self._changes = np.empty((capacity, size)), np.empty((capacity, size))
-        self._curvatures, self._shares = np.empty(capacity), np.empty(capacity)
-        self._n_threads = n_threads
-        self.newest_first: list[int] = []
-
-    def remember(self, before: Point, after: Point, ridge: Vector) -> None:
-        free = set(range(len(self._steps))).difference(self.newest_first)
-        slot = min(free) if free else self.newest_first.pop()
-        step = np.subtract(after.weights, before.weights, out=self._steps[slot])
-        if before.penalty.is_smooth:
-            change = np.subtract(after.slope, before.slope, out=self._changes[slot])
-        else:
-            change = np.subtract(after.gradient, before.gradient, out=self._changes[slot])
-            change += ridge * step
-            # Only the curvature among the weights that move matters.
-            change[step == 0] = 0
-        self._curvatures[slot] = step @ change
-        if self._curvatures[slot] > 0:
-            self.newest_first.insert(0, slot)
-
-    def direction(self, slope: Vector, precondition: Callable[[Vector], Vector]) -> Vector:
-        direction = -slope
-        if not self.newest_first:
-            return precondition(direction)
-        pairs = (self._steps, self._changes, self._curvatures, np.array(self.newest_first, np.int64))
-        updates.unwind(*pairs, direction, self._shares, self._n_threads)
-        direction = precondition(direction)
-        change = self._changes[self.newest_first[0]]
-        direction *= self._curvatures[self.newest_first[0]] / (change @ precondition(change))
-        updates.rewind(*pairs, direction, self._shares, self._n_threads)
-        return direction

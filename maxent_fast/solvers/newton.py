@@ -1,7 +1,8 @@
 """Newton's method: step along the d that minimises g·d + ½ dᵀHd + penalty(w + d).
 
-With few weights d is exact. With many it comes from preconditioned conjugate gradients, stopped early (Dembo,
-Eisenstat and Steihaug 1982), or under L1 or bounds from coordinate descent (Lee, Sun and Saunders 2014).
+With few weights d is exact, and a costly H goes on to precondition some steps of L-BFGS. With many weights d comes from
+preconditioned conjugate gradients, stopped early (Dembo, Eisenstat and Steihaug 1982), or under L1 or bounds from
+coordinate descent (Lee, Sun and Saunders 2014).
 """
 
 import functools
@@ -16,16 +17,19 @@ from maxent_fast.solvers.coordinates import working_set_steps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point, search_line
 from maxent_fast.solvers.quadratic import (
+    DirectModel,
     conjugate_gradient_step,
     damped_share,
     decrement,
-    direct_step,
     direct_work,
     step_floor,
 )
+from maxent_fast.solvers.secants import Secants
 
 # An exact step is worth this many passes, or this many multiplications however small the data.
 DIRECT_PASSES, DIRECT_WORK = 300, 1e9
+# A Hessian that took more multiplications than the first figure serves up to this many further steps.
+LEAST_REUSED_WORK, MOST_SECANT_STEPS = 2e7, 8
 MOST_PRODUCTS = 250
 LONG_STEP = 100.0
 MOST_DAMPED_SHARE, MOST_CREEPING_STEPS = 0.01, 30
@@ -35,20 +39,28 @@ def solves_directly(problem: HasHessian) -> bool:
     return direct_work(problem) <= max(DIRECT_PASSES * problem.pass_work, DIRECT_WORK)
 
 
+def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
+    # Without a full prior, it takes exact steps to show whether the data are separable.
+    return penalty.is_smooth and penalty.covers_all and direct_work(problem) > LEAST_REUSED_WORK
+
+
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
     if solves_directly(problem):
-        return _exact_steps(problem, point, trial)
+        return _exact_steps(problem, point, trial, tol)
     if not penalty.is_smooth and isinstance(problem, HasCells):
         return working_set_steps(problem, point, trial, tol)
     return _truncated_steps(problem, point, trial)
 
 
-def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:
-    unseen_steps = creeping_steps = 0
+def _exact_steps(problem: HasHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
+    unseen_steps = creeping_steps = n_secant_steps = 0
+    if reuses_hessians(problem, point.penalty):
+        n_secant_steps = min(int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
     while unseen_steps < 4 and creeping_steps < MOST_CREEPING_STEPS:
         matrix = problem.hessian(point.weights).matrix()
-        step = direct_step(point, matrix)
+        model = DirectModel(point, matrix)
+        step = model.step()
         gap = decrement(point, step)
         damped = damped_share(point, matrix, step, gap)
         creeping_steps = creeping_steps + 1 if damped > 0.95 else 0
@@ -62,7 +74,20 @@ def _exact_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[It
             if not (LONG_STEP < reach < np.inf and search_line(point, LONG_STEP / reach * step, trial)):
                 return
         unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
-        point, trial = trial, point
+        point, trial = _secant_steps(model, trial, point, n_secant_steps, tol)
+
+
+def _secant_steps(model: DirectModel, point: Point, before: Point, count: int, tol: float) -> tuple[Point, Point]:
+    """Go on with the factorised Hessian, corrected by each step, at the cost of one pass a step."""
+    secants = Secants(len(point.weights), 1)
+    for _ in range(count):
+        secants.remember(before, point, model.ridge)
+        direction = secants.direction(point.slope, model.solve)
+        is_close = decrement(point, direction) < max(0.1 * tol * point.objective, point.noise)
+        if is_close or not search_line(point, direction, before):
+            break
+        point, before = before, point
+    return point, before
 
 
 def _floor_of_step(problem: HasHessian, objective: float, gap: float, step: Vector) -> float:

@@ -1,5 +1,8 @@
 """Minimising the quadratic model of the objective at a point: g·d + ½ dᵀHd + penalty(w + d)."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -46,26 +49,37 @@ def damped_share(point: Point, matrix: Array, step: Vector, decrement: float) ->
     return damped / max(decrement, damped) if damped > point.noise else 0.0
 
 
-def solve_positive(matrix: Array, right_side: Vector) -> Vector:
-    """Solve a system that may be singular, as it is along a flat direction, whatever the units of its unknowns."""
-    if not len(right_side):
-        return right_side
+def positive_solver(matrix: Array) -> Callable[[Vector], Vector]:
+    """Factorise a system that may be singular, as it is along a flat direction, whatever the units of its unknowns."""
+    if not len(matrix):
+        return np.copy
     diagonal = matrix.diagonal()
     scales = 1 / np.sqrt(np.where(diagonal > 1e-280, diagonal, 1.0))
     for damping in (LEAST_DAMPING, 1e-10, 1e-7, 1e-4, 1e-1, len(scales)):
         scaled = matrix * scales * scales[:, None]
         scaled.flat[:: len(scales) + 1] += damping
-        _, solution, failed = lapack.dposv(scaled.T, scales * right_side, overwrite_a=True)
+        factor, failed = lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
         if not failed:
             break
-    return scales * solution
+    return lambda right_side: scales * lapack.dpotrs(factor, scales * right_side)[0]
 
 
-def direct_step(point: Point, matrix: Array) -> Vector:
-    """The model's exact minimiser. It overwrites the matrix."""
-    penalty, n = point.penalty, len(point.weights)
-    matrix.flat[:: n + 1] += penalty.per_weight(penalty.l2, n)
-    return solve_positive(matrix, -point.slope) if penalty.is_smooth else _active_set_step(point, matrix)
+class DirectModel:
+    """The model at a point, given the loss's Hessian as a matrix, which it overwrites."""
+
+    def __init__(self, point: Point, matrix: Array) -> None:
+        self._point, self._matrix = point, matrix
+        self.ridge = point.penalty.per_weight(point.penalty.l2, len(matrix))
+        matrix.flat[:: len(matrix) + 1] += self.ridge
+
+    @cached_property
+    def solve(self) -> Callable[[Vector], Vector]:
+        return positive_solver(self._matrix)
+
+    def step(self) -> Vector:
+        """The exact minimiser."""
+        point = self._point
+        return self.solve(-point.slope) if point.penalty.is_smooth else _active_set_step(point, self._matrix)
 
 
 def _active_set_step(point: Point, matrix: Array) -> Vector:
@@ -86,7 +100,7 @@ def _active_set_step(point: Point, matrix: Array) -> Vector:
         free = ~held | (slope != 0)
         while True:
             direction = np.zeros_like(weights)
-            direction[free] = solve_positive(matrix[np.ix_(free, free)], -slope[free])
+            direction[free] = positive_solver(matrix[np.ix_(free, free)])(-slope[free])
             backwards = held & (direction * slope > 0)
             if not backwards.any():
                 break

@@ -2,5 +2,6 @@
 
 include "classes/single.pxi"
 include "common/scaling_equation.pxi"
+include "classes/gram.pxi"
 include "classes/planes.pxi"
 include "classes/sequential.pxi"

@@ -6,6 +6,8 @@ cdef extern from "classes/across.h" nogil:
 
 cdef enum:
     MOST_NEWTON_STEPS = 40
+    # Weights beyond this size are worth fetching ahead.
+    CACHED_BYTES = 1 << 20
 
 # After a Newton step this short, what remains is of the order of its square.
 cdef real SHORT_STEP = 0.15
@@ -16,8 +18,23 @@ ctypedef struct Outcome:
     real curvature  # 1 − Σ q²
 
 
+ctypedef struct Errand:
+    # The next row's weights, asked for a few at a time between sums. All at once, they would only queue.
+    const real* weights
+    const int32_t* columns
+    Py_ssize_t left, pitch, at_a_time
+
+
+cdef inline void run_errand(Errand* errand) noexcept nogil:
+    cdef Py_ssize_t e, count = min(errand.left, errand.at_a_time)
+    for e in range(count):
+        prefetch_span(errand.weights + errand.columns[e] * errand.pitch, errand.pitch * sizeof(real))
+    errand.columns += count
+    errand.left -= count
+
+
 cdef inline Outcome settle_many(
-    real* logs, real* scores, Py_ssize_t width, real stiffness, real* scratch, real* changes_out
+    real* logs, real* scores, Py_ssize_t width, real stiffness, Errand errand, real* scratch, real* changes_out
 ) noexcept nogil:
     """Solve log q + A·q = z + A·q_before − ν with Σ q = 1, by Newton's method in log q.
 
@@ -34,6 +51,7 @@ cdef inline Outcome settle_many(
     cdef int _
     for v in range(n_vectors):
         k = v * LANES
+        run_errand(&errand)
         mass, excess = vec_exp(load(logs + k)), load(logs + k) - load(scores + k)
         give = one / (one + stiffness * mass)
         store(before + k, mass)
@@ -48,6 +66,7 @@ cdef inline Outcome settle_many(
         longest, total, pull, slack = splat(0), splat(0), splat(0), splat(0)
         for v in range(n_vectors):
             k = v * LANES
+            run_errand(&errand)
             change = (load(excesses + k) + shift) * load(gives + k)
             moved = first_lanes(width - k, vec_min(load(logs + k) - change, splat(0)), 2 * EXP_FLOOR)
             mass = vec_exp(moved)
@@ -67,6 +86,7 @@ cdef inline Outcome settle_many(
     scale, pull, total, slack = one / splat(lane_sum(total)), splat(0), splat(0), splat(0)
     for v in range(n_vectors):
         k = v * LANES
+        run_errand(&errand)
         mass = load(masses + k) * scale
         change = mass - load(before + k) * scale_before
         store(gives + k, mass)
@@ -109,21 +129,29 @@ cdef class Ascent:
     cdef Scratch scratch
     cdef const real[::1] row_weights, squared_norms
     cdef real[::1] weights, logs, curvatures
-    cdef real rate, intercept_rate, threshold
+    cdef real rate, intercept_rate, threshold, caution
     # During a sweep over dense rows, the weights lie here, label by label.
     cdef real* by_label
+    cdef Py_ssize_t most_fetched
+    cdef float errand_share
 
     def __init__(self, Rows rows, row_weights, squared_norms, weights, logs, curvatures):
         self.rows, self.row_weights, self.squared_norms = rows, row_weights, squared_norms
         self.weights, self.logs, self.curvatures = weights, logs, curvatures
         self.scratch = Scratch(1, 6 * padded(rows.width) * sizeof(real))
+        if rows.size * sizeof(real) > CACHED_BYTES and rows.starts and rows.pair_starts == NULL:
+            self.most_fetched = CACHED_BYTES // 16 // (rows.pitch * sizeof(real))
+            self.errand_share = LANES / (3.0 * padded(rows.width))
 
-    def ascend(self, const int64_t[::1] order, real rate, real intercept_rate, real threshold):
-        """Give each row in `order`, in turn, its best distribution. Return about twice the dual objective's rise."""
+    def ascend(self, const int64_t[::1] order, real rate, real intercept_rate, real threshold, real caution):
+        """Give each row in `order`, in turn, its best distribution. Return about twice the dual objective's rise.
+
+        A `caution` above 1 shortens the steps, by taking each row to be that many times as stiff.
+        """
         cdef Py_ssize_t position, start, n = order.shape[0]
         cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (4 * self.rows.row_work)) + 1
         cdef double gain = 0
-        self.rate, self.intercept_rate, self.threshold = rate, intercept_rate, threshold
+        self.rate, self.intercept_rate, self.threshold, self.caution = rate, intercept_rate, threshold, caution
         cdef bint turned = self.rows.starts == NULL and self.rows.width > 1 and threshold == 0
         cdef Scratch turning = Scratch(1, turned * self.rows.width * padded(self.rows.n_predicates) * sizeof(real))
         self.by_label = NULL
@@ -165,6 +193,11 @@ cdef class Ascent:
         if row.values:
             prefetch_span(row.values, min(row.size, 1024) * sizeof(real))
 
+    cdef inline Errand errand_for(self, Py_ssize_t i) noexcept nogil:
+        cdef Row row = self.rows.row(i)
+        cdef Py_ssize_t size = min(row.size, self.most_fetched)
+        return Errand(&self.weights[0], row.columns, size, self.rows.pitch, <int>(size * self.errand_share) + 1)
+
     cdef inline double visit(self, Py_ssize_t i, Py_ssize_t following) noexcept nogil:
         cdef Py_ssize_t k, width = self.rows.width, pitch = self.rows.pitch
         cdef real* weights = &self.weights[0]
@@ -172,25 +205,23 @@ cdef class Ascent:
         cdef real* scores = <real*>self.scratch.part(0)
         cdef real* changes = scores + padded(width)
         cdef real row_weight = self.row_weights[i]
-        cdef real stiffness = row_weight * (self.rate * self.squared_norms[i] + self.intercept_rate)
+        cdef real stiffness = self.caution * row_weight * (self.rate * self.squared_norms[i] + self.intercept_rate)
         cdef Row row = self.rows.row(i)
         cdef Outcome outcome
         if self.by_label:
             store(scores + pitch - LANES, splat(0))
             dot_each(self.by_label, padded(row.size), width, row.values, row.size, scores)
+        elif self.threshold:
+            self.score_shrunk(row, scores)
         else:
-            if self.threshold:
-                self.score_shrunk(row, scores)
-            else:
-                self.rows.score_row(weights, row, scores)
-            self.rows.fetch_weights(weights, following)
+            self.rows.score_row(weights, row, scores)
         if self.rows.has_intercept:
             add_scaled(scores, 1, intercepts, pitch)
         if width == 1:
             outcome = settle_two(&self.logs[i], scores[0], stiffness, changes)
         else:
-            outcome = settle_many(&self.logs[i * self.rows.stride], scores, width, stiffness, changes + padded(width),
-                                  changes)
+            outcome = settle_many(&self.logs[i * self.rows.stride], scores, width, stiffness,
+                                  self.errand_for(following), changes + padded(width), changes)
         if self.rows.has_intercept:
             add_scaled(intercepts, -self.intercept_rate * row_weight, changes, pitch)
         if width == 1:

@@ -10,8 +10,7 @@ cdef enum:
     # Amounts wait in a table of this size for their owners.
     SHARED_BYTES = 1 << 19
     OWNED_BATCH = 256
-    # Weights beyond this size are worth fetching ahead.
-    CACHED_BYTES = 1 << 20
+    TURNS = 16
 
 ctypedef struct Row:
     const int32_t* columns
@@ -69,13 +68,6 @@ cdef class Rows:
         if self.values:
             row.values = self.values + self.starts[i]
         return row
-
-    cdef inline void fetch_weights(self, const real* weights, Py_ssize_t i) noexcept nogil:
-        cdef Row row = self.row(i)
-        cdef Py_ssize_t e
-        if self.size * sizeof(real) > CACHED_BYTES and self.width > 1 and self.pair_starts == NULL:
-            for e in range(min(row.size, 32)):
-                prefetch_span(weights + row.columns[e] * self.pitch, self.pitch * sizeof(real))
 
     cdef inline void score_row(self, const real* weights, Row row, real* scores_out) noexcept nogil:
         """Scores without the intercepts, and zeros as padding."""
@@ -207,8 +199,10 @@ cdef class Rows:
         self, Step step, const real* weights, Py_ssize_t start, Py_ssize_t end, int part, real* blocks, bint shared,
         Rows target, real* sums,
     ) noexcept nogil:
-        # Parts take blocks in turn, which evens out the work when long rows lie together.
-        cdef Py_ssize_t count, first = start + part * self.block_rows
+        # Parts take runs of blocks in turn: several each, which evens out the work when long rows lie together, and
+        # long ones, so that the processor does not fetch ahead into another part's rows.
+        cdef Py_ssize_t run_blocks = max(1, (end - start) // (self.block_rows * self.n_parts * TURNS))
+        cdef Py_ssize_t count, done = 0, first = start + part * run_blocks * self.block_rows
         cdef double result = 0
         cdef real* block = blocks
         while first < end:
@@ -221,7 +215,8 @@ cdef class Rows:
             if sums:
                 target.add_block(sums, first, count, block, 0, self.n_predicates)
                 target.add_intercepts(sums, count, block)
-            first += self.n_parts * self.block_rows
+            done += 1
+            first += self.block_rows * (1 if done % run_blocks else 1 + (self.n_parts - 1) * run_blocks)
         return result
 
     cdef void add_shared(

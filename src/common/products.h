@@ -128,6 +128,16 @@ INLINE void add_scaled(real *target, real scale, const real *source, ptrdiff_t n
     for (; j < n; j++) target[j] += scale * source[j];
 }
 
+/* Four scaled rows at once, which spares three quarters of the stores. */
+INLINE void add_four(real *target, const real *scales, ptrdiff_t step, const real *rows, ptrdiff_t pitch, ptrdiff_t n) {
+    const real a = scales[0], b = scales[step], c = scales[2 * step], d = scales[3 * step];
+    const real *w = rows, *x = w + pitch, *y = x + pitch, *z = y + pitch;
+    ptrdiff_t j = 0;
+    for (; j + LANES <= n; j += LANES)
+        store(target + j, load(target + j) + (a * load(w + j) + b * load(x + j) + c * load(y + j) + d * load(z + j)));
+    for (; j < n; j++) target[j] += a * w[j] + b * x[j] + c * y[j] + d * z[j];
+}
+
 /* A dense factor whose element (a, b) is at values[a * step_a + b * step_b], so it serves as its own transpose. */
 typedef struct {
     const real *values;
@@ -159,11 +169,18 @@ static void add_product(Factor left, const real *table, ptrdiff_t pitch, ptrdiff
                         ptrdiff_t out_pitch) {
     ptrdiff_t k = 0;
     if (pitch == 1 && left.step_b == 1) {
-        for (ptrdiff_t a = 0; a < left.n_a; a++) out[a * out_pitch] += dot(left.values + a * left.step_a, table, left.n_b);
+        for (ptrdiff_t a = 0; a < left.n_a; a++) {
+            const real *row = left.values + a * left.step_a;
+            /* There is too little to compute per byte for the processor's own fetching to keep up. */
+            for (size_t byte = 0; byte < left.n_b * sizeof(real); byte += 64) prefetch((void *)((uintptr_t)row + byte + 4096));
+            out[a * out_pitch] += dot(row, table, left.n_b);
+        }
         return;
     }
     if (out_pitch == 1 && left.step_a == 1) {
-        for (ptrdiff_t b = 0; b < left.n_b; b++) add_scaled(out, table[b * pitch], left.values + b * left.step_b, left.n_a);
+        ptrdiff_t b = 0;
+        for (; b + 4 <= left.n_b; b += 4) add_four(out, table + b * pitch, pitch, left.values + b * left.step_b, left.step_b, left.n_a);
+        for (; b < left.n_b; b++) add_scaled(out, table[b * pitch], left.values + b * left.step_b, left.n_a);
         return;
     }
     /* Four vectors go as two and two: a tile of one leaves the multipliers idle. */

@@ -140,6 +140,39 @@ def compress(const number[:, ::1] dense, const int64_t[::1] starts, int32_t[::1]
             compress_row(&dense[i, 0], starts[i + 1] - starts[i], &columns_out[starts[i]], &values_out[starts[i]])
 
 
+def merge_lone(const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] values, Py_ssize_t n_columns,
+               int32_t[::1] places, double[::1] shares, int64_t[::1] starts_out, int32_t[::1] columns_out,
+               double[::1] values_out):
+    """Move each entry to its column's place. A row's entries whose place is −1 give way to a new column, their norm.
+
+    Store that column as their place, and value / norm as their share. Return the new number of columns.
+    """
+    cdef const double* value_data = double_data(values)
+    cdef Scratch scratch = Scratch(1, (places.shape[0] + 1) * sizeof(int64_t))
+    cdef int64_t* lone = <int64_t*>scratch.part(0)
+    cdef Py_ssize_t i, e, k, n_lone, place, kept = 0
+    cdef double norm
+    with nogil:
+        for i in range(starts.shape[0] - 1):
+            n_lone, norm = 0, 0
+            # Every entry is written to both lists and one of them advances, which needs no unpredictable branch.
+            for e in range(starts[i], starts[i + 1]):
+                place = places[columns[e]]
+                columns_out[kept], values_out[kept], lone[n_lone] = place, value_data[e] if value_data else 1, e
+                kept, n_lone = kept + (place >= 0), n_lone + (place < 0)
+            for k in range(n_lone):
+                norm += value_data[lone[k]] * value_data[lone[k]] if value_data else 1
+            if norm > 0:
+                norm = sqrt(norm)
+                for k in range(n_lone):
+                    places[columns[lone[k]]] = n_columns
+                    shares[columns[lone[k]]] = (value_data[lone[k]] if value_data else 1) / norm
+                columns_out[kept], values_out[kept] = n_columns, norm
+                kept, n_columns = kept + 1, n_columns + 1
+            starts_out[i + 1] = kept
+    return n_columns
+
+
 def colour_rows(const int64_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_columns, int64_t[::1] colours_out):
     """Give rows that share a column different colours: the first free one of 64, or else one of their own."""
     cdef Scratch scratch = Scratch(1, n_columns * sizeof(uint64_t))

@@ -12,6 +12,16 @@ cdef inline double least_slope(Prior prior, double weight, double loss_slope) no
     return (max(leftward, 0.0) if weight > prior.lower else 0) + (min(rightward, 0.0) if weight < prior.upper else 0)
 
 
+cdef double sum_of_squares(const double* values, Py_ssize_t n, int n_threads) except? -1:
+    cdef int part, n_parts = threads_for(n, n_threads)
+    cdef Scratch sums = Scratch(n_parts, sizeof(double))
+    cdef Py_ssize_t first
+    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+        first = share_start(n, part, n_parts)
+        (<double*>sums.part(part))[0] = dot(values + first, values + first, share_start(n, part + 1, n_parts) - first)
+    return sums.total(n_parts)
+
+
 def penalty_value(penalty, const double[::1] weights, const double[::1] gradient=None, double[::1] slope_out=None):
     """Return the penalty. Given the loss's gradient, also store the objective's least subgradient."""
     cdef Priors priors = Priors(penalty)
@@ -20,6 +30,8 @@ def penalty_value(penalty, const double[::1] weights, const double[::1] gradient
     cdef bint with_slope = gradient is not None
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
     cdef double total
+    if priors.ridge and not with_slope:
+        return priors.ridge / 2 * sum_of_squares(double_data(weights), priors.n_penalised, penalty.n_threads)
     for part in prange(n_parts, nogil=True, num_threads=n_parts):
         total = 0
         for j in range(share_start(n, part, n_parts), share_start(n, part + 1, n_parts)):
@@ -50,6 +62,9 @@ def lowest_sum(penalty, const double[::1] slope, double scale):
     cdef int part, n_parts = threads_for(n, penalty.n_threads)
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
     cdef double total
+    # Under a weaker prior, a slope whose square underflows could still count.
+    if priors.ridge > 1e-30:
+        return -scale * scale / (2 * priors.ridge) * sum_of_squares(double_data(slope), n, penalty.n_threads)
     for part in prange(n_parts, nogil=True, num_threads=n_parts):
         total = 0
         for j in range(share_start(n, part, n_parts), share_start(n, part + 1, n_parts)):

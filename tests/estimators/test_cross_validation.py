@@ -11,7 +11,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxent_fast import MaxEntClassifier, MaxEntClassifierCV, load
 from maxent_fast.estimators import folds
-from maxent_fast.layouts.matrix import Matrix
 
 CS = [0.01, 0.3, 10]
 
@@ -187,16 +186,3 @@ def test_a_saved_model_still_opens():
     model = load(Path(__file__).parents[1] / "saved_models" / "classifier_cv.maxent")
     assert (model.C_, model.scores_.shape) == (1, (2, 1, 2))
     assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.4171800994, 0.5828199006])
-
-
-@pytest.mark.parametrize("pairs", ["all", "observed"])
-def test_merging_the_columns_of_one_row_changes_no_score(pairs, monkeypatch):
-    random = np.random.default_rng(0)
-    X = random.normal(size=(30, 400)) * (random.random((30, 400)) < np.r_[[0.5] * 5, [0.04] * 395])
-    y, basis = np.arange(30) % 3, folds._narrower_basis(Matrix.of(X[:15]))
-    assert basis.shape[1] < 100
-    assert X[:15] @ basis @ basis.T == pytest.approx(X[:15])
-    model = MaxEntClassifierCV(CS, cv=2, fold_tol=1e-12, pairs=pairs)
-    merged = model.fit(X, y).scores_
-    monkeypatch.setattr(folds, "MOST_KEPT", 0)
-    assert merged == pytest.approx(model.fit(X, y).scores_, rel=1e-5)

@@ -71,6 +71,13 @@ def test_curvature(pair):
         assert_close(hessian.matrix() @ direction, product)
 
 
+@pytest.mark.parametrize("n_columns", [1, 11, 12, 30])
+def test_the_dense_hessian_at_the_edges_of_its_panels(n_columns, isa, n_threads):
+    compiled, expected = problem_pair(*random_data("dense", 4001, n_columns, 3), n_threads=n_threads)
+    weights, direction = random_weights(compiled), random_weights(compiled, seed=2)
+    assert_close(compiled.hessian(weights).matrix() @ direction, expected.hessian(weights).product(direction))
+
+
 def test_predictions(pair):
     compiled, expected = pair
     features, weights = compiled.features, random_weights(compiled)
@@ -96,7 +103,7 @@ def test_a_round_of_dual_ascent_keeps_its_identities(pair, rough):
     compiled, expected = pair
     state, n = compiled.dual(rough=rough), compiled.features.n_pairs
     state.begin(np.zeros(compiled.n_weights), Proximal(rate=0.01, pull=0, threshold=0.005, intercept_rate=0.01))
-    gains = [state.ascend(np.arange(len(compiled.labels))) for _ in range(3)]
+    gains = [state.ascend(np.arange(len(compiled.labels)), caution) for caution in (2, 1, 1)]
     state.move_centre(0)
     weights, (loss, gaps), tolerance = state.iterate(), state.row_gaps(), 1e-4 if rough else 1e-10
     assert gains[0] > gains[1] > gains[2] > 0

@@ -73,9 +73,9 @@ class ClassDual:
         self._weights[:] = passes.pack(warm if is_warm else cold)
         return loss
 
-    def ascend(self, order: Array) -> float:
+    def ascend(self, order: Array, caution: float = 1.0) -> float:
         terms = self._terms
-        gain: float = self._ascent.ascend(order, terms.rate, terms.intercept_rate, terms.threshold)
+        gain: float = self._ascent.ascend(order, terms.rate, terms.intercept_rate, terms.threshold, caution)
         return gain
 
     def move_centre(self, momentum: float) -> Movement:
@@ -87,7 +87,9 @@ class ClassDual:
         return Movement(drift, intercept_drift, agreement)
 
     def _move_pairs(self, momentum: float) -> tuple[float, float]:
-        vectors, terms = (self._weights, self._iterate, self._centre), self._terms
+        terms = self._terms
+        # Without a pull the centre is the iterate, and its memory is never touched.
+        vectors = self._weights, self._iterate, self._centre if terms.pull else self._iterate
         squares, sizes, drift, agreement = self._passes.kernel.move_centre(
             *(vector[: self._n_pairs] for vector in vectors),
             terms.threshold,

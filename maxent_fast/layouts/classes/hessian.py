@@ -4,15 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.diagonal import LEAST_CURVATURE
 from maxent_fast.layouts.matrix import Matrix
-
-CHUNK_VALUES = 1 << 19
 
 
 class ClassHessian:
@@ -59,21 +56,10 @@ class ClassHessian:
 
     def _gram(self, row_weights: Array) -> Array:
         """Σ h · xxᵀ, with a 1 appended to each x."""
-        passes, matrix = self._passes, self._passes.matrix
-        n_rows, size = matrix.shape[0], matrix.shape[1] + 1
-        half = np.zeros((size, size), passes.dtype)
-        if matrix.starts is None:
-            X, roots, step = matrix.to_scipy(), np.sqrt(row_weights)[:, None], max(64, CHUNK_VALUES // size)
-            syrk = blas.get_blas_funcs("syrk", dtype=passes.dtype)
-            scaled = np.empty((min(step, n_rows), size), passes.dtype)
-            for first in range(0, n_rows, step):
-                chunk = scaled[: n_rows - first]
-                chunk[:, -1:] = roots[first : first + step]
-                np.multiply(X[first : first + step], chunk[:, -1:], out=chunk[:, :-1])
-                syrk(1.0, chunk.T, 1.0, half.T, overwrite_c=True)
-        else:
-            passes.kernel.half_gram(passes.rows, row_weights, half)
-        gram = np.add(half, half.T, dtype=np.float64)
+        passes, size = self._passes, self._passes.matrix.shape[1] + 1
+        half = np.empty((size, size))
+        passes.kernel.half_gram(passes.rows, row_weights, half)
+        gram = half + half.T
         gram.flat[:: size + 1] /= 2
         return gram
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxent_fast import kernels
-from maxent_fast.arrays import Array, Vector, aligned_zeros, require_memory
+from maxent_fast.arrays import Array, Vector, aligned_zeros, require_memory, run_starts
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 
@@ -14,6 +14,8 @@ from maxent_fast.layouts.matrix import Matrix
 MOST_PADDED_DOUBLES = 250_000
 # Each thread gets its own copy of the sums up to this size. Past it, each owns a range of predicates.
 MOST_PRIVATE_BYTES = 2 << 20
+# A predicate that comes back only after this many bytes of others has left the cache, and costs this many times more.
+CACHED_BYTES, UNCACHED_COST = 1 << 20, 3
 
 
 class Passes:
@@ -52,9 +54,19 @@ class Passes:
             features.has_intercept,
             features.pair_starts,
             features.pair_labels,
-            matrix.column_ranges(self.n_threads) if is_wide else None,
+            self._owner_starts if is_wide else None,
             self.n_threads,
         )
+
+    @cached_property
+    def _owner_starts(self) -> Array:
+        """Cut the predicates into a range for each thread, of about equal work."""
+        counts, matrix = self.matrix.column_counts, self.matrix
+        is_cached = counts * CACHED_BYTES > matrix.n_entries * self.pitch * self.dtype.itemsize
+        work = run_starts(np.where(is_cached, counts, UNCACHED_COST * counts))
+        cuts = np.searchsorted(work, np.linspace(0, work[-1], self.n_threads + 1))
+        cuts[-1] = matrix.shape[1]
+        return cuts.astype(np.int64)
 
     def new_weights(self) -> Array:
         return aligned_zeros(self.rows.size, self.dtype)

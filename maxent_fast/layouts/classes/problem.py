@@ -89,7 +89,7 @@ class ClassProblem:
         # Fetching an entry costs about as much as a vector of eight products, and an exponential as ten.
         return 2.0 * (products + 8 * matrix.n_entries) + 10.0 * matrix.shape[0] * (features.width + 8)
 
-    @property
+    @cached_property
     def matrix_work(self) -> float:
         return ClassHessian.matrix_work(self.matrix, self.features, self.pass_work)
 

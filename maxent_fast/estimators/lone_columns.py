@@ -1,0 +1,37 @@
+"""One column in place of all those that occur in just one row. In text, they are about half of the vocabulary.
+
+Under a Gaussian prior, the best weights of a row's lone columns are in proportion to their values. So a column that holds
+the norm of those values gives the same scores, the same prior and the same optimum.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_fast.kernels import matrices
+from maxent_fast.layouts.matrix import Matrix
+
+# Merging copies the matrix, which pays once it concerns this many weights in all, and for each entry.
+FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY = 20_000, 0.3
+
+
+def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
+    """The narrower matrix X · B, and the orthonormal columns B. Where too little is gained, the same one and None."""
+    counts = matrix.column_counts
+    is_shared = counts > 1
+    n_shared, n_rows = np.count_nonzero(is_shared), matrix.shape[0]
+    if matrix.starts is None or not n_shared:
+        return matrix, None
+    if (len(counts) - n_shared) * width < max(FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY * matrix.n_entries):
+        return matrix, None
+    places = np.cumsum(is_shared, dtype=np.int32) * is_shared - 1
+    shares = is_shared.astype(np.float64)
+    starts, columns, values = np.zeros(n_rows + 1, np.int64), np.empty_like(matrix.columns), np.empty(matrix.n_entries)
+    source = matrix.astype(np.float64)
+    n_columns = matrices.merge_lone(
+        source.starts, source.columns, source.values, n_shared, places, shares, starts, columns, values
+    )
+    merged_counts = np.concatenate([counts[is_shared], np.ones(n_columns - n_shared, np.int64)])
+    merged = Matrix((n_rows, n_columns), starts, columns[: starts[-1]], values[: starts[-1]], merged_counts)
+    return merged, sparse.csr_array((shares, places.clip(0), np.arange(len(counts) + 1)), (len(counts), n_columns))

@@ -1,0 +1,76 @@
+# Σ hᵢ·xᵢxᵢᵀ, with a 1 appended to each x. A classifier's Hessian is made of such blocks.
+
+cdef enum:
+    # Dense rows are copied, this many at a time, into panels that are one tile wide and stay in the cache.
+    PANEL_ROWS = 128
+    PANEL = 12
+    # Threads keep a matrix each, up to this size in all.
+    MOST_GRAM_BYTES = 1 << 28
+
+
+cdef void add_sparse_squares(
+    Rows rows, const real* row_weights, Py_ssize_t start, Py_ssize_t end, real* gram, Py_ssize_t pitch
+) noexcept nogil:
+    cdef Py_ssize_t i, e, d = rows.n_predicates
+    cdef real amount
+    cdef Row row
+    for i in range(start, end):
+        row = rows.row(i)
+        for e in range(row.size):
+            amount = row_weights[i] * row.values[e] if row.values else row_weights[i]
+            scatter_column(gram + row.columns[e] * pitch, 1, row.columns, row.values, e + 1, amount)
+            gram[row.columns[e] * pitch + d] += amount
+        gram[d * pitch + d] += row_weights[i]
+
+
+cdef inline void spread_over_panels(Row row, real scale, real* place) noexcept nogil:
+    cdef Py_ssize_t panel, j, n_whole = row.size // PANEL
+    for panel in range(n_whole):
+        for j in range(PANEL):
+            place[j] = scale * row.values[panel * PANEL + j]
+        place += PANEL * PANEL_ROWS
+    for j in range(row.size % PANEL):
+        place[j] = scale * row.values[n_whole * PANEL + j]
+    place[row.size % PANEL] = scale
+
+
+cdef void add_dense_squares(
+    Rows rows, const real* row_weights, Py_ssize_t start, Py_ssize_t end, real* gram, Py_ssize_t pitch, real* panels
+) noexcept nogil:
+    cdef Py_ssize_t i, a, b, count
+    while start < end:
+        count = min(<Py_ssize_t>PANEL_ROWS, end - start)
+        for i in range(count):
+            spread_over_panels(rows.row(start + i), sqrt(row_weights[start + i]), panels + i * PANEL)
+        for a in range(pitch // PANEL):
+            for b in range(a + 1):
+                add_product(Factor(panels + a * PANEL * PANEL_ROWS, PANEL, count, 1, PANEL),
+                            panels + b * PANEL * PANEL_ROWS, PANEL, PANEL, gram + (a * pitch + b) * PANEL, pitch)
+        start += count
+
+
+def half_gram(Rows rows, row_weights, real[:, ::1] gram_out):
+    """Each pair of columns is counted on one side of the diagonal only."""
+    cdef const real* weights = real_data(row_weights)
+    cdef bint is_dense = rows.starts == NULL
+    cdef Py_ssize_t j, first, last, count, start = 0, size = gram_out.shape[0]
+    cdef Py_ssize_t pitch = (size + PANEL - 1) // PANEL * PANEL, n_bytes = pitch * pitch * sizeof(real)
+    cdef int part, n_parts = min(rows.n_parts, MOST_GRAM_BYTES // n_bytes + 1)
+    cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (rows.row_work / rows.stride) ** 2)
+    chunk_rows += n_parts * (PANEL_ROWS if is_dense else 1)
+    cdef Scratch copies = Scratch(n_parts, n_bytes)
+    cdef Scratch panels = Scratch(n_parts, is_dense * PANEL_ROWS * pitch * sizeof(real))
+    while start < rows.n_rows:
+        count = min(chunk_rows, rows.n_rows - start)
+        for part in prange(n_parts, nogil=True, num_threads=n_parts):
+            first, last = start + share_start(count, part, n_parts), start + share_start(count, part + 1, n_parts)
+            if is_dense:
+                add_dense_squares(rows, weights, first, last, <real*>copies.part(part), pitch, <real*>panels.part(part))
+            else:
+                add_sparse_squares(rows, weights, first, last, <real*>copies.part(part), pitch)
+        PyErr_CheckSignals()
+        start += count
+    gram_out[:, :] = 0
+    for part in range(n_parts):
+        for j in range(size):
+            add_scaled(&gram_out[j, 0], 1, <real*>copies.part(part) + j * pitch, j + 1 if is_dense else size)
