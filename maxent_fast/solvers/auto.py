@@ -23,7 +23,9 @@ NEGLIGIBLE_WORK = 2e8
 PASSES_PER_DUAL_ITERATE = 12
 # L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl.
 LBFGS_PASSES = 3000
-SETTLED_CHANGE = 3e-3
+# Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over at
+# the first of these gaps, or at the second if Newton's steps are exact.
+L1_GAP, DIRECT_L1_GAP = 2e-4, 3e-2
 # A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
 MOST_UNEVENNESS = 1000
 
@@ -65,9 +67,9 @@ def _dual_while_fast(
     problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float
 ) -> Generator[Iterate, None, Vector]:
     """Follow dual ascent until, at its recent pace, it would take longer than the next solver needs in all."""
-    window, budget = 10, float(LBFGS_PASSES)
+    window, budget, l1_gap = 10, float(LBFGS_PASSES), L1_GAP
     if isinstance(problem, HasHessian) and solves_directly(problem):
-        window, budget = 3, _newton_work(problem, penalty) / problem.pass_work
+        window, budget, l1_gap = 3, _newton_work(problem, penalty) / problem.pass_work, DIRECT_L1_GAP
     gaps, objectives = [], []
     for iterate in dual(problem, penalty, start, tol):
         yield replace(iterate, solver="dual")
@@ -78,11 +80,6 @@ def _dual_while_fast(
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
             if not PASSES_PER_DUAL_ITERATE * remaining < pace * budget:
                 break
-        # Under L1 alone the objective settles long before the bound does, and Newton's method closes that faster.
-        if (
-            not penalty.l2[0]
-            and len(gaps) > 2
-            and abs(objectives[-2] - objectives[-1]) < SETTLED_CHANGE * objectives[-1]
-        ):
+        if not penalty.l2[0] and gaps[-1] < max(2 * tol, l1_gap) * objectives[-1]:
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

@@ -26,7 +26,9 @@ def working_set_steps(problem: HasCells, point: Point, trial: Point, tol: float)
     while idle_steps < MOST_IDLE_STEPS:
         working_set = WorkingSet(problem, point, damping, rare)
         yield (iterate := working_set.iterate(gain, tol))
-        step = working_set.step()
+        # The last step takes the longest, and need only just reach `tol`.
+        accuracy = min(max(0.5 * tol * point.objective / max(iterate.estimate, 1e-300), STEP_ACCURACY), 0.3)
+        step = working_set.step(accuracy)
         gain, length = abs(float(point.slope @ step)), search_line(point, step, trial, across_kinks=True)
         if not length and rare == LEAST_RARE:
             return
@@ -56,8 +58,8 @@ class WorkingSet:
         floor = partial(self._floor, min(margin, 0.1))
         return replace(iterate, estimate=min(iterate.estimate, 2 * slackness), floor=floor)
 
-    def step(self) -> Vector:
-        return self._minimise(self._point.weights, self._point.gradient, STEP_ACCURACY)
+    def step(self, accuracy: float) -> Vector:
+        return self._minimise(self._point.weights, self._point.gradient, accuracy)
 
     def _floor(self, margin: float) -> float:
         """Take the tangent at the nearest weights where the L1 term holds every slope, with this share of it to spare.
