@@ -5,7 +5,7 @@ parts of the data combine by addition. The other protocols are extras that a lay
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -75,18 +75,26 @@ class HasHessian(Problem, Protocol):
         """The most that this step changes the log-odds between two outcomes of one row."""
 
 
-class Cells(NamedTuple):
-    """The Hessian among some weights, as dᵀHd = Σ_c masses[c] · (z_c − z̄_groups[c])².
+class Entries(NamedTuple):
+    """A sparse matrix, column after column."""
 
-    Here z = values · d is the change of each cell's score, and z̄ is its mean within a group, weighted by `shares`.
-    `values` is a CSC array with a column for each of `features`, and the cells of one group are adjacent in it.
+    rows: Array
+    values: Vector
+    n_rows: int
+
+
+class Cells(NamedTuple):
+    """The Hessian among some weights, as AᵀA − BᵀB, with a column of each matrix for each of `features`.
+
+    A is `added`, and has a row per cell. B is `removed`, and is empty or shares the columns' `starts`. `units` holds
+    each feature's largest value in size.
     """
 
     features: Array
-    values: Any
-    masses: Vector
-    shares: Vector
-    groups: Array
+    starts: Array
+    added: Entries
+    removed: Entries
+    units: Vector
 
 
 @runtime_checkable
@@ -174,6 +182,9 @@ class HasRowSweep(Problem, Protocol):
     @property
     def n_cells(self) -> int:
         """How many numbers the distributions take."""
+
+    @property
+    def scores_per_row(self) -> int: ...
 
     def unevenness(self) -> float:
         """A typical row's squared norm, over what it would be if all columns had the median column's units."""

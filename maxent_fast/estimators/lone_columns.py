@@ -1,7 +1,7 @@
 """One column in place of all those that occur in just one row. In text, they are about half of the vocabulary.
 
-Under a Gaussian prior, the best weights of a row's lone columns are in proportion to their values. So a column that holds
-the norm of those values gives the same scores, the same prior and the same optimum.
+Under a Gaussian prior, the best weights of a row's lone columns are in proportion to their values. So a column that
+holds the norm of those values gives the same scores, the same prior and the same optimum.
 """
 
 from typing import Any

@@ -40,17 +40,5 @@ def rewind(
 ) -> None: ...
 
 class Coordinates:
-    def __init__(
-        self,
-        penalty: Any,
-        features: Array,
-        starts: Array,
-        cells: Array,
-        values: Vector,
-        masses: Vector,
-        shares: Vector,
-        groups: Array,
-        damping: Vector,
-        curvatures_out: Vector,
-    ) -> None: ...
+    def __init__(self, penalty: Any, cells: Any, damping: Vector, curvatures_out: Vector) -> None: ...
     def descend(self, gradient: Vector, start: Vector, state: Vector) -> float: ...

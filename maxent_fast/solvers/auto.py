@@ -23,9 +23,11 @@ NEGLIGIBLE_WORK = 2e8
 PASSES_PER_DUAL_ITERATE = 12
 # L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl.
 LBFGS_PASSES = 3000
-# Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over at
-# the first of these gaps, or at the second if Newton's steps are exact.
-L1_GAP, DIRECT_L1_GAP = 2e-4, 3e-2
+# Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over
+# between these gaps: early if Newton's steps are exact or a row has few scores, since then they cost little.
+EARLY_L1_GAP, LATE_L1_GAP = 0.2, 2e-3
+# Under a strong prior it often proves them after all, within this many iterates.
+L1_PATIENCE = 14
 # A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
 MOST_UNEVENNESS = 1000
 
@@ -67,9 +69,11 @@ def _dual_while_fast(
     problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float
 ) -> Generator[Iterate, None, Vector]:
     """Follow dual ascent until, at its recent pace, it would take longer than the next solver needs in all."""
-    window, budget, l1_gap = 10, float(LBFGS_PASSES), L1_GAP
+    window, budget = 10, float(LBFGS_PASSES)
+    l1_gap = max(EARLY_L1_GAP / problem.scores_per_row**2, LATE_L1_GAP)
     if isinstance(problem, HasHessian) and solves_directly(problem):
-        window, budget, l1_gap = 3, _newton_work(problem, penalty) / problem.pass_work, DIRECT_L1_GAP
+        window, budget, l1_gap = 3, _newton_work(problem, penalty) / problem.pass_work, EARLY_L1_GAP
+    patience = L1_PATIENCE if l1_gap < EARLY_L1_GAP else 1
     gaps, objectives = [], []
     for iterate in dual(problem, penalty, start, tol):
         yield replace(iterate, solver="dual")
@@ -80,6 +84,7 @@ def _dual_while_fast(
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
             if not PASSES_PER_DUAL_ITERATE * remaining < pace * budget:
                 break
-        if not penalty.l2[0] and gaps[-1] < max(2 * tol, l1_gap) * objectives[-1]:
+        is_nearly_proven = gaps[-1] < 3 * tol * objectives[-1] and len(gaps) <= 2 * patience
+        if not penalty.l2[0] and len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1] and not is_nearly_proven:
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

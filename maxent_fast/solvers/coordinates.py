@@ -89,24 +89,10 @@ class WorkingSet:
         """The kernel, its features and their curvatures, and the size of its state."""
         point = self._point
         cells = self._problem.cells(point.weights, _chosen(point), self._rare)
-        features, values = cells.features.astype(np.int64), cells.values
-        curvatures = np.empty(len(features))
-        units = np.maximum.reduceat(np.append(np.abs(values.data), 0), values.indptr[:-1])
-        units[np.diff(values.indptr) == 0] = 1
+        features, curvatures = cells.features, np.empty(len(cells.features))
         slopes = np.abs(point.slope[features]) + 1e-3 * np.abs(point.gradient[features])
-        coordinates = updates.Coordinates(
-            point.penalty,
-            features,
-            values.indptr.astype(np.int64),
-            values.indices.astype(np.int32, copy=False),
-            values.data,
-            cells.masses,
-            cells.shares,
-            cells.groups,
-            self._damping * units * slopes,
-            curvatures,
-        )
-        return coordinates, features, curvatures, len(features) + len(cells.masses) + cells.groups.max(initial=0) + 1
+        coordinates = updates.Coordinates(point.penalty, cells, self._damping * cells.units * slopes, curvatures)
+        return coordinates, features, curvatures, len(features) + cells.added.n_rows + cells.removed.n_rows
 
     def _minimise(self, weights: Vector, slope: Vector, accuracy: float) -> Vector:
         coordinates, features, curvatures, state_size = self._model

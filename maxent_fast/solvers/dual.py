@@ -26,6 +26,9 @@ INTERCEPT_STIFFNESS = 0.2
 FIRST_CAUTION = 2.5
 SINGLE_PRECISION_TOL = 1e-7
 MOST_SWEEPS, MOST_IDLE_CHECKS = 4, 30
+# Under L1 alone the bound rests on the worst slope, which is about this many times a typical one. Single precision
+# cannot hold it still, so a fit that is close after so few sweeps goes on in double. A slow one is left to `auto`.
+WORST_SLOPE, QUICK_SWEEPS = 10, 20
 
 
 def dual(problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -80,6 +83,8 @@ class _Ascent:
             gap, gap_per_gain = inner_gap + outer_gap, inner_gap / gain if gain > 0 else 1.0
             schedule.favour(gaps, max(inner_gap, max(0.1 * tol, 1e-7) * objective))
             yield Iterate(objective, gap, state.iterate, self._floor)
+            if self._rough and not self._l2 and gap < 0.01 * objective and schedule.count < QUICK_SWEEPS:
+                return
             if objective > previous + max(0.3 * tol, 1e-12) * objective and schedule.count > 8 and self._kappa:
                 # Momentum magnifies what a round leaves unsolved. If more care has not cured that, it is rounding.
                 if self._rough and self.sweeps > 1:
@@ -91,7 +96,7 @@ class _Ascent:
         """About what the centre's pull and the intercepts' slope add to the gap of the round's own problem."""
         intercept_slopes = moved.intercept_drift / self._terms.intercept_rate**2
         slopes = self._kappa**2 * moved.drift + 0.3 * self._typical_norm * intercept_slopes
-        return slopes / (2 * self._l2) if self._l2 else float(np.sqrt(slopes * self._state.norms()[0]))
+        return slopes / (2 * self._l2) if self._l2 else WORST_SLOPE * float(np.sqrt(slopes * self._state.norms()[0]))
 
     def _exact_iterate(self, estimate: float) -> Iterate:
         weights = self._state.iterate()

@@ -32,6 +32,8 @@ DIRECT_PASSES, DIRECT_WORK = 300, 1e9
 LEAST_REUSED_WORK, MOST_SECANT_STEPS = 2e7, 8
 MOST_PRODUCTS = 250
 LONG_STEP = 100.0
+# Where large scores cancel, rounding hides a gain this small from the line search. A step this short is sure to gain.
+HIDDEN_GAIN, SHORT_STEP = 1e-10, 0.1
 MOST_DAMPED_SHARE, MOST_CREEPING_STEPS = 0.01, 30
 
 
@@ -68,7 +70,10 @@ def _exact_steps(problem: HasHessian, point: Point, trial: Point, tol: float) ->
         proven_gap = gap if damped <= MOST_DAMPED_SHARE else point.objective
         floor = functools.partial(_floor_of_step, problem, point.objective, proven_gap, step)
         yield Iterate(point.objective, gap, point.weights.copy, floor, is_exact=True)
-        if not search_line(point, step, trial, across_kinks=True):
+        if point.penalty.is_smooth and gap < HIDDEN_GAIN * point.objective and problem.score_range(step) < SHORT_STEP:
+            np.add(point.weights, step, out=trial.weights)
+            trial.evaluate(rough=False)
+        elif not search_line(point, step, trial, across_kinks=True):
             # Where probabilities have all but underflowed, the step is too long for the search to cut down.
             reach = problem.score_range(step)
             if not (LONG_STEP < reach < np.inf and search_line(point, LONG_STEP / reach * step, trial)):

@@ -16,14 +16,12 @@
     }
 
 INLINE real gather_column(const real *table, ptrdiff_t pitch, const int32_t *columns, const real *values, ptrdiff_t n) {
-    real even = 0, odd = 0;
+    real sum[4] = {0, 0, 0, 0};
     ptrdiff_t e = 0;
-    for (; e + 2 <= n; e += 2) {
-        even += (values ? values[e] : 1) * table[columns[e] * pitch];
-        odd += (values ? values[e + 1] : 1) * table[columns[e + 1] * pitch];
-    }
-    if (e < n) even += (values ? values[e] : 1) * table[columns[e] * pitch];
-    return even + odd;
+    for (; e + 4 <= n; e += 4)
+        UNROLLED for (int c = 0; c < 4; c++) sum[c] += (values ? values[e + c] : 1) * table[columns[e + c] * pitch];
+    for (; e < n; e++) sum[0] += (values ? values[e] : 1) * table[columns[e] * pitch];
+    return (sum[0] + sum[1]) + (sum[2] + sum[3]);
 }
 
 INLINE void gather_vectors(const int count, const real *table, ptrdiff_t pitch, const int32_t *columns,

@@ -139,9 +139,12 @@ def test_cells_give_the_hessian_among_their_features(case, isa):
     weights, chosen = random_weights(compiled), np.arange(compiled.n_weights)[::-3].copy()
     found, direction = compiled.cells(weights, chosen, 1e-9), np.zeros(compiled.n_weights)
     direction[chosen] = weights[chosen]
-    scores = found.values @ direction[found.features]
-    deviations = scores - np.bincount(found.groups, found.shares * scores)[found.groups]
-    assert_close(found.masses @ deviations**2, direction @ expected.hessian(weights).product(direction), 1e-5)
+    moves = np.repeat(direction[found.features], np.diff(found.starts))
+    added, removed = (
+        np.square(np.bincount(side.rows, side.values * moves)).sum() if side.n_rows else 0
+        for side in (found.added, found.removed)
+    )
+    assert_close(added - removed, direction @ expected.hessian(weights).product(direction), 1e-5)
 
 
 @pytest.mark.parametrize("seed", range(30))

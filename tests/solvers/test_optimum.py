@@ -74,6 +74,19 @@ def test_the_bound_is_true(solver, seed, request):
     assert result.objective / optimum - 1 <= result.bound + 1e-13 <= tol + 1e-13
 
 
+@pytest.mark.parametrize(("form", "n_labels"), [("binary", 2), ("dense", 4)])
+def test_a_reused_hessian_saves_iterations_and_keeps_the_bound_true(form, n_labels, monkeypatch):
+    monkeypatch.setattr(loop, "POLISH_WORK", 0)
+    problem, _ = problem_pair(*random_data(form, 2000, 60, n_labels))
+    penalty, results = penalty_for(problem, "l2"), []
+    for least_work in (np.inf, 0):
+        monkeypatch.setattr(newton, "LEAST_REUSED_WORK", least_work)
+        results.append(minimise(problem, penalty, solver="newton", tol=1e-7)[1])
+    optimum, (exact, reused) = minimise(problem, penalty, solver="lbfgs", tol=1e-12)[1].objective, results
+    assert reused.n_iter < exact.n_iter
+    assert reused.objective / optimum - 1 <= reused.bound + 1e-12 <= 1e-7
+
+
 @pytest.mark.parametrize("solver", ["auto", "newton", "lbfgs", "scgis", "iis"])
 @pytest.mark.parametrize("is_large", [False, True])
 def test_bounds_and_a_prior_per_weight(solver, is_large, request):

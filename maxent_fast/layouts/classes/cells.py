@@ -6,7 +6,7 @@ from scipy import sparse
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
-from maxent_fast.problem import Cells
+from maxent_fast.problem import Cells, Entries
 
 
 class CellSampler:
@@ -25,8 +25,7 @@ class CellSampler:
             variances = table[:, 0] * table[:, 1]
             rows = np.flatnonzero(variances > rare * self._draws[:, 0])
             masses = passes.row_weights[rows] * np.maximum(variances[rows], rare, dtype=np.float64)
-            values = self._X[rows][:, predicates].tocsc()
-            return Cells(chosen, values, masses, np.zeros(len(rows)), np.zeros(len(rows), np.int32))
+            return _unmixed_cells(chosen, self._X[rows][:, predicates].tocsc(), masses)
 
         rows, cell_labels = np.divmod(np.flatnonzero(table > rare * self._draws), table.shape[1])
         # A row with one cell has no curvature.
@@ -44,9 +43,22 @@ class CellSampler:
                 strict=True,
             )
         ]
-        shares = probabilities / np.bincount(rows, probabilities)[rows]
-        masses = passes.row_weights[rows] * probabilities
-        return Cells(chosen[by_label], _diagonal_of(blocks), masses, shares, rows.astype(np.int32))
+        cells = _unmixed_cells(chosen[by_label], _diagonal_of(blocks), passes.row_weights[rows] * probabilities)
+        # A change that all of a row's scores share has no effect, so their mean is taken out.
+        roots, added = np.sqrt(probabilities / np.bincount(rows, probabilities)[rows]), cells.added
+        means = Entries(rows.astype(np.int32)[added.rows], added.values * roots[added.rows], len(table))
+        return cells._replace(removed=means)
+
+
+def _unmixed_cells(features: Array, values: sparse.csc_array, masses: Vector) -> Cells:
+    """Σ mass · (the change of a cell's score)², given each cell's values."""
+    units = np.maximum.reduceat(np.append(np.abs(values.data), 0), values.indptr[:-1])
+    units[np.diff(values.indptr) == 0] = 1
+    rows = values.indices.astype(np.int32, copy=False)
+    added = Entries(rows, values.data * np.sqrt(masses)[rows], len(masses))
+    return Cells(
+        features.astype(np.int64), values.indptr.astype(np.int64), added, Entries(rows[:0], masses[:0], 0), units
+    )
 
 
 def _diagonal_of(blocks: list[sparse.csc_array]) -> sparse.csc_array:

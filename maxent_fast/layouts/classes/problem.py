@@ -122,6 +122,10 @@ class ClassProblem:
     def n_cells(self) -> int:
         return self.matrix.shape[0] * self.features.width
 
+    @property
+    def scores_per_row(self) -> int:
+        return self.features.width
+
     def unevenness(self) -> float:
         matrix = self.matrix
         if matrix.values is None:
