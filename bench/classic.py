@@ -15,7 +15,7 @@ from bench.workloads import WORKLOADS, available, problem_of
 from maxent_fast import MaxEntClassifier
 from maxent_fast.penalty import Penalty
 
-GAP, MOST_SECONDS = 1e-4, 3.0
+GAP, MOST_SECONDS = 1e-4, 4.0
 
 
 def solver_rows() -> Iterator[Row]:
@@ -23,6 +23,7 @@ def solver_rows() -> Iterator[Row]:
     for name, X, y in available("ppattach", "a9a", "mnist", "synthetic"):
         model = functools.partial(MaxEntClassifier, WORKLOADS[name].C, n_threads=N_THREADS)
         optimum = model(tol=1e-7).fit(X, y).result_.objective
+        reached_by_gis = None
         for solver in ("gis", "iis", "scgis", "lbfgs"):
             first = model(solver=solver, max_iter=3, tol=0).fit(X, y).result_.history
             limit = int(MOST_SECONDS / ((first[2].seconds - first[0].seconds) / 2))
@@ -30,6 +31,8 @@ def solver_rows() -> Iterator[Row]:
             last = next((record for record in history if record.objective / optimum - 1 <= GAP), history[-1])
             gap, each = last.objective / optimum - 1, (last.seconds - history[0].seconds) / last.iteration
             outcome = "reached" if gap <= GAP else f"stopped at {gap:.1e}"
+            reached_by_gis = reached_by_gis or last.objective
+            level = next((f"{r.iteration:,}" for r in history if r.objective <= reached_by_gis), "")
             yield [
                 f"`{name}`",
                 f"`{solver}`",
@@ -37,6 +40,7 @@ def solver_rows() -> Iterator[Row]:
                 f"{1e3 * each:.1f}",
                 f"{last.seconds:.2f}",
                 outcome,
+                level,
             ]
 
 
@@ -71,7 +75,8 @@ def gis_rows() -> Iterator[Row]:
 
 def main() -> None:
     warnings.filterwarnings("ignore", ".* reached its limit")
-    print(markdown(["Workload", "Solver", "Iterations", "ms each", "Seconds", "A gap of 1e-4"], solver_rows()))
+    titles = ["Workload", "Solver", "Iterations", "ms each", "Seconds", "A gap of 1e-4", "Iterations to GIS's gap"]
+    print(markdown(titles, solver_rows()))
     if any(available("mnist")):
         print(markdown(["500 IIS iterations on MNIST", "Test accuracy", "Seconds", "Target"], iis_rows()))
         print(markdown(["On `mnist`, in double precision", "ms", "Speed", "Target"], gis_rows()))

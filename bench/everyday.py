@@ -1,4 +1,4 @@
-"""Prediction and small fits against scikit-learn, growth with the rows, and the second thread.
+"""Prediction and small fits against scikit-learn, memory, growth with the rows, and the second thread.
 
 python -m bench.everyday
 """
@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
-from bench.measure import pass_seconds, seconds_of, timed
+from bench.measure import isolated, pass_seconds, seconds_of, timed
 from bench.tables import Row, markdown
 from bench.task import N_THREADS
 from bench.workloads import WORKLOADS, available, problem_of, synthetic
@@ -63,8 +63,19 @@ def thread_rows() -> Iterator[Row]:
         yield [f"`{name}`", f"{_pass_seconds(X, y, 1) / _pass_seconds(X, y, 2):.2f}×", f"{fits[0] / fits[1]:.2f}×"]
 
 
+def memory_rows() -> Iterator[Row]:
+    for name, X, y in available("pos"):
+        fits = [functools.partial(model.fit, X, y) for model in (MaxEntClassifier(), LogisticRegression())]
+        ours, theirs = (isolated(fit, lambda _: None, 3600) for fit in fits)
+        assert ours
+        assert theirs
+        share = f"{ours.added_bytes / theirs.added_bytes:.2f}"
+        yield [f"`{name}`", f"{ours.added_bytes / 1e6:,.0f}", f"{theirs.added_bytes / 1e6:,.0f}", share, "0.25"]
+
+
 def main() -> None:
     warnings.filterwarnings("ignore", "lbfgs failed")
+    print(markdown(["MB added by a default fit", "Ours", "scikit-learn", "Share", "Target"], memory_rows()))
     print(markdown(["Rows", "A pass, ms", "The fit, s", "Arrays added, MB"], growth_rows()))
     print(markdown(["Call", "Ours, ms", "scikit-learn, ms", "Ratio", "Target"], prediction_rows()))
     print(markdown(["Workload", "Second thread, a pass", "Second thread, the fit"], thread_rows()))

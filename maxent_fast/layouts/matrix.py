@@ -1,7 +1,7 @@
 """A checked matrix in the form that the kernels read."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -29,8 +29,8 @@ class Matrix:
     starts: Array | None
     columns: Array
     values: Array | None
-    known_counts: Array | None = field(default=None, compare=False)
-    known_range: tuple[float, float] | None = field(default=None, compare=False)
+    known_counts: Array | None = None
+    known_range: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, X: Any, n_threads: int = 1) -> Self:
@@ -50,7 +50,7 @@ class Matrix:
         if X.shape[1] > MOST_COLUMNS:
             raise ValueError(f"X has {X.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}.")
         if isinstance(X, np.ndarray):
-            return cls(X.shape, None, np.arange(X.shape[1], dtype=np.int32), _floats(X).reshape(-1))
+            return cls(X.shape, None, _all_columns(X.shape[1]), _floats(X).reshape(-1))
         starts, columns = np.ascontiguousarray(X.indptr, np.int64), X.indices
         if columns.dtype != np.int32:
             # Clipped, so that a wild index cannot wrap round to a valid one.
@@ -147,6 +147,12 @@ def checked_csr(X: Any) -> Any:
     elif X.format == "coo":
         X = sparse.coo_array((X.data, X.coords), shape=X.shape)
     return X.tocsr()
+
+
+@lru_cache(maxsize=1)
+def _all_columns(count: int) -> Array:
+    """Kept, since making it would take a tenth of the time of predicting one row."""
+    return np.arange(count, dtype=np.int32)
 
 
 def _floats(values: Array) -> Array:

@@ -147,11 +147,16 @@ INLINE void add_tile(const int height, const int count, Factor left, ptrdiff_t a
     vec sum[4][3];
     UNROLLED for (int h = 0; h < height; h++)
         UNROLLED for (int v = 0; v < count; v++) sum[h][v] = load(out + (a + h) * out_pitch + v * LANES);
-    for (ptrdiff_t b = 0; b < left.n_b; b++)
+    /* Rows that lie end to end come from memory, so the next tile's are asked for meanwhile. */
+    uintptr_t ahead = (uintptr_t)left.values + (a + height) * left.step_a * sizeof(real);
+    const size_t pace = left.step_b == 1 ? height * sizeof(real) : 0;
+    for (ptrdiff_t b = 0; b < left.n_b; b++, ahead += pace) {
+        if (height > 1) prefetch((void *)ahead);
         UNROLLED for (int h = 0; h < height; h++) {
             real value = left.values[(a + h) * left.step_a + b * left.step_b];
             UNROLLED for (int v = 0; v < count; v++) sum[h][v] += value * load(table + b * pitch + v * LANES);
         }
+    }
     UNROLLED for (int h = 0; h < height; h++)
         UNROLLED for (int v = 0; v < count; v++) store(out + (a + h) * out_pitch + v * LANES, sum[h][v]);
 }
@@ -188,9 +193,13 @@ static void add_product(Factor left, const real *table, ptrdiff_t pitch, ptrdiff
     for (; width - k >= LANES; k += LANES) add_tiles(1, left, table + k, pitch, out + k, out_pitch);
     for (; k < width; k++)
         for (ptrdiff_t a = 0; a < left.n_a; a++) {
-            real sum = 0;
-            for (ptrdiff_t b = 0; b < left.n_b; b++) sum += left.values[a * left.step_a + b * left.step_b] * table[b * pitch + k];
-            out[a * out_pitch + k] += sum;
+            const real *row = left.values + a * left.step_a;
+            real sum[4] = {0, 0, 0, 0};
+            ptrdiff_t b = 0;
+            for (; b + 4 <= left.n_b; b += 4)
+                UNROLLED for (int c = 0; c < 4; c++) sum[c] += row[(b + c) * left.step_b] * table[(b + c) * pitch + k];
+            for (; b < left.n_b; b++) sum[0] += row[b * left.step_b] * table[b * pitch + k];
+            out[a * out_pitch + k] += (sum[0] + sum[1]) + (sum[2] + sum[3]);
         }
 }
 

@@ -54,10 +54,10 @@ def _unmixed_cells(features: Array, values: sparse.csc_array, masses: Vector) ->
     """Σ mass · (the change of a cell's score)², given each cell's values."""
     units = np.maximum.reduceat(np.append(np.abs(values.data), 0), values.indptr[:-1])
     units[np.diff(values.indptr) == 0] = 1
-    rows = values.indices.astype(np.int32, copy=False)
+    rows, starts = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int64)
     added = Entries(rows, values.data * np.sqrt(masses)[rows], len(masses))
     return Cells(
-        features.astype(np.int64), values.indptr.astype(np.int64), added, Entries(rows[:0], masses[:0], 0), units
+        features.astype(np.int64), starts, added, Entries(rows[:0], masses[:0], 0), units
     )
 
 
