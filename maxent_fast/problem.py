@@ -162,6 +162,9 @@ class Dual(Protocol):
         A `caution` above 1 shortens the steps.
         """
 
+    def recompute(self) -> None:
+        """Derive the weights afresh from the centre and the distributions, which sheds the rounding of the steps."""
+
     def move_centre(self, momentum: float) -> Movement:
         """Take the weights as the new iterate, and put the centre past it by this share of the last step."""
 

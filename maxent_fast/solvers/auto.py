@@ -27,7 +27,7 @@ LBFGS_PASSES = 3000
 # between these gaps: early if Newton's steps are exact or a row has few scores, since then they cost little.
 EARLY_L1_GAP, LATE_L1_GAP = 0.2, 2e-3
 # Under a strong prior it often proves them after all, within this many iterates.
-L1_PATIENCE = 14
+L1_PATIENCE = 8
 # A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
 MOST_UNEVENNESS = 1000
 
@@ -84,7 +84,6 @@ def _dual_while_fast(
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
             if not PASSES_PER_DUAL_ITERATE * remaining < pace * budget:
                 break
-        is_nearly_proven = gaps[-1] < 3 * tol * objectives[-1] and len(gaps) <= 2 * patience
-        if not penalty.l2[0] and len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1] and not is_nearly_proven:
+        if not penalty.l2[0] and len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1]:
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

@@ -25,10 +25,12 @@ INTERCEPT_STIFFNESS = 0.2
 # Where there is a κ, that holds it back enough.
 FIRST_CAUTION = 2.5
 SINGLE_PRECISION_TOL = 1e-7
+# In single precision, the weights drift from the distributions by enough to matter over this many sweeps.
+FRESH_SWEEPS = 40
 MOST_SWEEPS, MOST_IDLE_CHECKS = 4, 30
-# Under L1 alone the bound rests on the worst slope, which is about this many times a typical one. Single precision
-# cannot hold it still, so a fit that is close after so few sweeps goes on in double. A slow one is left to `auto`.
-WORST_SLOPE, QUICK_SWEEPS = 10, 20
+# Under L1 alone the bound rests on the worst slope, which is about this many times a typical one.
+# It feels the drift sooner.
+WORST_SLOPE, FRESH_L1_SWEEPS = 10, 16
 
 
 def dual(problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -66,16 +68,22 @@ class _Ascent:
         caution = FIRST_CAUTION if is_cold and not self._kappa else 1.0
         objective = state.begin(start, self._terms) + (0 if is_cold else penalty.value(start))
         yield Iterate(objective, np.inf, lambda: start)
-        age, least_gap, idle_checks, gap_per_gain = 0, np.inf, 0, 1.0
+        age, least_gap, idle_checks, gap_per_gain, goal = 0, np.inf, 0, 1.0, 0.9 * tol
+        fresh_until = fresh_sweeps = FRESH_SWEEPS if self._l2 else FRESH_L1_SWEEPS
         while idle_checks < MOST_IDLE_CHECKS:
+            if self._rough and schedule.count >= fresh_until:
+                state.recompute()
+                fresh_until = schedule.count + fresh_sweeps
             for _ in range(4 + schedule.count // 12):
                 for _ in range(self.sweeps):
                     gain, caution = state.ascend(schedule.next_rows(), caution), 1.0
                 moved = state.move_centre(min(self._most_momentum, age / (age + 3)))
                 age = age + 1 if moved.agreement >= 0 else 0
                 outer_gap = self._outer_gap(moved)
-                if gap_per_gain * gain + outer_gap < 0.9 * tol * objective:
+                if gap_per_gain * gain + outer_gap < goal * objective:
                     yield self._exact_iterate(gap_per_gain * gain + outer_gap)
+                    # It was not proven, and checks after every round would crowd out the work.
+                    goal /= 3
                     break
             loss, gaps = state.row_gaps()
             previous, objective = objective, loss + float(np.dot((self._l2 / 2, self._l1), state.norms()))
@@ -83,8 +91,6 @@ class _Ascent:
             gap, gap_per_gain = inner_gap + outer_gap, inner_gap / gain if gain > 0 else 1.0
             schedule.favour(gaps, max(inner_gap, max(0.1 * tol, 1e-7) * objective))
             yield Iterate(objective, gap, state.iterate, self._floor)
-            if self._rough and not self._l2 and gap < 0.01 * objective and schedule.count < QUICK_SWEEPS:
-                return
             if objective > previous + max(0.3 * tol, 1e-12) * objective and schedule.count > 8 and self._kappa:
                 # Momentum magnifies what a round leaves unsolved. If more care has not cured that, it is rounding.
                 if self._rough and self.sweeps > 1:

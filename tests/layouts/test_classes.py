@@ -115,6 +115,19 @@ def test_a_round_of_dual_ascent_keeps_its_identities(pair, rough):
         assert abs(loss - height - slope @ weights - gaps.sum()) < tolerance * loss
 
 
+def test_recomputing_the_dual_weights_changes_only_their_rounding(pair):
+    compiled, _ = pair
+    state = compiled.dual(rough=False)
+    state.begin(np.zeros(compiled.n_weights), Proximal(rate=0.01, pull=0.9, threshold=0.005, intercept_rate=0.01))
+    for momentum in (0.5, 0.0):
+        state.ascend(np.arange(len(compiled.labels)))
+        state.move_centre(momentum)
+    before = state._weights.copy()
+    state._weights[:] = 1
+    state.recompute()
+    assert_close(state._weights, before, 1e-9)
+
+
 @pytest.mark.parametrize("most_anchors", [0, 1024])
 def test_a_level_plane_lies_under_the_loss_and_close_to_it(pair, most_anchors, monkeypatch):
     monkeypatch.setattr(planes, "MOST_ANCHORS", most_anchors)

@@ -56,9 +56,7 @@ def _unmixed_cells(features: Array, values: sparse.csc_array, masses: Vector) ->
     units[np.diff(values.indptr) == 0] = 1
     rows, starts = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int64)
     added = Entries(rows, values.data * np.sqrt(masses)[rows], len(masses))
-    return Cells(
-        features.astype(np.int64), starts, added, Entries(rows[:0], masses[:0], 0), units
-    )
+    return Cells(features.astype(np.int64), starts, added, Entries(rows[:0], masses[:0], 0), units)
 
 
 def _diagonal_of(blocks: list[sparse.csc_array]) -> sparse.csc_array:

@@ -78,6 +78,18 @@ class ClassDual:
         gain: float = self._ascent.ascend(order, terms.rate, terms.intercept_rate, terms.threshold, caution)
         return gain
 
+    def recompute(self) -> None:
+        problem, terms, n = self._problem, self._terms, self._problem.features.n_pairs
+        sums = planes.PlaneSums(problem.exact, problem.labels, 0, None, self._table)
+        moves = sums.plane(np.zeros(problem.features.n_labels)).slope
+        if self._column_means is not None:
+            moves[:n] -= np.outer(self._column_means, moves[n:]).reshape(-1)
+        moves[:n] *= -terms.rate
+        moves[n:] *= -terms.intercept_rate
+        self._weights[:] = self._centre
+        self._weights[: self._n_pairs] *= terms.pull
+        self._weights += self._passes.pack(moves)
+
     def move_centre(self, momentum: float) -> Movement:
         vectors, n = (self._weights, self._iterate, self._centre), self._n_pairs
         intercept_drift = self._passes.kernel.move_centre(*(vector[n:] for vector in vectors), 0, momentum, 1, 1)[2]
