@@ -10,6 +10,7 @@ PYTEST := env OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 PYTEST_OPTIONS := -m pytest -q -n auto --dist worksteal
 CROSS_CHECKS := tests/layouts tests/solvers
 KERNEL_TESTS := tests/layouts tests/solvers/test_scaling.py tests/text tests/io tests/nltk tests/estimators/test_selection.py
+PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged corpus
 BENCHMARKS := classifiers everyday classic ranking selection nltk_classifier reading language_model text cluster leaks huge
 
 .PHONY: demo test lint bench fuzz wheel sanitize clang no-openmp old-cpu oldest newest
@@ -33,7 +34,7 @@ bench: .venv/.built .venv/.group-bench
 	$(BIN)/python -m pytest -q bench
 
 fuzz: .venv/.built .venv/.group-test
-	for target in read train load; do $(BIN)/python -m tests.fuzz $$target --seconds $(FUZZ_SECONDS) || exit; done
+	for target in load $(addprefix read-,$(PARSERS)); do $(BIN)/python -m tests.fuzz $$target --seconds $(FUZZ_SECONDS) || exit; done
 
 .venv/.made:
 	$(PYTHON) -m venv .venv

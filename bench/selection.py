@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["search", "gain"])
     parser.add_argument("--quick", action="store_true", help="a reduced size, to check that it runs")
-    parser.add_argument("--cap", type=float, default=145, help="the seconds that scikit-learn gets")
+    parser.add_argument("--cap", type=float, default=900, help="the seconds that scikit-learn gets")
     options = parser.parse_args()
     if options.part != "gain":
         compare_searches(options.quick, options.cap)

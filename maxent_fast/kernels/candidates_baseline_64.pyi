@@ -1,15 +1,8 @@
-from enum import IntEnum
 from typing import Any, final
 
 from maxent_fast.arrays import Array, Vector
 
 N_LANES: int
-
-class Order(IntEnum):
-    LOSS = 0
-    GRADIENT = 1
-    DIAGONAL = 2
-    MATRIX = 3
 
 @final
 class Rows:

@@ -20,7 +20,7 @@ from maxent_fast.solvers.iterate import Iterate
 
 # A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0. Past it, κ gives a typical row the second.
 EASY_STIFFNESS, CHOSEN_STIFFNESS = 12.0, 6.0
-INTERCEPT_STIFFNESS = 0.2
+INTERCEPT_STIFFNESS, LAGGING_MOMENTUM = 0.2, 0.9
 # In the first sweep a row meets weights that know nothing of the rows after it, so its best step is too long.
 # Where there is a κ, that holds it back enough.
 FIRST_CAUTION = 2.5
@@ -68,7 +68,7 @@ class _Ascent:
         caution = FIRST_CAUTION if is_cold and not self._kappa else 1.0
         objective = state.begin(start, self._terms) + (0 if is_cold else penalty.value(start))
         yield Iterate(objective, np.inf, lambda: start)
-        age, least_gap, idle_checks, gap_per_gain, goal = 0, np.inf, 0, 1.0, 0.9 * tol
+        age, least_gap, idle_checks, gap_per_gain, outer_gap, goal = 0, np.inf, 0, 1.0, 0.0, 0.9 * tol
         fresh_until = fresh_sweeps = FRESH_SWEEPS if self._l2 else FRESH_L1_SWEEPS
         while idle_checks < MOST_IDLE_CHECKS:
             if self._rough and schedule.count >= fresh_until:
@@ -77,7 +77,9 @@ class _Ascent:
             for _ in range(4 + schedule.count // 12):
                 for _ in range(self.sweeps):
                     gain, caution = state.ascend(schedule.next_rows(), caution), 1.0
-                moved = state.move_centre(min(self._most_momentum, age / (age + 3)))
+                # Without κ only the intercepts have a centre. They need momentum once a rare label's lags behind.
+                is_lagging = not self._kappa and outer_gap > 2 * gain
+                moved = state.move_centre(min(LAGGING_MOMENTUM if is_lagging else self._most_momentum, age / (age + 3)))
                 age = age + 1 if moved.agreement >= 0 else 0
                 outer_gap = self._outer_gap(moved)
                 if gap_per_gain * gain + outer_gap < goal * objective:

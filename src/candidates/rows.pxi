@@ -3,7 +3,7 @@
 # Dense rows are first copied to a tile that stays in cache, less a centre that their set shares. That changes no
 # probability, costs a column's offset no digits, and makes a column that is constant in the set exactly zero.
 
-cpdef enum Order:
+cdef enum Order:
     # How much a pass adds up. Each includes the loss, and the last two include the gradient.
     LOSS, GRADIENT, DIAGONAL, MATRIX
 

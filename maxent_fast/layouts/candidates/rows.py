@@ -12,7 +12,7 @@ from maxent_fast.layouts.matrix import Matrix
 
 
 class Order(IntEnum):
-    """How much a pass adds up. The last two mean the gradient and that much of the Hessian."""
+    """How much a pass adds up, in the kernel's order. The last two mean the gradient and that much of the Hessian."""
 
     LOSS = 0
     GRADIENT = 1

@@ -92,10 +92,10 @@ class ClassDual:
 
     def move_centre(self, momentum: float) -> Movement:
         vectors, n = (self._weights, self._iterate, self._centre), self._n_pairs
-        intercept_drift = self._passes.kernel.move_centre(*(vector[n:] for vector in vectors), 0, momentum, 1, 1)[2]
+        *_, intercept_drift, agreement = self._passes.kernel.move_centre(*(v[n:] for v in vectors), 0, momentum, 1, 1)
         self._norms = None
         # Without a pull the centre has no effect, so the iterate is brought up to date only when it is read.
-        drift, agreement = self._move_pairs(momentum) if self._terms.pull else (0.0, 0.0)
+        drift, agreement = self._move_pairs(momentum) if self._terms.pull else (0.0, agreement)
         return Movement(drift, intercept_drift, agreement)
 
     def _move_pairs(self, momentum: float) -> tuple[float, float]:
