@@ -13,7 +13,7 @@ from maxent_fast.kernels import matrices
 from maxent_fast.layouts.matrix import Matrix
 
 # Merging copies the matrix, which pays once it concerns this many weights in all, and for each entry.
-FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY = 20_000, 0.3
+FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY = 500_000, 0.3
 
 
 def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
@@ -21,7 +21,8 @@ def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
     counts = matrix.column_counts
     is_shared = counts > 1
     n_shared, n_rows = np.count_nonzero(is_shared), matrix.shape[0]
-    if matrix.starts is None or not n_shared:
+    # A matrix of ones would have to store its values, which costs more than merging saves.
+    if matrix.starts is None or matrix.values is None or not n_shared:
         return matrix, None
     if (len(counts) - n_shared) * width < max(FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY * matrix.n_entries):
         return matrix, None

@@ -26,7 +26,7 @@ cdef double scaling_root(Buckets buckets, double l2, double constant) noexcept n
     """The root of Σ a·exp(m·δ) + l2·δ + constant.
 
     Newton's method runs on log(positive terms) − log(negative terms), which is nearly straight however far off the
-    root is. Bisection takes over when it leaves the bracket.
+    root is. Without an L2 term Halley's correction spares a round. Bisection takes over when it leaves the bracket.
     """
     cdef double rising = 0, falling = 0, gentlest = INFINITY, m
     cdef Py_ssize_t b
@@ -45,20 +45,21 @@ cdef double scaling_root(Buckets buckets, double l2, double constant) noexcept n
 
     cdef double low = -LARGEST_EXPONENT / falling if falling else -INFINITY
     cdef double high = LARGEST_EXPONENT / rising if rising else INFINITY
-    cdef double delta = 0, step, term, plus, minus, plus_slope, minus_slope
+    cdef double delta = 0, step, term, plus, minus, plus_slope, minus_slope, plus_bend, minus_bend, slope, bend
     cdef int _
     for _ in range(200):
         term = l2 * delta + constant
         plus, minus = max(term, 0.0), max(-term, 0.0)
         plus_slope, minus_slope = (l2 if term > 0 else 0), (0 if term > 0 else l2)
+        plus_bend, minus_bend = 0, 0
         for b in range(buckets.count):
             term, m = buckets.sums[b * buckets.step], buckets.totals[b]
             if delta != 0 and term != 0:
                 term *= exp(m * delta)
             if m > 0:
-                plus, plus_slope = plus + term, plus_slope + m * term
+                plus, plus_slope, plus_bend = plus + term, plus_slope + m * term, plus_bend + m * m * term
             else:
-                minus, minus_slope = minus - term, minus_slope + m * term
+                minus, minus_slope, minus_bend = minus - term, minus_slope + m * term, minus_bend - m * m * term
         if plus == minus:
             break
         if plus > minus:
@@ -66,7 +67,15 @@ cdef double scaling_root(Buckets buckets, double l2, double constant) noexcept n
         else:
             low = delta
         if plus > 1e-300 * minus and minus > 1e-300 * plus:
-            step = -log(plus / minus) / (plus_slope / plus + minus_slope / minus)
+            plus_slope, minus_slope = plus_slope / plus, minus_slope / minus
+            slope = plus_slope + minus_slope
+            step = -log(plus / minus) / slope
+            bend = step * (plus_bend / plus - minus_bend / minus - slope * (plus_slope - minus_slope)) / (2 * slope)
+            if l2 == 0 and fabs(bend) < 0.5:
+                step /= 1 + bend
+                # What remains is of the order of the step's cube.
+                if fabs(step) * max(rising, falling) < 1e-5:
+                    return delta + step
         else:
             step = (minus - plus) / (plus_slope + minus_slope)
         if fabs(step) * max(rising, falling) < 1e-14 or (

@@ -147,7 +147,6 @@ def merge_lone(const int64_t[::1] starts, const int32_t[::1] columns, const doub
 
     Store that column as their place, and value / norm as their share. Return the new number of columns.
     """
-    cdef const double* value_data = double_data(values)
     cdef Scratch scratch = Scratch(1, (places.shape[0] + 1) * sizeof(int64_t))
     cdef int64_t* lone = <int64_t*>scratch.part(0)
     cdef Py_ssize_t i, e, k, n_lone, place, kept = 0
@@ -158,15 +157,15 @@ def merge_lone(const int64_t[::1] starts, const int32_t[::1] columns, const doub
             # Every entry is written to both lists and one of them advances, which needs no unpredictable branch.
             for e in range(starts[i], starts[i + 1]):
                 place = places[columns[e]]
-                columns_out[kept], values_out[kept], lone[n_lone] = place, value_data[e] if value_data else 1, e
+                columns_out[kept], values_out[kept], lone[n_lone] = place, values[e], e
                 kept, n_lone = kept + (place >= 0), n_lone + (place < 0)
             for k in range(n_lone):
-                norm += value_data[lone[k]] * value_data[lone[k]] if value_data else 1
+                norm += values[lone[k]] * values[lone[k]]
             if norm > 0:
                 norm = sqrt(norm)
                 for k in range(n_lone):
                     places[columns[lone[k]]] = n_columns
-                    shares[columns[lone[k]]] = (value_data[lone[k]] if value_data else 1) / norm
+                    shares[columns[lone[k]]] = values[lone[k]] / norm
                 columns_out[kept], values_out[kept] = n_columns, norm
                 kept, n_columns = kept + 1, n_columns + 1
             starts_out[i + 1] = kept

@@ -14,17 +14,16 @@ def _merge_at_any_size(monkeypatch):
     monkeypatch.setattr(lone_columns, "FEWEST_WEIGHTS", 0)
 
 
-def _text_like(is_binary=False):
+def _text_like():
     """A few common columns, many rare and empty ones, and a row with nothing."""
     random = np.random.default_rng(0)
     X = random.normal(size=(30, 200)) * (random.random((30, 200)) < np.r_[[0.5] * 5, [0.04] * 195])
     X[7] = 0
-    return sparse.csr_array((X != 0) * 1.0 if is_binary else X)
+    return sparse.csr_array(X)
 
 
-@pytest.mark.parametrize("is_binary", [False, True])
-def test_the_basis_is_orthonormal_and_spans_the_rows(is_binary):
-    X = _text_like(is_binary)
+def test_the_basis_is_orthonormal_and_spans_the_rows():
+    X = _text_like()
     merged, basis = lone_columns.merge_lone_columns(Matrix.of(X), 3)
     assert merged.shape[1] < 110
     assert (basis.T @ basis).toarray() == pytest.approx(np.eye(merged.shape[1]))
