@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.arrays import Array, Vector
 from maxent_fast.kernels import updates
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
@@ -65,7 +65,9 @@ class BucketScaler:
         self._merge = None
         if (counts != 1).any():
             shape = (len(counts), n_buckets)
-            self._merge = sparse.csr_array((np.ones(n_buckets), np.arange(n_buckets), run_starts(counts)), shape=shape)
+            # By columns, each has one entry, so its product has no loop of unpredictable length.
+            owners = np.repeat(np.arange(len(counts)), counts)
+            self._merge = sparse.csc_array((np.ones(n_buckets), owners, np.arange(n_buckets + 1)), shape=shape)
 
     def evaluate(self, weights: Vector, gradient_out: Vector) -> float:
         loss, self._sums = self.bucket_sums(weights)

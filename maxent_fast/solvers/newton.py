@@ -58,8 +58,11 @@ def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> 
 def _exact_steps(problem: HasHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
     unseen_steps = creeping_steps = n_secant_steps = 0
     if reuses_hessians(problem, point.penalty):
-        n_secant_steps = min(int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
+        n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
     while unseen_steps < 4 and creeping_steps < MOST_CREEPING_STEPS:
+        # Where the duality gap is tight enough, the proof needs no further Hessian.
+        if n_secant_steps and _is_tangent_close(point, tol):
+            yield point.iterate(np.inf)
         matrix = problem.hessian(point.weights).matrix()
         model = DirectModel(point, matrix)
         step = model.step()
@@ -88,11 +91,15 @@ def _secant_steps(model: DirectModel, point: Point, before: Point, count: int, t
     for _ in range(count):
         secants.remember(before, point, model.ridge)
         direction = secants.direction(point.slope, model.solve)
-        is_close = decrement(point, direction) < max(0.1 * tol * point.objective, point.noise)
-        if is_close or not search_line(point, direction, before):
+        is_close = decrement(point, direction) < max(0.002 * tol * point.objective, point.noise)
+        if is_close or _is_tangent_close(point, tol) or not search_line(point, direction, before):
             break
         point, before = before, point
     return point, before
+
+
+def _is_tangent_close(point: Point, tol: float) -> bool:
+    return tol > 0 and point.tangent_gap() < 0.9 * tol * point.objective
 
 
 def _floor_of_step(problem: HasHessian, objective: float, gap: float, step: Vector) -> float:

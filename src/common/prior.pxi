@@ -7,13 +7,13 @@ ctypedef struct Prior:
 cdef class Priors:
     cdef const double[:, ::1] table
     cdef Py_ssize_t n_penalised, step
-    # The L2 strength if it is the only term, and the same for all weights; otherwise 0.
+    # The L2 strength if there is no other term, and it is the same for all weights; otherwise −1.
     cdef double ridge
 
     def __init__(self, penalty):
         self.table, self.n_penalised = penalty.table, penalty.n_penalised
         self.step = self.table.shape[0] > 1
-        self.ridge = self.table[0, 0] if penalty.is_uniform and penalty.is_smooth else 0
+        self.ridge = self.table[0, 0] if penalty.is_uniform and penalty.is_smooth else -1
 
     cdef inline Prior at(self, Py_ssize_t j) noexcept nogil:
         if j >= self.n_penalised:

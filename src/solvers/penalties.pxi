@@ -30,7 +30,12 @@ def penalty_value(penalty, const double[::1] weights, const double[::1] gradient
     cdef bint with_slope = gradient is not None
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
     cdef double total
-    if priors.ridge and not with_slope:
+    if priors.ridge >= 0 and (n_parts == 1 or not with_slope):
+        if with_slope and n:
+            memcpy(&slope_out[0], &gradient[0], n * sizeof(double))
+            add_scaled(&slope_out[0], priors.ridge, &weights[0], priors.n_penalised)
+        if priors.ridge == 0:
+            return 0.0
         return priors.ridge / 2 * sum_of_squares(double_data(weights), priors.n_penalised, penalty.n_threads)
     for part in prange(n_parts, nogil=True, num_threads=n_parts):
         total = 0
