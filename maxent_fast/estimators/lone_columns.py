@@ -20,7 +20,7 @@ def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
     """The narrower matrix X · B, and the orthonormal columns B. Where too little is gained, the same one and None."""
     counts = matrix.column_counts
     is_shared = counts > 1
-    n_shared, n_rows = np.count_nonzero(is_shared), matrix.shape[0]
+    n_shared, n_rows = int(np.count_nonzero(is_shared)), matrix.shape[0]
     # A matrix of ones would have to store its values, which costs more than merging saves.
     if matrix.starts is None or matrix.values is None or not n_shared:
         return matrix, None
