@@ -72,7 +72,7 @@ def test_a_table_gives_the_model_and_scores_that_python_gives(run, frame):
     scores = json.loads(run("evaluate m a.csv --json"))
     assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(frame.kind, answers, sample_weight=frame.n))
     assert scores["log_loss"] == pytest.approx(metrics.log_loss(frame.kind, expected, sample_weight=frame.n), 1e-4)
-    table = metrics.precision_recall_fscore_support(frame.kind, answers, sample_weight=frame.n)
+    table = metrics.precision_recall_fscore_support(frame.kind, answers, average=None, sample_weight=frame.n)
     np.testing.assert_allclose(pd.DataFrame(scores["classes"]).set_index("label").T, table)
     assert f"{scores['accuracy']:.4f}" in run("evaluate m a.csv")
 

@@ -24,6 +24,8 @@ from tests.fuzz.cases import outcome_of, use_original, write_case
 from tests.fuzz.targets import TARGETS, matching
 
 HANG_SECONDS, SPARE_ADDRESS_SPACE = 20, 1 << 30
+# Starting and stopping tracemalloc around a case leaks a few kilobytes, so workers are replaced.
+CASES_PER_WORKER = 50_000
 
 
 class Tally:
@@ -44,7 +46,8 @@ def work(names, options, folder, tally):
     limit = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + SPARE_ADDRESS_SPACE
     resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     seen, began = set(), time.process_time() - tally.seconds.value
-    while tally.seconds.value < options.seconds:
+    last_case = tally.cases.value + CASES_PER_WORKER
+    while tally.seconds.value < options.seconds and tally.cases.value < last_case:
         name = names[tally.cases.value % len(names)]
         path = write_case(name, options.seed, tally.cases.value, folder)
         tally.is_in_case.value = True
