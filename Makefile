@@ -10,7 +10,7 @@ PYTEST := env OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 PYTEST_OPTIONS := -m pytest -q -n auto --dist worksteal
 CROSS_CHECKS := tests/layouts tests/solvers
 KERNEL_TESTS := tests/layouts tests/solvers/test_scaling.py tests/text tests/io tests/nltk tests/estimators/test_selection.py
-PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged corpus
+PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged
 BENCHMARKS := classifiers everyday classic ranking selection nltk_classifier reading language_model text cluster leaks huge
 
 .PHONY: demo test lint bench fuzz wheel sanitize clang no-openmp old-cpu oldest newest
