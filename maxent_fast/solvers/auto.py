@@ -26,8 +26,8 @@ LBFGS_PASSES = 3000
 # Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over
 # between these gaps: early if Newton's steps are exact or a row has few scores, since then they cost little.
 EARLY_L1_GAP, LATE_L1_GAP = 0.2, 2e-3
-# Under a strong prior it often proves them after all, within this many iterates.
-L1_PATIENCE = 8
+# Under a strong prior it often proves them after all, within the first number of iterates. Under a weak one it crawls.
+L1_PATIENCE, MOST_L1_ITERATES = 8, 28
 # A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
 MOST_UNEVENNESS = 1000
 
@@ -84,6 +84,7 @@ def _dual_while_fast(
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
             if not PASSES_PER_DUAL_ITERATE * remaining < pace * budget:
                 break
-        if not penalty.l2[0] and len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1]:
+        is_close = len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1]
+        if not penalty.l2[0] and (is_close or len(gaps) > MOST_L1_ITERATES):
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start
