@@ -34,7 +34,7 @@ bench: .venv/.built .venv/.group-bench
 	$(BIN)/python -m pytest -q bench
 
 fuzz: .venv/.built .venv/.group-test
-	for target in load $(addprefix read-,$(PARSERS)); do $(BIN)/python -m tests.fuzz $$target --seconds $(FUZZ_SECONDS) || exit; done
+	for target in read train load $(addprefix read-,$(PARSERS)); do $(BIN)/python -m tests.fuzz $$target --seconds $(FUZZ_SECONDS) || exit; done
 
 .venv/.made:
 	$(PYTHON) -m venv .venv

@@ -18,13 +18,14 @@ FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY = 500_000, 0.3
 
 def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
     """The narrower matrix X · B, and the orthonormal columns B. Where too little is gained, the same one and None."""
+    # A matrix of ones would have to store its values, which costs more than merging saves.
+    if matrix.starts is None or matrix.values is None:
+        return matrix, None
     counts = matrix.column_counts
     is_shared = counts > 1
     n_shared, n_rows = int(np.count_nonzero(is_shared)), matrix.shape[0]
-    # A matrix of ones would have to store its values, which costs more than merging saves.
-    if matrix.starts is None or matrix.values is None or not n_shared:
-        return matrix, None
-    if (len(counts) - n_shared) * width < max(FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY * matrix.n_entries):
+    n_lone_weights = (len(counts) - n_shared) * width
+    if not n_shared or n_lone_weights < max(FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY * matrix.n_entries):
         return matrix, None
     places = np.cumsum(is_shared, dtype=np.int32) * is_shared - 1
     shares = is_shared.astype(np.float64)
