@@ -11,7 +11,7 @@ from maxent_fast.arrays import Array, Vector, require_memory
 from maxent_fast.estimators.checkpoints import Checkpoint, digest
 from maxent_fast.estimators.columns import ColumnMap, Columns
 from maxent_fast.estimators.events import Events, to_events
-from maxent_fast.estimators.fitting import check_settings, report, solve, thread_count, unchanged_on_error
+from maxent_fast.estimators.fitting import SCALING, check_settings, report, solve, thread_count, unchanged_on_error
 from maxent_fast.estimators.inputs import is_dask, training_matrix
 from maxent_fast.estimators.linear import LinearClassifier
 from maxent_fast.estimators.priors import build_penalty
@@ -21,7 +21,6 @@ from maxent_fast.storage import FilePath
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
-SCALING = ("gis", "iis", "scgis")
 
 
 class _Training(NamedTuple):

@@ -21,6 +21,7 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, minimise
 
+SCALING = ("gis", "iis", "scgis")
 MOST_THREADS = 1024
 
 
@@ -163,7 +164,7 @@ def report(result: FitResult, *, C: float, tol: float) -> None:
     distance = f"within {result.bound:.1e} of" if np.isfinite(result.bound) else "at an unknown distance from"
     shortfall = f"The objective is {distance} its optimum, and tol is {tol:g}."
     no_prior = "" if np.isfinite(C) else " With no prior, separable data have no optimum: then use a finite C."
-    or_auto = ", or use solver='auto'" if result.solver in ("gis", "iis", "scgis") else ""
+    or_auto = ", or use solver='auto'" if result.solver in SCALING else ""
     message = {
         Status.ITERATION_LIMIT: f"{result.solver} reached its limit of {result.n_iter:,} iterations. {shortfall} "
         f"Raise max_iter{or_auto}.{no_prior}",
