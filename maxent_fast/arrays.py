@@ -38,3 +38,8 @@ def run_starts(lengths: Array) -> NDArray[np.int64]:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def weight_range(weights: Array) -> tuple[float, float]:
+    """The least and the greatest of the weights that are not zero."""
+    return float(weights.min(initial=np.inf, where=weights > 0)), float(weights.max(initial=0))

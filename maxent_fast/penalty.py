@@ -68,13 +68,13 @@ class Penalty:
             held[: self.n_penalised] |= (penalised == self.lower) | (penalised == self.upper)
         return held
 
-    def room(self, weights: Vector, direction: Vector) -> float:
-        """The length of step at which the first weight meets a bound or a kink."""
+    def breakpoints(self, weights: Vector, direction: Vector) -> Vector:
+        """The lengths of step, between 0 and 1, at which weights meet a bound or a kink."""
         penalised, moves = weights[: self.n_penalised], direction[: self.n_penalised]
         obstacles = np.array([self.lower, self.upper, np.where(self.l1 > 0, self.mean, np.inf)])
         with np.errstate(all="ignore"):
             lengths = (obstacles - penalised) / moves
-        return float(lengths[lengths > 0].min(initial=np.inf))
+        return lengths[(lengths > 0) & (lengths < 1)]
 
     def clip(self, weights: Vector) -> None:
         if self.is_bounded:

@@ -54,6 +54,8 @@ class Hessian(Protocol):
 
     def matrix(self) -> Array: ...
 
+    def diagonal(self) -> Vector: ...
+
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
         """A cheap, positive definite stand-in for the inverse of Hessian + diag(ridge)."""
 
@@ -73,6 +75,17 @@ class HasHessian(Problem, Protocol):
 
     def score_range(self, direction: Vector) -> float:
         """The most that this step changes the log-odds between two outcomes of one row."""
+
+    @property
+    def row_weight_range(self) -> tuple[float, float]:
+        """The weights of the lightest and of the heaviest row that has any."""
+
+    @property
+    def column_units(self) -> Vector:
+        """For each weight, about the most that a change of 1 changes any log-odds."""
+
+    def evenly_weighted(self) -> "HasHessian":
+        """The same rows without offsets, with each observed outcome counted once."""
 
 
 class Entries(NamedTuple):

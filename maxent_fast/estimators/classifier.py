@@ -179,7 +179,7 @@ class MaxEntClassifier(LinearClassifier):
     def _problem(self, events: Events, columns: Columns, n_threads: int) -> Problem:
         if self.backend == "reference":
             return reference.ClassProblem(columns.matrix.to_scipy(), events.labels, events.weights, columns.features)
-        return ClassProblem(columns.matrix, events.labels, events.weights, columns.features, n_threads)
+        return ClassProblem(columns.matrix, events.labels, events.weights, columns.features, n_threads, events.rows)
 
     def _start(self, before: dict[str, Any], columns: ColumnMap) -> Vector | None:
         """The last fit's weights, if they are wanted and mean the same as they did."""

@@ -16,7 +16,7 @@ from maxent_fast.layouts.candidates import Order, Rows
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.quadratic import DirectModel
+from maxent_fast.solvers.quadratic import QuadraticModel
 
 # Residuals must reach the first share of their column's range, and aim for the second of its spread under p.
 RESIDUAL, AIMED_RESIDUAL = 1e-10, 1e-11
@@ -180,7 +180,7 @@ def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point
     for _ in range(MOST_STEPS):
         spreads = np.sqrt(dual.hessian_diagonal(point.weights) + np.square(point.gradient))
         residuals = np.abs(point.slope)
-        step = DirectModel(point, dual.hessian.copy()).step()
+        step = QuadraticModel(point, dual.hessian.copy()).step().direction
         if (residuals <= np.minimum(AIMED_RESIDUAL * spreads + rounding, RESIDUAL * ranges)).all():
             if not _is_settled(dual, step, ranges):
                 return Outcome.NEAR_BOUNDARY, point
@@ -190,7 +190,7 @@ def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point
         size = float(np.abs(point.weights) @ ranges)
         # Where the Hessian has all but vanished, a full step would be lost in overflow.
         step *= min(1, (100 + 10 * size) / max(float(np.abs(step) @ ranges), 1e-300))
-        if not search_line(point, step, trial, across_kinks=True):
+        if not search_line(point, step, trial, target=point.weights + step):
             point.evaluate(rough=False)
             break
         residual = float((np.abs(trial.slope) / np.where(ranges > 0, ranges, 1)).max())
@@ -203,7 +203,7 @@ def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point
             break
     if not (np.abs(point.slope) <= RESIDUAL * ranges + rounding).all():
         return Outcome.STALLED, point
-    step = DirectModel(point, dual.hessian.copy()).step()
+    step = QuadraticModel(point, dual.hessian.copy()).step().direction
     return Outcome.INTERIOR if _is_settled(dual, step, ranges) else Outcome.NEAR_BOUNDARY, point
 
 

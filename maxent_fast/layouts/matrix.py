@@ -114,6 +114,17 @@ class Matrix:
         matrices.count_columns(self.starts, self.columns, counts)
         return counts
 
+    def column_sizes(self) -> Array:
+        """The largest absolute value in each column."""
+        if self.values is None:
+            return np.minimum(self.column_counts, 1.0)
+        if self.starts is None:
+            X = self.to_scipy()
+            return np.maximum(X.max(axis=0, initial=0), -X.min(axis=0, initial=0), dtype=np.float64)
+        sizes = np.zeros(self.shape[1], self.values.dtype)
+        np.maximum.at(sizes, self.columns, np.abs(self.values))
+        return sizes.astype(np.float64)
+
     def astype(self, dtype: DTypeLike) -> Self:
         if self.values is None or self.values.dtype == dtype:
             return self

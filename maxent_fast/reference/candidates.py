@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import Array, Vector, run_starts, weight_range
 from maxent_fast.problem import Plane
 from maxent_fast.reference.scaling import Scaler
 
@@ -59,6 +59,19 @@ class CandidateProblem:
     def score_range(self, direction: Vector) -> float:
         scores = self.F @ direction
         return float((self.per_set(np.maximum, scores) - scores).max(initial=0))
+
+    @property
+    def row_weight_range(self) -> tuple[float, float]:
+        return weight_range(self.set_totals)
+
+    @property
+    def column_units(self) -> Vector:
+        return abs(self.F - self.F[self.firsts[self.sets]]).max(axis=0).toarray().reshape(-1)
+
+    def evenly_weighted(self) -> "CandidateProblem":
+        rows = self.set_totals > 0
+        starts = run_starts(np.unique(self.sets[rows], return_counts=True)[1])
+        return CandidateProblem(self.F[rows], starts, np.sign(self.counts[rows]), None, self.n_intercepts)
 
     def level_plane(self, weights: Vector) -> Plane | None:
         """The plane of the probabilities that a Newton step in the intercepts alone predicts, to first order."""

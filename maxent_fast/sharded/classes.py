@@ -1,7 +1,7 @@
 """A classifier's loss on shards."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,9 @@ class ClassShard(Shard):
 
     def problem(self) -> ClassProblem:
         return ClassProblem(self.matrix, self.labels, self.row_weights, self.features, self.n_threads)
+
+    def evenly_weighted(self) -> "ClassShard":
+        return replace(self, row_weights=np.ones(len(self.labels)))
 
     @property
     def gains_from_rough(self) -> bool:

@@ -1,6 +1,6 @@
 """A loss that is the sum of its shards' losses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,10 @@ class Shard(Stored):
         """A `HasHessian` and `HasTotals` on these arrays."""
         raise NotImplementedError
 
+    def evenly_weighted(self) -> "Shard":
+        """As `HasHessian.evenly_weighted`."""
+        raise NotImplementedError
+
     @property
     def gains_from_rough(self) -> bool:
         """Whether single precision needs no copy of the values, which would cost more than it saves in one pass."""
@@ -42,7 +46,8 @@ class ShardedProblem:
 
     def __init__(self, shards: Shards, n_weights: int) -> None:
         self.shards, self.n_weights = shards, n_weights
-        self.pass_work, matrix_work = shards.sum(_work)
+        self.pass_work, matrix_work, lightest, heaviest = shards.sum(_sizes, merge=_merged_sizes)
+        self.row_weight_range = lightest, heaviest
         self.matrix_work = matrix_work + MERGE_WORK * (len(shards) - 1) * n_weights**2
         self._expects_newton_step = False
         self._matrix_ahead: tuple[Vector, Array] | None = None
@@ -66,11 +71,11 @@ class ShardedProblem:
     def hessian_diagonal(self, weights: Vector) -> Vector:
         if not weights.any():
             return self.curvature_at_zero.copy()
-        return np.array(self.shards.sum(_diagonal, weights))
+        return np.array(self.shards.sum(_diagonal, weights, True))
 
     @cached_property
     def curvature_at_zero(self) -> Vector:
-        return np.array(self.shards.sum(_diagonal, np.zeros(self.n_weights)))
+        return np.array(self.shards.sum(_diagonal, np.zeros(self.n_weights), True))
 
     def hessian(self, weights: Vector, *, rough: bool = False) -> "ShardedHessian":
         return ShardedHessian(self, weights.copy(), rough)
@@ -80,6 +85,13 @@ class ShardedProblem:
 
     def score_range(self, direction: Vector) -> float:
         return float(self.shards.sum(_score_range, direction, merge=max))
+
+    @cached_property
+    def column_units(self) -> Vector:
+        return np.array(self.shards.sum(_column_units, merge=np.maximum.reduce))
+
+    def evenly_weighted(self) -> "ShardedProblem":
+        return ShardedProblem(self.shards.map(_evenly_weighted), self.n_weights)
 
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return ShardedScaler(self.shards, own_totals)
@@ -99,13 +111,29 @@ class ShardedHessian:
     def matrix(self) -> Array:
         return self.problem.hessian_matrix(self.weights)
 
+    def diagonal(self) -> Vector:
+        return np.array(self.problem.shards.sum(_diagonal, self.weights, self.rough))
+
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
         return self.problem.preconditioner(self.weights, ridge, self.rough)
 
 
-def _work(shard: Shard) -> tuple[float, float]:
+def _sizes(shard: Shard) -> tuple[float, ...]:
     problem = shard.problem()
-    return problem.pass_work, problem.matrix_work
+    return problem.pass_work, problem.matrix_work, *problem.row_weight_range
+
+
+def _merged_sizes(parts: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
+    pass_works, matrix_works, lightest, heaviest = zip(*parts, strict=True)
+    return sum(pass_works), sum(matrix_works), min(lightest), max(heaviest)
+
+
+def _column_units(shard: Shard) -> Any:
+    return shard.problem().column_units
+
+
+def _evenly_weighted(shard: Shard) -> Shard:
+    return shard.evenly_weighted()
 
 
 def _evaluate(shard: Shard, weights: Vector, with_gradient: bool, with_matrix: bool, rough: bool) -> tuple[Any, ...]:
@@ -119,8 +147,8 @@ def _matrix(shard: Shard, weights: Vector) -> Any:
     return shard.problem().hessian(weights).matrix()
 
 
-def _diagonal(shard: Shard, weights: Vector) -> Any:
-    return shard.problem().hessian_diagonal(weights)
+def _diagonal(shard: Shard, weights: Vector, rough: bool) -> Any:
+    return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).diagonal()
 
 
 def _product(shard: Shard, weights: Vector, direction: Vector, rough: bool) -> Any:

@@ -30,6 +30,8 @@ EARLY_L1_GAP, LATE_L1_GAP = 0.2, 2e-3
 L1_PATIENCE, MOST_L1_ITERATES = 8, 28
 # A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
 MOST_UNEVENNESS = 1000
+# Newton's method needs a few dozen steps. By this many it is creeping.
+MAX_NEWTON_STEPS = 300
 
 
 def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -44,7 +46,7 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     if isinstance(problem, HasHessian) and (
         solves_directly(problem) or (not penalty.is_smooth and isinstance(problem, HasCells))
     ):
-        for iterate in islice(newton(problem, penalty, start, tol), skipped, None):
+        for iterate in islice(newton(problem, penalty, start, tol), skipped, MAX_NEWTON_STEPS):
             start = iterate.weights()
             yield replace(iterate, solver="newton")
         # A working set's sampled Hessian can leave a large column's slope unsettled, which spoils the duality gap.

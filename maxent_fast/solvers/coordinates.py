@@ -28,8 +28,9 @@ def working_set_steps(problem: HasCells, point: Point, trial: Point, tol: float)
         yield (iterate := working_set.iterate(gain, tol))
         # The last step takes the longest, and need only just reach `tol`.
         accuracy = min(max(0.5 * tol * point.objective / max(iterate.estimate, 1e-300), STEP_ACCURACY), 0.3)
-        step = working_set.step(accuracy)
-        gain, length = abs(float(point.slope @ step)), search_line(point, step, trial, across_kinks=True)
+        target = working_set.target(accuracy)
+        step = target - point.weights
+        gain, length = abs(float(point.slope @ step)), search_line(point, step, trial, target=target)
         if not length and rare == LEAST_RARE:
             return
         damping = max(damping / 2, 0.1) if length == 1 else 4 * damping
@@ -58,7 +59,7 @@ class WorkingSet:
         floor = partial(self._floor, min(margin, 0.1))
         return replace(iterate, estimate=min(iterate.estimate, 2 * slackness), floor=floor)
 
-    def step(self, accuracy: float) -> Vector:
+    def target(self, accuracy: float) -> Vector:
         return self._minimise(self._point.weights, self._point.gradient, accuracy)
 
     def _floor(self, margin: float) -> float:
@@ -111,18 +112,19 @@ class WorkingSet:
             ahead -= state
             ahead *= -age / (age + 3)
             ahead += state
-        step = np.zeros_like(weights)
-        step[features] = state[:n] - start
-        return step
+        target = weights.copy()
+        target[features] = state[:n]
+        return target
 
 
 def _chosen(point: Point) -> Array:
     """The weights that are free to move, and the held ones that pull hardest or nearly do."""
     penalty = point.penalty
-    chosen, pulls = ~penalty.holds(point.weights), np.abs(point.gradient[: penalty.n_penalised])
-    pulls -= 0.97 * penalty.l1
+    chosen, n = ~penalty.holds(point.weights), penalty.n_penalised
+    # At a bound away from the prior's mean, the prior pulls too.
+    pulls = np.abs(point.slope[:n]) if penalty.is_bounded else np.abs(point.gradient[:n]) - 0.97 * penalty.l1
     pulling = np.flatnonzero(pulls > 0)
-    pulling = pulling[~chosen[pulling] & ((point.slope[pulling] != 0) | (not penalty.is_bounded))]
+    pulling = pulling[~chosen[pulling]]
     room = max(FEWEST_NEWCOMERS, int(np.count_nonzero(chosen)))
     if len(pulling) > room:
         pulling = pulling[np.argpartition(-pulls[pulling], room)[:room]]

@@ -9,7 +9,8 @@ gives rows in turn their best q, and then moves the centre past the new w. The e
 however weak the prior, and lets L1 and the unpenalised intercepts use the same step.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Dual, HasRowSweep, Movement, Proximal
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.local import error_from_gap, lightest_row, probability_tol
 
 # A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0. Past it, κ gives a typical row the second.
 EASY_STIFFNESS, CHOSEN_STIFFNESS = 12.0, 6.0
@@ -31,6 +33,10 @@ MOST_SWEEPS, MOST_IDLE_CHECKS = 4, 30
 # Under L1 alone the bound rests on the worst slope, which is about this many times a typical one.
 # It feels the drift sooner.
 WORST_SLOPE, FRESH_L1_SWEEPS = 10, 16
+# Sweeps over the few rows that are still off once the gap is within tol. On 20 Newsgroups one is enough.
+MAX_MENDING_SWEEPS = 2
+# Iterates grow further apart as a fit goes on. Without a limit, their number would say nothing of its time.
+MAX_ROUNDS_PER_ITERATE = 50
 
 
 def dual(problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -74,7 +80,7 @@ class _Ascent:
             if self._rough and schedule.count >= fresh_until:
                 state.recompute()
                 fresh_until = schedule.count + fresh_sweeps
-            for _ in range(4 + schedule.count // 12):
+            for _ in range(min(4 + schedule.count // 12, MAX_ROUNDS_PER_ITERATE)):
                 for _ in range(self.sweeps):
                     gain, caution = state.ascend(schedule.next_rows(), caution), 1.0
                 # Without κ only the intercepts have a centre. They need momentum once a rare label's lags behind.
@@ -83,7 +89,7 @@ class _Ascent:
                 age = age + 1 if moved.agreement >= 0 else 0
                 outer_gap = self._outer_gap(moved)
                 if gap_per_gain * gain + outer_gap < goal * objective:
-                    yield self._exact_iterate(gap_per_gain * gain + outer_gap)
+                    yield self._exact_iterate(gap_per_gain * gain + outer_gap, self._mend_rows(tol))
                     # It was not proven, and checks after every round would crowd out the work.
                     goal /= 3
                     break
@@ -92,7 +98,7 @@ class _Ascent:
             inner_gap = float(np.maximum(gaps, 0, out=gaps).sum(dtype=np.float64))
             gap, gap_per_gain = inner_gap + outer_gap, inner_gap / gain if gain > 0 else 1.0
             schedule.favour(gaps, max(inner_gap, max(0.1 * tol, 1e-7) * objective))
-            yield Iterate(objective, gap, state.iterate, self._floor)
+            yield self._iterate(objective, gap, state.iterate, gaps, is_exact=False)
             if objective > previous + max(0.3 * tol, 1e-12) * objective and schedule.count > 8 and self._kappa:
                 # Momentum magnifies what a round leaves unsolved. If more care has not cured that, it is rounding.
                 if self._rough and self.sweeps > 1:
@@ -106,14 +112,42 @@ class _Ascent:
         slopes = self._kappa**2 * moved.drift + 0.3 * self._typical_norm * intercept_slopes
         return slopes / (2 * self._l2) if self._l2 else WORST_SLOPE * float(np.sqrt(slopes * self._state.norms()[0]))
 
-    def _exact_iterate(self, estimate: float) -> Iterate:
+    def _mend_rows(self, tol: float) -> Array:
+        """Revisit just the rows that fail the local condition, and return each row's gap."""
+        state, allowed = self._state, 2 * probability_tol(tol) ** 2 * self._state.row_weights
+        for _ in range(MAX_MENDING_SWEEPS):
+            gaps = state.row_gaps()[1]
+            if (gaps <= allowed).all():
+                return gaps
+            state.ascend(np.flatnonzero(gaps > allowed / 8).astype(np.int64))
+            state.move_centre(0)
+        return state.row_gaps()[1]
+
+    def _exact_iterate(self, estimate: float, gaps: Array) -> Iterate:
         weights = self._state.iterate()
         objective = self._problem.evaluate(weights) + self._penalty.value(weights)
-        return Iterate(objective, estimate, lambda: weights, self._floor, is_exact=True)
+        return self._iterate(objective, estimate, lambda: weights, gaps, is_exact=True)
 
-    def _floor(self) -> float:
-        plane = self._state.level_plane()
-        return -np.inf if plane is None else self._penalty.floor(*plane)
+    def _iterate(
+        self, objective: float, estimate: float, weights: Callable[[], Vector], gaps: Array, *, is_exact: bool
+    ) -> Iterate:
+        dual_point = functools.cache(self._state.level_plane)
+
+        def floor() -> float:
+            return -np.inf if (plane := dual_point()) is None else self._penalty.floor(*plane)
+
+        def local_error() -> float:
+            """The duality gap is a sum over rows and over weights. This is from the largest part of either kind."""
+            if (plane := dual_point()) is None:
+                return np.inf
+            residuals = np.empty_like(plane.slope)
+            self._penalty.value_and_slope(weights(), plane.slope, residuals)
+            largest, lightest = max(residuals.max(), -residuals.min()), lightest_row(self._problem)
+            # A weight that overcomes its L1 term has about that term's square as its curvature, if few rows hold it.
+            weight_gap = largest**2 / (2 * (self._l2 + self._l1**2 / lightest))
+            return max(error_from_gap((gaps / self._state.row_weights).max(), 1), error_from_gap(weight_gap, lightest))
+
+        return Iterate(objective, estimate, weights, floor, local_error, is_exact)
 
 
 class _Schedule:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
+
+if TYPE_CHECKING:
+    from maxent_fast.solvers.newton import NewtonStep
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,12 @@ class Iterate:
     weights: Callable[[], Vector]
     floor: Callable[[], float] | None = None
     """A number that the optimum cannot be below, if the solver has a better way to one than the tangent."""
+    local_error: Callable[[], float] | None = None
+    """About the most that a row's probabilities differ from the optimum's, if the solver can tell."""
     is_exact: bool = False
     """Whether `objective` was computed in double precision."""
+    step: "NewtonStep | None" = None
+    """The Newton step behind `floor` and `local_error`, if they come from one."""
     solver: str = ""
     """Set by a solver that hands the work to others."""
 

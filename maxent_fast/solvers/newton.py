@@ -1,12 +1,16 @@
 """Newton's method: step along the d that minimises g·d + ½ dᵀHd + penalty(w + d).
 
-With few weights d is exact, and a costly H goes on to precondition some steps of L-BFGS. With many weights d comes from
-preconditioned conjugate gradients, stopped early (Dembo, Eisenstat and Steihaug 1982), or under L1 or bounds from
-coordinate descent (Lee, Sun and Saunders 2014).
+With few weights d comes from Cholesky's method, and a costly H goes on to precondition some steps of L-BFGS. With many
+it comes from preconditioned conjugate gradients, stopped early (Dembo, Eisenstat and Steihaug 1982), or under L1 or
+bounds from coordinate descent (Lee, Sun and Saunders 2014). Near the optimum d is refined until it is exact to rounding.
+
+An exact step is a certificate. The probabilities that it predicts to first order balance the penalty. While they stay
+positive they are a feasible dual point, and χ² bounds their duality gap by the Newton decrement.
 """
 
-import functools
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,26 +19,26 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasCells, HasHessian
 from maxent_fast.solvers.coordinates import working_set_steps
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.local import has_even_rows, probability_tol
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.quadratic import (
-    DirectModel,
-    conjugate_gradient_step,
-    damped_share,
-    decrement,
-    direct_work,
-    step_floor,
-)
+from maxent_fast.solvers.quadratic import MAX_NOISE_GAIN, MAX_PROVEN_ERROR, ROUNDING, Accuracy, QuadraticModel, direct_work
 from maxent_fast.solvers.secants import Secants
 
 # An exact step is worth this many passes, or this many multiplications however small the data.
 DIRECT_PASSES, DIRECT_WORK = 300, 1e9
 # A Hessian that took more multiplications than the first figure serves up to this many further steps.
 LEAST_REUSED_WORK, MOST_SECANT_STEPS = 2e7, 8
-MOST_PRODUCTS = 250
-LONG_STEP = 100.0
-# Where large scores cancel, rounding hides a gain this small from the line search. A step this short is sure to gain.
-HIDDEN_GAIN, SHORT_STEP = 1e-10, 0.1
-MOST_DAMPED_SHARE, MOST_CREEPING_STEPS = 0.01, 30
+# A step that changes some log-odds by 1 may predict a negative probability. On separable data every step does.
+MAX_CERTIFYING_RANGE = 0.5
+# A step whose conjugate gradients ran out at a backward error up to this gives an estimate, though no proof.
+MAX_ESTIMATED_ERROR = 1e-10
+# Rounding hides from the line search a gain below this fraction of the objective, where large scores cancel.
+HIDDEN_GAIN = 1e-10
+# With uneven row weights the objective does not show that a light group has overshot. So no weight's own step may
+# change a score by more than this, plus half of what the weight adds to it now.
+MAX_SCORE_CHANGE = 4.0
+# Steps without any progress before giving up: if they are long, as a light group's can be, and if they are not.
+MAX_IDLE_STEPS, MAX_IDLE_SHORT_STEPS = 30, 4
 
 
 def solves_directly(problem: HasHessian) -> bool:
@@ -43,78 +47,176 @@ def solves_directly(problem: HasHessian) -> bool:
 
 def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
     # Without a full prior, it takes exact steps to show whether the data are separable.
-    return penalty.is_smooth and penalty.covers_all and direct_work(problem) > LEAST_REUSED_WORK
+    return penalty.is_smooth and penalty.covers_all and LEAST_REUSED_WORK < direct_work(problem) < np.inf
 
 
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
-    if solves_directly(problem):
-        return _exact_steps(problem, point, trial, tol)
-    if not penalty.is_smooth and isinstance(problem, HasCells):
-        return working_set_steps(problem, point, trial, tol)
-    return _truncated_steps(problem, point, trial)
+    if not penalty.is_smooth and isinstance(problem, HasCells) and not solves_directly(problem):
+        point = Point.at(problem, penalty, start)
+        return working_set_steps(problem, point, Point.unset(problem, penalty, start.copy()), tol)
+    return _Newton(problem, penalty, tol, is_careful=not has_even_rows(problem)).iterates(start)
 
 
-def _exact_steps(problem: HasHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
-    unseen_steps = creeping_steps = n_secant_steps = 0
-    if reuses_hessians(problem, point.penalty):
-        n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
-    while unseen_steps < 4 and creeping_steps < MOST_CREEPING_STEPS:
-        # Where the duality gap is tight enough, the proof needs no further Hessian.
-        if n_secant_steps and _is_tangent_close(point, tol):
-            yield point.iterate(np.inf)
-        matrix = problem.hessian(point.weights).matrix()
-        model = DirectModel(point, matrix)
-        step = model.step()
-        gap = decrement(point, step)
-        damped = damped_share(point, matrix, step, gap)
-        creeping_steps = creeping_steps + 1 if damped > 0.95 else 0
-        # Where the step proves nothing, the floor is still zero.
-        proven_gap = gap if damped <= MOST_DAMPED_SHARE else point.objective
-        floor = functools.partial(_floor_of_step, problem, point.objective, proven_gap, step)
-        yield Iterate(point.objective, gap, point.weights.copy, floor, is_exact=True)
-        if point.penalty.is_smooth and gap < HIDDEN_GAIN * point.objective and problem.score_range(step) < SHORT_STEP:
-            np.add(point.weights, step, out=trial.weights)
-            trial.evaluate(rough=False)
-        elif not search_line(point, step, trial, across_kinks=True):
-            # Where probabilities have all but underflowed, the step is too long for the search to cut down.
-            reach = problem.score_range(step)
-            if not (LONG_STEP < reach < np.inf and search_line(point, LONG_STEP / reach * step, trial)):
+def finishing_newton(
+    problem: HasHessian, penalty: Penalty, start: Vector, tol: float, *, needs_proof: bool = True
+) -> Iterator[Iterate]:
+    """For a fit that another solver could not finish, at any size. Every iterate comes with its step.
+
+    Without `needs_proof`, steps need only be accurate enough to set the lightest row right.
+    """
+    return _Newton(problem, penalty, tol, is_careful=True, is_finishing=True, needs_proof=needs_proof).iterates(start)
+
+
+class NewtonStep:
+    """A step, and what it shows about the optimum. It holds until the solver has moved on twice."""
+
+    def __init__(self, problem: HasHessian, model: QuadraticModel, accuracy: Accuracy | None) -> None:
+        self._problem, self.model, self._objective = problem, model, model.point.objective
+        step = model.step(accuracy)
+        self.direction, self.target, self.decrement, self._slack, self._error, self.is_accurate, self.dependent = step
+        self.is_exact, self.is_proof = self._error <= ROUNDING, self._error <= MAX_PROVEN_ERROR
+
+    @cached_property
+    def score_range(self) -> float:
+        return self._problem.score_range(self.direction)
+
+    def lower_bound(self) -> float:
+        """An estimate, unless `is_proof`."""
+        is_valid = self._error <= MAX_ESTIMATED_ERROR and self.score_range < MAX_CERTIFYING_RANGE
+        return self._objective - self.decrement - self._slack if is_valid else -np.inf
+
+    def local_error(self) -> float:
+        """Twice the most that the step could change a probability."""
+        is_sound = self.is_accurate or self._error <= MAX_ESTIMATED_ERROR
+        return self.score_range / 2 if is_sound and self.score_range < MAX_CERTIFYING_RANGE else np.inf
+
+    def local_error_after(self) -> float:
+        """The same for the next step, since Newton's method converges quadratically."""
+        return 2 * self.local_error() ** 2
+
+
+class _Newton:
+    def __init__(
+        self,
+        problem: HasHessian,
+        penalty: Penalty,
+        tol: float,
+        *,
+        is_careful: bool,
+        is_finishing: bool = False,
+        needs_proof: bool = True,
+    ) -> None:
+        self._problem, self._penalty, self._tol = problem, penalty, tol
+        self._is_careful, self._is_finishing, self._is_direct = is_careful, is_finishing, solves_directly(problem)
+        # A light group may show only in the last digits of its columns' gradient, and not at all in the matrix.
+        self._is_even = has_even_rows(problem)
+        self._needs_exact_steps, self._final_accuracy = False, Accuracy(0, 0, ROUNDING if self._is_even else 2e-16)
+        if not (needs_proof or self._is_direct):
+            # A light group's direction can have as little of its columns' curvature as it has of their weight.
+            lightest, heaviest = problem.row_weight_range
+            energy = 0.01 * probability_tol(tol) ** 2 * lightest**2 / heaviest
+            self._final_accuracy = self._final_accuracy._replace(absolute=energy)
+            self._needs_exact_steps = True
+        self._n_secant_steps = 0
+        if self._is_direct and reuses_hessians(problem, penalty) and not is_careful:
+            self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
+
+    def iterates(self, start: Vector) -> Iterator[Iterate]:
+        problem, penalty, tol = self._problem, self._penalty, self._tol
+        point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
+        least_objective = least_decrement = decrement = np.inf
+        idle_steps = 0
+        while True:
+            step = self._step_at(point, decrement)
+            decrement = step.decrement
+            yield Iterate(point.objective, decrement, point.weights.copy, step.lower_bound, step.local_error, True, step)
+            has_gained = point.objective < least_objective - point.noise or decrement < 0.7 * least_decrement
+            least_objective, least_decrement = min(least_objective, point.objective), min(least_decrement, decrement)
+            idle_steps = 0 if has_gained else idle_steps + 1
+            if idle_steps >= MAX_IDLE_SHORT_STEPS and (idle_steps >= MAX_IDLE_STEPS or step.score_range < 1e-3):
                 return
-        unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
-        point, trial = _secant_steps(model, trial, point, n_secant_steps, tol)
+            if not (length := self._advance(point, step, trial)):
+                return
+            point, trial = trial, point
+            is_last = length == 1 and step.is_accurate and decrement <= tol * point.objective
+            if is_last and step.local_error_after() <= probability_tol(tol):
+                # That spares the next Hessian.
+                yield Iterate(point.objective, 0, point.weights.copy, step.lower_bound, step.local_error_after, True, step)
+            elif self._n_secant_steps or not (self._is_direct or self._is_finishing):
+                point, trial = self._secant_steps(step.model, point, trial)
+                if self._is_tangent_close(point):
+                    yield self._tangent_iterate(step.model, point)
 
+    def _step_at(self, point: Point, last_decrement: float) -> NewtonStep:
+        problem, negligible = self._problem, max(self._tol, HIDDEN_GAIN) * point.objective
+        if self._is_direct:
+            model = self._model_at(point)
+            step = NewtonStep(problem, model, None)
+            if (step.is_exact and self._is_even) or model.is_damped:
+                return step
+            # Where the damping accounts for much of the step, the step is far too short.
+            is_short = 1e-11 * float((model.diagonal * step.direction) @ step.direction) > step.decrement
+            is_creeping = (is_short or self._is_careful) and 0.9 < step.decrement / max(last_decrement, 1e-300) < 1.1
+            if not (self._needs_exact_steps or step.decrement <= negligible or is_creeping):
+                return step
+        else:
+            if not self._needs_exact_steps and last_decrement > negligible:
+                forcing = float(np.clip((last_decrement / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
+                step = NewtonStep(problem, self._model_at(point, rough=not self._is_careful), Accuracy(forcing**2))
+                if step.decrement > negligible or not self._is_finishing:
+                    return step
+            model = self._model_at(point)
+        step = NewtonStep(problem, model, Accuracy(0.03**2) if model.is_damped else self._final_accuracy)
+        # A rougher step has missed a direction, and would again.
+        self._needs_exact_steps |= step.decrement > 10 * negligible
+        return step
 
-def _secant_steps(model: DirectModel, point: Point, before: Point, count: int, tol: float) -> tuple[Point, Point]:
-    """Go on with the factorised Hessian, corrected by each step, at the cost of one pass a step."""
-    secants = Secants(len(point.weights), 1)
-    for _ in range(count):
-        secants.remember(before, point, model.ridge)
-        direction = secants.direction(point.slope, model.solve)
-        is_close = decrement(point, direction) < max(0.002 * tol * point.objective, point.noise)
-        if is_close or _is_tangent_close(point, tol) or not search_line(point, direction, before):
-            break
-        point, before = before, point
-    return point, before
+    def _model_at(self, point: Point, *, rough: bool = False) -> QuadraticModel:
+        problem, max_changes = self._problem, None
+        hessian = problem.hessian(point.weights, rough=rough)
+        if self._is_careful:
+            max_changes = MAX_SCORE_CHANGE / np.maximum(problem.column_units, 1e-200) + np.abs(point.weights) / 2
+        noise_gain = MAX_NOISE_GAIN * problem.row_weight_range[1]
+        return QuadraticModel(point, hessian.matrix() if self._is_direct else None, hessian, max_changes, noise_gain)
 
+    def _advance(self, point: Point, step: NewtonStep, trial: Point) -> float:
+        """Leave `trial` at a better point along the step, and return the length gone, or 0."""
+        is_visible = step.decrement > HIDDEN_GAIN * point.objective
+        if is_visible and (length := search_line(point, step.direction, trial, target=step.target)):
+            return length
+        if not (step.decrement > 0 and step.score_range < np.inf):
+            return 0.0
+        # The loss's third derivative is bounded by its second, so this length is sure to gain (Bach 2010).
+        length, safe_length = 1.0, 1.0 if step.score_range < 1 else float(np.log1p(step.score_range) / step.score_range)
+        while True:
+            trial.weights[:] = step.target if length == 1 else point.weights + length * step.direction
+            point.penalty.clip(trial.weights)
+            trial.evaluate(rough=False)
+            is_no_worse = trial.objective <= (1 + HIDDEN_GAIN) * point.objective
+            if length == safe_length or (is_no_worse and trial.slope @ step.direction <= step.decrement / 2):
+                return length
+            length = float(np.sqrt(length * safe_length)) if length > 4 * safe_length else safe_length
 
-def _is_tangent_close(point: Point, tol: float) -> bool:
-    return tol > 0 and point.tangent_gap() < 0.9 * tol * point.objective
+    def _secant_steps(self, model: QuadraticModel, point: Point, before: Point) -> tuple[Point, Point]:
+        """Go on with the factorised Hessian, corrected by each step, at the cost of one pass a step."""
+        if not self._n_secant_steps:
+            return point, before
+        secants, inverse = Secants(len(point.weights), 1), model.inverse(model.diagonal > 0)
+        for _ in range(self._n_secant_steps):
+            secants.remember(before, point, model.ridge)
+            direction = secants.direction(point.slope, inverse)
+            is_close = abs(point.slope @ direction) < max(0.002 * self._tol * point.objective, point.noise)
+            if is_close or self._is_tangent_close(point) or not search_line(point, direction, before):
+                break
+            point, before = before, point
+        return point, before
 
+    def _is_tangent_close(self, point: Point) -> bool:
+        """Whether the duality gap is tight enough to need no further Hessian."""
+        return self._penalty.covers_all and point.tangent_gap() < 0.9 * self._tol * point.objective
 
-def _floor_of_step(problem: HasHessian, objective: float, gap: float, step: Vector) -> float:
-    return step_floor(objective, gap, problem.score_range(step))
-
-
-def _truncated_steps(problem: HasHessian, point: Point, trial: Point) -> Iterator[Iterate]:
-    gap, unseen_steps = np.inf, 0
-    while unseen_steps < 20:
-        yield point.iterate(gap)
-        accuracy = float(np.clip((gap / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
-        hessian = problem.hessian(point.weights, rough=not unseen_steps)
-        step = conjugate_gradient_step(point, hessian, accuracy, MOST_PRODUCTS)
-        gap = abs(float(point.slope @ step))
-        if not search_line(point, step, trial):
-            return
-        unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
-        point, trial = trial, point
+    def _tangent_iterate(self, last: QuadraticModel, point: Point) -> Iterate:
+        if not self._is_direct:
+            return point.iterate(np.inf)
+        step = last.inverse(last.diagonal > 0)(point.slope)
+        return replace(point.iterate(np.inf), local_error=lambda: self._problem.score_range(step) / 2)

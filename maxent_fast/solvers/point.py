@@ -72,14 +72,17 @@ def level_plane(problem: Problem, penalty: Penalty, weights: Vector) -> Plane | 
     return Plane(problem.evaluate(weights, slope) - float(slope @ weights), slope)
 
 
-def search_line(start: Point, direction: Vector, trial: Point, *, across_kinks: bool = False) -> float:
+def search_line(start: Point, direction: Vector, trial: Point, *, target: Vector | None = None) -> float:
     """Leave `trial` at a better point along the direction and return the step's length, or 0 if there is none.
 
-    Weights stop at their L1 kinks unless the direction was chosen knowing them.
+    Weights stop at their L1 kinks, unless the direction was chosen knowing them. Its end is then given as `target`,
+    since adding it to the start would miss a kink by rounding.
     """
     penalty, length = start.penalty, 1.0
     for _ in range(MOST_TRIALS):
-        if penalty.is_smooth or across_kinks:
+        if target is not None and length == 1:
+            trial.weights[:] = target
+        elif penalty.is_smooth or target is not None:
             np.multiply(direction, length, out=trial.weights)
             trial.weights += start.weights
             penalty.clip(trial.weights)

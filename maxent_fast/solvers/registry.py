@@ -18,12 +18,14 @@ class Entry(NamedTuple):
     needs: type = object
     needs_in_words: str = ""
     needs_plain_prior: bool = False
+    is_textbook: bool = False
+    """Whether users want its own iterates, so that it must reach `tol` without the help of Newton's method."""
 
 
 SOLVERS = {
     "auto": Entry(auto, 20_000),
-    "gis": Entry(gis, 100_000, HasTotals, "sums by feature total"),
-    "iis": Entry(iis, 100_000, HasTotals, "sums by feature total"),
+    "gis": Entry(gis, 100_000, HasTotals, "sums by feature total", is_textbook=True),
+    "iis": Entry(iis, 100_000, HasTotals, "sums by feature total", is_textbook=True),
     "scgis": Entry(scgis, 20_000, HasColumnSweep, "a sequential sweep over the columns"),
     "lbfgs": Entry(lbfgs, 20_000),
     "newton": Entry(newton, 1000, HasHessian, "the Hessian"),

@@ -24,7 +24,11 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class FitResult:
-    """Why the fit stopped, and where. The objective is at most `1 + bound` times its optimum."""
+    """Why the fit stopped, and where. The objective is at most `1 + bound` times its optimum.
+
+    That is proven, unless `is_estimate`. `dependent` lists the flat weights whose columns were found to follow from
+    each other in all but their last digits.
+    """
 
     status: Status
     solver: str
@@ -32,6 +36,8 @@ class FitResult:
     objective: float
     bound: float
     history: list[Record] = field(repr=False)
+    is_estimate: bool = False
+    dependent: tuple[int, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def converged(self) -> bool:

@@ -77,7 +77,7 @@ cdef class SmallSets:
         cdef const double* counts = &self.counts[first]
         cdef double* scores = part.scores
         cdef double* masses = part.masses
-        cdef double top, beyond, total, factor, loss = 0
+        cdef double top, beyond, total, factor, excess, loss = 0
         self.score_block(starts, n_sets, weights, part)
         for s in range(n_sets):
             at, size = starts[s] - first, starts[s + 1] - starts[s]
@@ -93,12 +93,13 @@ cdef class SmallSets:
                 total += counts[i]
             loss += total * log1p(beyond)
             factor = total / (1 + beyond)
+            # The likeliest candidate's mass is total − excess, so that a tiny excess survives the subtraction.
+            excess = factor * beyond
             for i in range(at, at + size):
+                part.amounts[i] = total - counts[i] - excess if masses[i] == 1 else factor * masses[i] - counts[i]
                 masses[i] *= factor
         part.total += loss - dot(counts, scores, n)
         if order >= GRADIENT:
-            for i in range(n):
-                part.amounts[i] = masses[i] - counts[i]
             self.rows.add_rows(first, n, part.tile, part.amounts, part.gradient)
         if order >= DIAGONAL:
             for s in range(n_sets):

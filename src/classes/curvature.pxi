@@ -17,6 +17,11 @@ cdef class HessianProduct(LabelledStep):
             p, changes, weighted = self.table + (first + i) * stride, block + i * stride, splat(0)
             for v in range(stride // LANES):
                 weighted = weighted + load(p + v * LANES) * load(changes + v * LANES)
+            mean, weighted = lane_sum(weighted), splat(0)
+            # Removing the mean twice keeps the digits of a label whose probability is near 1.
+            for v in range(stride // LANES):
+                store(changes + v * LANES, load(changes + v * LANES) - mean)
+                weighted = weighted + load(p + v * LANES) * load(changes + v * LANES)
             mean = lane_sum(weighted)
             for v in range(stride // LANES):
                 store(changes + v * LANES,
@@ -37,7 +42,7 @@ cdef class Variances(LabelledStep):
     cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef Py_ssize_t i = 0, v, stride = rows.stride
         cdef real* p
-        cdef vec score
+        cdef vec score, others, mass
         if rows.width == 1:
             while i < count:
                 score = load_some(block + i, count - i)
@@ -54,9 +59,15 @@ cdef class Variances(LabelledStep):
             if rows.width == 1:
                 p[0] *= self.row_weights[first + i]
             else:
+                # For a probability near 1, the sum of the others has the digits that 1 − p has lost.
+                others = splat(0)
                 for v in range(stride // LANES):
+                    others = others + if_less(load(p + v * LANES), splat(0.75), load(p + v * LANES), splat(0))
+                others = splat(lane_sum(others))
+                for v in range(stride // LANES):
+                    mass = load(p + v * LANES)
                     store(p + v * LANES,
-                          self.row_weights[first + i] * load(p + v * LANES) * (splat(1) - load(p + v * LANES)))
+                          self.row_weights[first + i] * mass * if_less(mass, splat(0.75), splat(1) - mass, others))
         return 0
 
 

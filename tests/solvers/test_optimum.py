@@ -17,7 +17,7 @@ from tests.problems import FORMS, PRIORS, penalty_for, problem_pair, random_data
 @pytest.fixture
 def large(monkeypatch):
     """Treat a small problem as one too large for exact Newton steps, so that nothing tidies up after the solver."""
-    monkeypatch.setattr("maxent_fast.solvers.quadratic.MOST_DIRECT_WEIGHTS", 0)
+    monkeypatch.setattr("maxent_fast.solvers.quadratic.MAX_DIRECT_WEIGHTS", 0)
 
 
 def _objective(model, X, y, row_weights, C, l1_ratio):

@@ -28,13 +28,18 @@ class CandidateHessian:
     def product(self, direction: Vector) -> Vector:
         problem = self._problem
         scores = problem.rows.multiply(direction)
-        scores -= np.repeat(problem.set_sums(self._probabilities * scores), problem.sizes)
+        # Removing the mean twice keeps the digits of a candidate whose probability is near 1.
+        for _ in range(2):
+            scores -= np.repeat(problem.set_sums(self._probabilities * scores), problem.sizes)
         scores *= self._masses
         return problem.rows.multiply_transposed(scores)
 
     def matrix(self) -> Array:
         return self._problem.hessian_matrix(self._weights)
 
+    def diagonal(self) -> Vector:
+        return self._problem.hessian_diagonal(self._weights)
+
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
         at_zero = self._problem.hessian_diagonal(np.zeros_like(ridge))
-        return diagonal_preconditioner(self._problem.hessian_diagonal(self._weights), ridge, at_zero)
+        return diagonal_preconditioner(self.diagonal(), ridge, at_zero)

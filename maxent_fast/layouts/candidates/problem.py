@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.arrays import Array, Vector, run_starts, weight_range
 from maxent_fast.layouts.candidates import scaling
 from maxent_fast.layouts.candidates.hessian import CandidateHessian
 from maxent_fast.layouts.candidates.rows import Order, Rows
@@ -172,6 +172,25 @@ class CandidateProblem:
             return bound
         scores, firsts = self.rows.multiply(direction), self.starts[:-1]
         return float((np.maximum.reduceat(scores, firsts) - np.minimum.reduceat(scores, firsts)).max(initial=0))
+
+    @cached_property
+    def row_weight_range(self) -> tuple[float, float]:
+        return weight_range(self.set_totals)
+
+    @cached_property
+    def column_units(self) -> Vector:
+        if not self.rows.is_dense:
+            return self.rows.matrix.column_sizes()
+        X, firsts = self.rows.matrix.to_scipy(), self.starts[:-1]
+        return (np.maximum.reduceat(X, firsts) - np.minimum.reduceat(X, firsts)).max(axis=0, initial=0)
+
+    def evenly_weighted(self) -> "CandidateProblem":
+        is_kept, matrix = self.set_totals > 0, self.matrix
+        rows = np.repeat(is_kept, self.sizes)
+        if not is_kept.all():
+            matrix = Matrix.viewing(matrix.to_scipy()[rows])
+        starts, counts = run_starts(self.sizes[is_kept]), np.sign(self.counts[rows])
+        return CandidateProblem(matrix, starts, counts, None, self.rows.n_threads)
 
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return scaling.simultaneous_scaler(self, own_totals)

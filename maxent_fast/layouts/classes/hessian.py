@@ -11,6 +11,9 @@ from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.diagonal import LEAST_CURVATURE
 from maxent_fast.layouts.matrix import Matrix
 
+# A prior with less than this fraction of a predicate's curvature is not relied on along its flat direction.
+MIN_FLAT_CURVATURE = 1e-10
+
 
 class ClassHessian:
     def __init__(self, passes: Passes, weights: Vector) -> None:
@@ -94,8 +97,11 @@ def centred_preconditioner(
         return lambda residual: inverse * residual
     inverse, ridges = inverse.reshape(shape), ridge.reshape(shape)
     is_flat = features.width > 1 and bool((ridges == ridges[:, :1]).all())
-    along_flat = np.divide(1, ridges[:, 0], out=np.zeros(len(ridges)), where=ridges[:, 0] > 0)
     average = np.full(features.width, 1 / features.width)
+    # Dividing by a weaker prior would turn the gradient's rounding into huge weights.
+    typical = diagonal.reshape(shape) @ average
+    curvatures = np.where(ridges[:, 0] > MIN_FLAT_CURVATURE * typical, ridges[:, 0], typical)
+    along_flat = np.divide(1, curvatures, out=np.zeros(len(ridges)), where=curvatures > 0)
 
     def precondition(residual: Vector) -> Vector:
         table = residual.reshape(shape)

@@ -11,6 +11,8 @@ from maxent_fast.problem import Plane
 
 # With more labels than this, all trade with the commonest one, which needs no labels × labels system.
 MOST_ANCHORS = 1024
+# Past this score a probability is 1 to the last digit.
+MAX_SCORE = 40
 
 
 def level_plane(
@@ -65,7 +67,11 @@ def levelled(
         if not np.ptp(tilt) <= 1:
             return None
     tilted = plane(tilt)
-    return None if np.abs(tilted.slope[features.n_pairs :]).sum() > 1e-12 * total_weight else tilted
+    residual = float(np.abs(tilted.slope[features.n_pairs :]).sum())
+    if residual > 1e-12 * total_weight:
+        return None
+    # Each row's 1 − q is rounded, and the plane is level only to rounding. Both count if the loss is nearly zero.
+    return tilted._replace(height=tilted.height - MAX_SCORE * (residual + 1e-16 * total_weight))
 
 
 def _levelling_tilt(excess: Vector, trades: Array, only_anchor: int) -> Vector:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import Array, Vector, weight_range
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes import planes, prediction, scaling
 from maxent_fast.layouts.classes.cells import CellSampler
@@ -25,8 +25,15 @@ class ClassProblem:
     description = "a classifier's rows"
 
     def __init__(
-        self, matrix: Matrix, labels: Array, row_weights: Vector, features: ClassFeatures, n_threads: int = 1
+        self,
+        matrix: Matrix,
+        labels: Array,
+        row_weights: Vector,
+        features: ClassFeatures,
+        n_threads: int = 1,
+        sources: Array | None = None,
     ) -> None:
+        """With soft labels, several of these rows are one of the user's. `sources` then says which."""
         n_rows, n_predicates = matrix.shape
         if not len(labels) == len(row_weights) == n_rows or n_predicates != features.n_predicates:
             raise ValueError("The matrix, labels, row weights and features disagree in size.")
@@ -37,7 +44,7 @@ class ClassProblem:
         self.matrix, self.features, self.n_threads = matrix, features, n_threads
         self.labels = np.ascontiguousarray(labels, np.int32)
         self.row_weights = np.ascontiguousarray(row_weights, np.float64)
-        self.n_weights = features.n_weights
+        self.n_weights, self._sources = features.n_weights, sources
 
     @cached_property
     def exact(self) -> Passes:
@@ -98,6 +105,18 @@ class ClassProblem:
 
     def score_range(self, direction: Vector) -> float:
         return prediction.score_range(self.exact, direction)
+
+    @cached_property
+    def row_weight_range(self) -> tuple[float, float]:
+        return weight_range(self.row_weights if self._sources is None else np.bincount(self._sources, self.row_weights))
+
+    @cached_property
+    def column_units(self) -> Vector:
+        sizes = np.append(self.matrix.column_sizes(), np.ones(int(self.features.has_intercept)))
+        return np.repeat(sizes, np.diff(self.features.listed()[0]))
+
+    def evenly_weighted(self) -> "ClassProblem":
+        return ClassProblem(self.matrix, self.labels, np.ones(len(self.labels)), self.features, self.n_threads)
 
     def level_plane(self, weights: Vector) -> Plane | None:
         return planes.level_plane(self.exact, self.labels, weights=weights)

@@ -1,0 +1,109 @@
+"""What is known about the distance from some weights to the optimum, or the finding that there is no optimum.
+
+Everything here is computed in double precision.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import HasHessian, Problem
+from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.local import coordinate_error, error_from_gap, has_even_rows, lightest_row, probability_tol
+from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, NewtonStep, solves_directly
+from maxent_fast.solvers.point import Point, level_plane
+from maxent_fast.solvers.separation import Separation
+
+# A lower bound may exceed the objective by this fraction through rounding. Any higher, it is void.
+ROUNDING = 1e-13
+
+
+class Certificate:
+    def __init__(self, problem: Problem, penalty: Penalty, tol: float) -> None:
+        self._problem, self._penalty, self._tol = problem, penalty, tol
+        # Lower bounds on the optimum.
+        self._proven: list[float] = []
+        self._estimated: list[float] = []
+        self.is_separated = False
+        self.is_unresolvable = False
+        """Whether some rows are too light for double precision to show where their optimum is."""
+        self.dependent: Array = np.empty(0, int)
+
+    def relative_gap(self, objective: float) -> float:
+        """From the proofs if they reach `tol`, and otherwise from the estimates too."""
+        if self.is_separated:
+            return np.inf
+        gap = _relative_gap(objective, self._proven)
+        return gap if gap <= self._tol else min(gap, _relative_gap(objective, self._estimated))
+
+    def is_estimate(self, objective: float) -> bool:
+        return self.relative_gap(objective) < _relative_gap(objective, self._proven)
+
+    def is_negligible(self, objective: float) -> bool:
+        """Whether the objective has all but vanished, as it does on separable data."""
+        return not self._penalty.covers_all and objective <= self._tol * self._loss_at_zero
+
+    def check(self, iterate: Iterate, weights: Vector, *, tries_tangent: bool) -> float:
+        """Take in what this iterate shows, and return its objective. `tries_tangent` spends two passes more."""
+        problem, penalty, step = self._problem, self._penalty, iterate.step
+        objective = iterate.objective if iterate.is_exact else problem.evaluate(weights) + penalty.value(weights)
+        if iterate.floor is not None:
+            (self._proven if step is None or step.is_proof else self._estimated).append(iterate.floor())
+        if step is not None and len(step.dependent):
+            self.dependent = step.dependent
+        wants_tangent = tries_tangent or iterate.floor is None or (step is not None and not step.is_proof)
+        if wants_tangent and penalty.covers_all and _relative_gap(objective, self._proven) > self._tol:
+            plane = level_plane(problem, penalty, weights)
+            self._proven.append(-np.inf if plane is None else penalty.floor(*plane))
+        return objective
+
+    def look_for_separation(self, iterate: Iterate, weights: Vector) -> None:
+        """For an iterate that has little left to gain, and yet proves nothing."""
+        if self._penalty.covers_all or not isinstance(self._problem, HasHessian):
+            return
+        step = iterate.step
+        if step is None or step.score_range >= MAX_CERTIFYING_RANGE:
+            self.is_separated = self._separation.is_shown_by(weights) or (step is not None and self._separation.exists)
+
+    def local_error(self, iterate: Iterate, weights: Vector, objective: float) -> float:
+        """About the most that a training row's probabilities differ from the optimum's; infinity if that is unknown."""
+        problem, penalty = self._problem, self._penalty
+        gap = max(self.relative_gap(objective), ROUNDING) * objective
+        error = error_from_gap(gap, lightest_row(problem))
+        if error > probability_tol(self._tol):
+            if iterate.local_error is not None:
+                error = iterate.local_error()
+            elif not isinstance(problem, HasHessian) or (has_even_rows(problem) and not solves_directly(problem)):
+                error = coordinate_error(Point.at(problem, penalty, weights))
+            else:
+                error = np.inf
+        if error <= probability_tol(self._tol) and iterate.step is not None:
+            self._look_behind(iterate.step, weights)
+        return error
+
+    def _look_behind(self, step: NewtonStep, weights: Vector) -> None:
+        """A Newton step vouches only for the directions that rounding does not hide from it."""
+        problem, is_covered = self._problem, self._penalty.covers_all
+        assert isinstance(problem, HasHessian)
+        is_even, separation = has_even_rows(problem), self._separation
+        change = None if is_covered and is_even else separation.hidden_change(step.model)
+        if not is_covered and (change is not None or not is_even):
+            self.is_separated = separation.is_shown_by(weights) or separation.exists
+        self.is_unresolvable = change is not None and not is_even and separation.moves_probabilities(weights, change)
+
+    @cached_property
+    def _separation(self) -> Separation:
+        assert isinstance(self._problem, HasHessian)
+        return Separation(self._problem, self._penalty)
+
+    @cached_property
+    def _loss_at_zero(self) -> float:
+        return self._problem.evaluate(np.zeros(self._problem.n_weights))
+
+
+def _relative_gap(objective: float, lower_bounds: list[float]) -> float:
+    """No objective is negative, so zero is always a lower bound."""
+    best = max((bound for bound in lower_bounds if 0 < bound <= (1 + ROUNDING) * objective), default=0.0)
+    return abs(objective - best) / best if best > 0 else 0.0 if objective == 0 else np.inf

@@ -1,0 +1,42 @@
+"""The local condition of convergence: every training row's probabilities are close to the optimum's.
+
+A relative gap cannot ensure that alone. A millionth of a large objective may be all the loss of a small group.
+"""
+
+import numpy as np
+
+from maxent_fast.problem import HasHessian, Problem
+from maxent_fast.solvers.point import Point
+
+# Beyond this ratio of the heaviest row to the lightest, only a Newton step is trusted to find a group that is wrong.
+MAX_EVEN_RATIO = 100
+
+
+def probability_tol(tol: float) -> float:
+    """0.01 at a `tol` of 1e-6. The objective is quadratic in the probabilities' errors, hence the root."""
+    return 10 * float(np.sqrt(tol))
+
+
+def lightest_row(problem: Problem) -> float:
+    return problem.row_weight_range[0] if isinstance(problem, HasHessian) else 1.0
+
+
+def has_even_rows(problem: HasHessian) -> bool:
+    lightest, heaviest = problem.row_weight_range
+    return heaviest <= MAX_EVEN_RATIO * lightest
+
+
+def error_from_gap(gap: float, row_weight: float) -> float:
+    """The most that a row's probabilities can be off, if this gap is all its own.
+
+    The objective exceeds the optimum by at least Σ s · KL(p* ‖ p), and KL ≥ 2 · |p* − p|² (Pinsker's inequality).
+    """
+    return float(np.sqrt(max(gap, 0) / (2 * row_weight)))
+
+
+def coordinate_error(point: Point) -> float:
+    """An estimate from the most that any one weight could gain by itself, with a margin for those that share a row."""
+    problem, penalty = point.problem, point.penalty
+    curvatures = problem.hessian_diagonal(point.weights) + penalty.per_weight(penalty.l2, len(point.weights))
+    gains = np.square(point.slope) / np.maximum(2 * curvatures, 1e-100)
+    return 2 * error_from_gap(float(gains.max(initial=0)), lightest_row(problem))
