@@ -42,6 +42,10 @@ class Penalty:
         """Return the penalty, and store the smallest subgradient of loss + penalty, which is zero at the optimum."""
         return updates.penalty_value(self, weights, gradient, slope_out)
 
+    def largest_slope(self, weights: Vector, gradient: Vector) -> float:
+        """The size of that subgradient's largest entry."""
+        return updates.largest_slope(self, weights, gradient)
+
     def floor(self, height: float, slope: Vector) -> float:
         """The least of plane + penalty, for a plane under the loss that is level along the intercepts.
 

@@ -23,10 +23,16 @@ LINE_STYLES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 PATH_CS = np.logspace(-3, 3, 19)
 # Closer fits would hardly move a line.
 PATH_TOL = 1e-4
+# Objectives that agree to this fraction are the same.
+ROUNDING = 1e-14
 
 
 def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
-    """Each fit's distance from its optimum, against the "iteration" or the "seconds". A dot marks the proven bound."""
+    """Each fit's objective as a relative distance from the optimum, against the "iteration" or the "seconds".
+
+    The optimum is taken to be the best objective that a fit of the same problem reached. Fits count as such if they
+    started from the same objective and their bounds allow it. Iterates that reached it have no place on the axis.
+    """
     if x not in ("iteration", "seconds"):
         raise ValueError(f"x must be 'iteration' or 'seconds'; got {x!r}.")
     results = [getattr(model, "result_", model) for model in models]
@@ -34,9 +40,10 @@ def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
         raise ValueError("convergence needs fitted models whose result_ has a history.")
     ax, lines = _axes(ax), []
     for result in results:
-        places, bounds = np.array([(getattr(record, x), record.bound) for record in result.history]).T
-        bounds = np.where(np.isfinite(bounds), np.maximum(bounds, np.finfo(float).eps), np.nan)
-        lines += ax.plot(places, bounds, marker="o", markevery=[-1])
+        places, objectives = np.array([(getattr(record, x), record.objective) for record in result.history]).T
+        distances = objectives / (_best_known(result, results) or 1) - 1
+        is_shown = distances > ROUNDING
+        lines += ax.plot(places[is_shown], distances[is_shown], marker="." if is_shown.sum() < 30 else None)
     if x == "iteration":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=x, ylabel="relative distance from the optimum", yscale="log")
@@ -127,6 +134,12 @@ def cross_validation(model: MaxEntClassifierCV, *, ax: Any = None) -> Any:
     ax.set(xlabel="C", xscale="log", ylabel=f"held-out {model.scoring if isinstance(model.scoring, str) else 'score'}")
     _legend(ax, *_with_choice(ax, lines, [f"l1_ratio = {ratio:g}" for ratio in model.l1_ratios_], model.C_))
     return ax.figure
+
+
+def _best_known(result: FitResult, results: list[FitResult]) -> float:
+    start, lowest = result.history[0].objective, result.objective / (1 + result.bound) * (1 - ROUNDING)
+    same = [other for other in results if np.isclose(other.history[0].objective, start, rtol=1e-5, atol=0)]
+    return min(result.objective, *(other.objective for other in same if other.objective >= lowest))
 
 
 def _axes(ax: Any) -> Any:

@@ -80,7 +80,6 @@ class HasHessian(Problem, Protocol):
     def row_weight_range(self) -> tuple[float, float]:
         """The weights of the lightest and of the heaviest row that has any."""
 
-    @property
     def column_units(self) -> Vector:
         """For each weight, about the most that a change of 1 changes any log-odds."""
 
@@ -188,6 +187,9 @@ class Dual(Protocol):
         """The loss at the iterate, and s · KL(q ‖ p) for each row."""
 
     def iterate(self) -> Vector: ...
+
+    def disagreements(self, weights: Vector) -> tuple[float, Vector]:
+        """In double precision: the loss at these weights, and the largest of |p − q| in each row."""
 
     def level_plane(self) -> Plane | None:
         """The plane that the distributions give."""

@@ -31,7 +31,9 @@ def test_convergence_draws_each_history():
     models = [MaxEntClassifier(solver=solver).fit(*sample()) for solver in ("lbfgs", "scgis")]
     (ax,) = plot.convergence(*models).axes
     assert captions(ax) == ["lbfgs (converged)", "scgis (converged)"]
-    assert ax.lines[1].get_ydata()[:-1].tolist() == [record.bound for record in models[1].result_.history[:-1]]
+    best = min(model.result_.objective for model in models)
+    expected = [record.objective / best - 1 for record in models[1].result_.history[:-1]]
+    assert ax.lines[1].get_ydata()[: len(expected)].tolist() == expected
     assert plot.convergence(models[0].result_, x="seconds", ax=ax) is ax.figure
 
 
@@ -100,3 +102,14 @@ def test_mistakes_are_named_and_open_no_figure(draw, message):
     with pytest.raises(ValueError, match=message):
         draw(MaxEntClassifier().fit(*sample()))
     assert not plt.get_fignums()
+
+
+def test_convergence_of_iterative_scaling_falls_as_its_objective_does():
+    X, y = sample()
+    models = [MaxEntClassifier(solver=solver).fit(X, y) for solver in ("gis", "iis")]
+    (ax,) = plot.convergence(*models).axes
+    for line, model in zip(ax.lines, models, strict=True):
+        distances, optimum = line.get_ydata(), MaxEntClassifier().fit(X, y).result_.objective
+        assert (np.diff(np.log10(distances)) < 0).all()
+        assert np.diff(np.log10(distances))[5:].min() > -1
+        assert distances[10] == pytest.approx(model.result_.history[10].objective / optimum - 1)

@@ -10,13 +10,17 @@ from maxent_fast import reference
 from maxent_fast.arrays import Array, Vector, require_memory
 from maxent_fast.estimators.checkpoints import Checkpoint, digest
 from maxent_fast.estimators.columns import ColumnMap, Columns
+from maxent_fast.estimators.diagnosis import dependent_columns, refuse_tiny_columns
 from maxent_fast.estimators.events import Events, to_events
 from maxent_fast.estimators.fitting import SCALING, check_settings, report, solve, thread_count, unchanged_on_error
 from maxent_fast.estimators.inputs import is_dask, training_matrix
 from maxent_fast.estimators.linear import LinearClassifier
-from maxent_fast.estimators.priors import build_penalty
+from maxent_fast.estimators.priors import build_penalty, feature_names
 from maxent_fast.layouts.classes import ClassProblem
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
+from maxent_fast.solvers import Status
 from maxent_fast.storage import FilePath
 
 # A solver holds several copies of the weights.
@@ -28,6 +32,8 @@ class _Training(NamedTuple):
     columns: ColumnMap
     problem: Problem
     fingerprint: Callable[[], str]
+    matrix: Matrix | None = None
+    """In the user's columns, unless it stays on the workers."""
 
 
 class MaxEntClassifier(LinearClassifier):
@@ -115,7 +121,7 @@ class MaxEntClassifier(LinearClassifier):
         check_settings(self)
         with unchanged_on_error(self) as before:
             prepare = self._on_shards if is_dask(X) else self._in_memory
-            self.classes_, columns, problem, fingerprint = prepare(X, y, sample_weight)
+            self.classes_, columns, problem, fingerprint, matrix = prepare(X, y, sample_weight)
             penalty = build_penalty(self, columns.features.n_pairs, columns.flatten, thread_count(self.n_threads))
             weights, self.result_ = solve(
                 problem,
@@ -128,17 +134,28 @@ class MaxEntClassifier(LinearClassifier):
                 verbose=self.verbose,
                 checkpoint=Checkpoint.of(self, fingerprint),
             )
+            refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[columns.column_of(j)])
             self.coef_, self.intercept_ = columns.to_coefficients(weights)
             self.n_iter_ = self.result_.n_iter
-        report(self.result_, C=self.C, tol=self.tol)
+        report(self.result_, C=self.C, tol=self.tol, dependent=self._dependent_names(matrix, penalty))
         return self
+
+    def _dependent_names(self, matrix: Matrix | None, penalty: Penalty) -> list[str]:
+        if matrix is None or not (
+            self.result_.status is Status.STALLED or (self.result_.converged and penalty.is_absent)
+        ):
+            return []
+        # The intercepts absorb what all rows share.
+        columns = dependent_columns(self.result_, matrix, np.zeros_like if self.fit_intercept else lambda _: None)
+        return [name for j, name in enumerate(feature_names(self)) if j in columns] if columns else []
 
     def _in_memory(self, X: Any, y: Any, sample_weight: Any) -> _Training:
         n_threads = thread_count(self.n_threads)
         events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
         columns = self._columns(events)
         data = (columns.matrix, events.labels, events.weights, columns.features)
-        return _Training(events.classes, columns, self._problem(events, columns, n_threads), lambda: digest(data))
+        problem = self._problem(events, columns, n_threads)
+        return _Training(events.classes, columns, problem, lambda: digest(data), events.matrix)
 
     def _on_shards(self, X: Any, y: Any, sample_weight: Any) -> _Training:
         from maxent_fast.estimators.dask_inputs import fingerprint, task_threads, training_table

@@ -40,6 +40,11 @@ class ColumnMap:
         """The user's columns as the solver's."""
         return _shift(_select(matrix, self.kept), self._shifted, self._offsets)
 
+    def column_of(self, weight: int) -> int:
+        """The user's column behind one of the solver's weights. Merged columns and intercepts have none."""
+        predicate = self.features.pairs_at(np.array([weight]))[0][0]
+        return int(predicate if self.kept is None else self.kept[predicate])
+
     def flatten(self, table: Any) -> Vector:
         """The pairs' entries of a table that broadcasts to the shape of `coef_`, or of a sparse one of that shape."""
         if not sparse.issparse(table):

@@ -5,7 +5,7 @@ import numbers
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 from maxent_fast.arrays import Vector
 from maxent_fast.estimators.checkpoints import Checkpoint
 from maxent_fast.kernels import machine
+from maxent_fast.messages import first_few
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, minimise
@@ -157,12 +158,25 @@ def _progress_bar(verbose: int, solver: str, max_iter: int | None, scale: float)
         yield show
 
 
-def report(result: FitResult, *, C: float, tol: float) -> None:
-    """Warn of anything but convergence, naming the cause and the cure, and pass on a Ctrl-C."""
+def report(result: FitResult, *, C: float, tol: float, dependent: Sequence[str] = ()) -> None:
+    """Warn of anything but convergence, naming the cause and the cure, and pass on a Ctrl-C.
+
+    `dependent` names columns that nearly follow from each other.
+    """
+    columns = f"The columns {first_few(dependent, 8)}"
     if result.converged:
+        if dependent:
+            warnings.warn(
+                f"{columns} follow from each other to 11 digits or more, so they count as dependent: the data do not "
+                "determine their separate weights. Drop one of them.",
+                stacklevel=3,
+            )
         return
     distance = f"within {result.bound:.1e} of" if np.isfinite(result.bound) else "at an unknown distance from"
     shortfall = f"The objective is {distance} its optimum, and tol is {tol:g}."
+    if result.bound <= tol:
+        shortfall = "The objective is within tol of its optimum, but some rows' probabilities may not be close to it."
+    suspects = f" {columns} nearly follow from each other." if dependent else ""
     no_prior = "" if np.isfinite(C) else " With no prior, separable data have no optimum: then use a finite C."
     or_auto = ", or use solver='auto'" if result.solver in SCALING else ""
     message = {
@@ -171,8 +185,8 @@ def report(result: FitResult, *, C: float, tol: float) -> None:
         Status.SEPARATED: "The data are separable, wholly or in part: some weights grow without end, so the ones "
         "returned are arbitrary. Give every weight a prior, with a finite C.",
         Status.STALLED: f"{result.solver} stalled: it can prove no further progress. {shortfall} "
-        "Raise tol, give the prior a stronger L2 term, or centre and scale the columns and drop any that nearly "
-        f"follow from others.{no_prior}",
+        "Raise tol, give the prior a stronger L2 term, make the row weights less extreme, or centre and scale the "
+        f"columns and drop any that nearly follow from others.{suspects}{no_prior}",
         Status.INTERRUPTED: f"The fit was interrupted after {result.n_iter:,} iterations. The model holds the weights "
         "reached; with warm_start=True another fit goes on from them.",
     }[result.status]

@@ -1,6 +1,7 @@
 """What the data say about a ranker's weights: their covariance, and which of them cannot be identified."""
 
-from dataclasses import dataclass, fields
+import time
+from dataclasses import dataclass, fields, replace
 from itertools import islice
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from maxent_fast.estimators.saved_parts import checked_floats
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
+from maxent_fast.solvers import FitResult, Record
 from maxent_fast.solvers.newton import newton
 from maxent_fast.storage import State
 
@@ -48,16 +50,28 @@ class Evidence:
         return Evidence(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
 
 
-def run_to_the_limit(problem: Problem, penalty: Penalty, weights: Vector) -> Vector:
-    """Let the weights that separate the choices grow until the loss is flat along them, which gives them away."""
+def run_to_the_limit(
+    problem: Problem, penalty: Penalty, weights: Vector, result: FitResult, C: float, max_iter: int | None
+) -> tuple[Vector, FitResult]:
+    """Let the weights that separate the choices grow until the loss is flat along them, which gives them away.
+
+    The steps are added to the result, which so describes the weights returned.
+    """
     if not isinstance(problem, HasHessian) or len(weights) > MOST_WEIGHTS:
-        return weights
-    negligible = 1e-13 * problem.evaluate(np.zeros_like(weights))
-    for iterate in islice(newton(problem, penalty, weights.copy(), 0), MOST_LIMIT_STEPS):
-        weights = iterate.weights().copy()
+        return weights, result
+    negligible, scale = 1e-13 * problem.evaluate(np.zeros_like(weights)), C if np.isfinite(C) else 1.0
+    n_steps = MOST_LIMIT_STEPS if max_iter is None else min(MOST_LIMIT_STEPS, max_iter - result.n_iter)
+    history, began = list(result.history), time.perf_counter() - result.history[-1].seconds
+    for iterate in islice(newton(problem, penalty, weights.copy(), 0), 1, 1 + n_steps):
+        weights = iterate.weights()
+        history.append(
+            Record(history[-1].iteration + 1, scale * iterate.objective, np.inf, time.perf_counter() - began)
+        )
         if iterate.estimate <= negligible:
             break
-    return weights
+    is_new = len(history) > len(result.history) and not result.solver.endswith("newton")
+    solver, last = result.solver + "+newton" * is_new, history[-1]
+    return weights, replace(result, solver=solver, n_iter=last.iteration, objective=last.objective, history=history)
 
 
 def gather_evidence(choices: Choices, problem: CandidateProblem, weights: Vector) -> Evidence:

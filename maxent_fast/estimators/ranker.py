@@ -1,7 +1,7 @@
 """The maximum-entropy model of a choice among candidates."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from maxent_fast.estimators.choices import (
     require_a_choice,
     to_choices,
 )
+from maxent_fast.estimators.diagnosis import dependent_columns, refuse_tiny_columns
 from maxent_fast.estimators.fitting import (
     check_settings,
     report,
@@ -118,11 +119,12 @@ class MaxEntRanker(Saveable, BaseEstimator):
         check_settings(self)
         with unchanged_on_error(self) as before, single_threaded_blas:
             fit = self._fit_on_shards if is_dask(X) else self._fit_in_memory
-            fit(before, X, y=y, groups=groups, offset=offset, sample_weight=sample_weight, clusters=clusters)
-        report(self.result_, C=self.C, tol=self.tol)
+            suspects = fit(before, X, y=y, groups=groups, offset=offset, sample_weight=sample_weight, clusters=clusters)
+        report(self.result_, C=self.C, tol=self.tol, dependent=[feature_names(self)[j] for j in suspects])
         return self
 
-    def _fit_in_memory(self, before: dict[str, Any], X: Any, **beside: Any) -> None:
+    def _fit_in_memory(self, before: dict[str, Any], X: Any, **beside: Any) -> Sequence[int]:
+        """Return the columns that may have stalled the fit."""
         n_threads = thread_count(self.n_threads)
         choices = to_choices(training_matrix(self, X, n_threads), **beside)
         require_a_choice(choices)
@@ -134,8 +136,14 @@ class MaxEntRanker(Saveable, BaseEstimator):
         chosen = self._reference(choices) if self.backend == "reference" else problem
         self._solve(chosen, penalty, start, lambda: digest(choices))
         self._conclude(gather_evidence(choices, problem, self.coef_), problem, penalty)
+        if self.result_.status is not Status.STALLED:
+            return []
+        starts = choices.starts
+        return dependent_columns(
+            self.result_, choices.matrix, lambda rows: starts[starts.searchsorted(rows, "right") - 1]
+        )
 
-    def _fit_on_shards(self, before: dict[str, Any], X: Any, **beside: Any) -> None:
+    def _fit_on_shards(self, before: dict[str, Any], X: Any, **beside: Any) -> Sequence[int]:
         from maxent_fast.estimators.dask_inputs import fingerprint, task_threads, training_table
         from maxent_fast.estimators.sharded_choices import ShardedChoices
 
@@ -143,6 +151,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
         problem, penalty = choices.problem, self._penalty(thread_count(self.n_threads))
         self._solve(problem, penalty, self._last_weights(before), lambda: fingerprint(problem.shards))
         self._conclude(choices.evidence(self.coef_), problem, penalty)
+        return []
 
     def _penalty(self, n_threads: int) -> Penalty:
         n = self.n_features_in_
@@ -184,9 +193,12 @@ class MaxEntRanker(Saveable, BaseEstimator):
             verbose=self.verbose,
             checkpoint=Checkpoint.of(self, fingerprint),
         )
-        self.n_iter_ = self.result_.n_iter
+        refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[j])
         if self.result_.status is Status.SEPARATED:
-            self.coef_ = run_to_the_limit(problem, penalty, self.coef_)
+            self.coef_, self.result_ = run_to_the_limit(
+                problem, penalty, self.coef_, self.result_, self.C, self.max_iter
+            )
+        self.n_iter_ = self.result_.n_iter
 
     def _conclude(self, evidence: Evidence, problem: Problem, penalty: Penalty) -> None:
         """Keep what the standard errors and the summary need, so that the data need not be kept."""

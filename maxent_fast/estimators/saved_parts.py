@@ -65,8 +65,7 @@ def vocabulary_from_state(names: Any, n_columns: int) -> Vocabulary | None:
 
 
 def result_to_state(result: FitResult) -> State:
-    history = np.array(result.history, np.float64).reshape(-1, len(Record._fields))
-    return {name: value for name, value in vars(result).items() if name != "dependent"} | {"history": history}
+    return vars(result) | {"history": np.array(result.history, np.float64).reshape(-1, len(Record._fields))}
 
 
 def result_from_state(state: State) -> FitResult:

@@ -91,7 +91,9 @@ class _ChoiceShard(Shard):
 
     def evenly_weighted(self) -> "_ChoiceShard":
         even = self.problem().evenly_weighted()
-        return _ChoiceShard(Choices(even.matrix, even.starts, even.counts, None, None, None, False), None, self.n_threads)
+        return _ChoiceShard(
+            Choices(even.matrix, even.starts, even.counts, None, None, None, False), None, self.n_threads
+        )
 
     @property
     def gains_from_rough(self) -> bool:

@@ -64,7 +64,6 @@ class CandidateProblem:
     def row_weight_range(self) -> tuple[float, float]:
         return weight_range(self.set_totals)
 
-    @property
     def column_units(self) -> Vector:
         return abs(self.F - self.F[self.firsts[self.sets]]).max(axis=0).toarray().reshape(-1)
 

@@ -72,7 +72,7 @@ class ShardedClassProblem(ShardedProblem):
 
 
 def _moments(shard: ClassShard, weights: Vector, rough: bool) -> tuple[Any, ...]:
-    return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).moments()
+    return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).moments
 
 
 def _trade_system(shard: ClassShard, weights: Vector, anchor: int) -> Array:

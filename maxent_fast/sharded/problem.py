@@ -86,7 +86,6 @@ class ShardedProblem:
     def score_range(self, direction: Vector) -> float:
         return float(self.shards.sum(_score_range, direction, merge=max))
 
-    @cached_property
     def column_units(self) -> Vector:
         return np.array(self.shards.sum(_column_units, merge=np.maximum.reduce))
 
@@ -129,7 +128,7 @@ def _merged_sizes(parts: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
 
 
 def _column_units(shard: Shard) -> Any:
-    return shard.problem().column_units
+    return shard.problem().column_units()
 
 
 def _evenly_weighted(shard: Shard) -> Shard:

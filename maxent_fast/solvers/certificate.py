@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
@@ -29,7 +29,6 @@ class Certificate:
         self.is_separated = False
         self.is_unresolvable = False
         """Whether some rows are too light for double precision to show where their optimum is."""
-        self.dependent: Array = np.empty(0, int)
 
     def relative_gap(self, objective: float) -> float:
         """From the proofs if they reach `tol`, and otherwise from the estimates too."""
@@ -51,8 +50,6 @@ class Certificate:
         objective = iterate.objective if iterate.is_exact else problem.evaluate(weights) + penalty.value(weights)
         if iterate.floor is not None:
             (self._proven if step is None or step.is_proof else self._estimated).append(iterate.floor())
-        if step is not None and len(step.dependent):
-            self.dependent = step.dependent
         wants_tangent = tries_tangent or iterate.floor is None or (step is not None and not step.is_proof)
         if wants_tangent and penalty.covers_all and _relative_gap(objective, self._proven) > self._tol:
             plane = level_plane(problem, penalty, weights)
@@ -75,13 +72,17 @@ class Certificate:
         if error > probability_tol(self._tol):
             if iterate.local_error is not None:
                 error = iterate.local_error()
-            elif not isinstance(problem, HasHessian) or (has_even_rows(problem) and not solves_directly(problem)):
-                error = coordinate_error(Point.at(problem, penalty, weights))
+            elif not isinstance(problem, HasHessian) or self._trusts_coordinates(problem):
+                error = coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).slope)
             else:
                 error = np.inf
         if error <= probability_tol(self._tol) and iterate.step is not None:
             self._look_behind(iterate.step, weights)
         return error
+
+    def _trusts_coordinates(self, problem: HasHessian) -> bool:
+        """Whether to do without a Newton step, which under L1 or bounds can cost more than the fit."""
+        return not (self._penalty.is_smooth or solves_directly(problem)) and has_even_rows(problem)
 
     def _look_behind(self, step: NewtonStep, weights: Vector) -> None:
         """A Newton step vouches only for the directions that rounding does not hide from it."""

@@ -16,9 +16,9 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Dual, HasRowSweep, Movement, Proximal
+from maxent_fast.problem import Dual, HasHessian, HasRowSweep, Movement, Proximal
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.local import error_from_gap, lightest_row, probability_tol
+from maxent_fast.solvers.local import coordinate_error, has_even_rows, lightest_row, probability_tol
 
 # A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0. Past it, κ gives a typical row the second.
 EASY_STIFFNESS, CHOSEN_STIFFNESS = 12.0, 6.0
@@ -33,8 +33,12 @@ MOST_SWEEPS, MOST_IDLE_CHECKS = 4, 30
 # Under L1 alone the bound rests on the worst slope, which is about this many times a typical one.
 # It feels the drift sooner.
 WORST_SLOPE, FRESH_L1_SWEEPS = 10, 16
-# Sweeps over the few rows that are still off once the gap is within tol. On 20 Newsgroups one is enough.
-MAX_MENDING_SWEEPS = 2
+# On the benchmarks a row is seldom off by more than the largest |p − q|. That gets this part of the tolerance.
+ROW_MARGIN = 0.75
+# Sweeps over the few rows that are still off once the gap is within tol. 20 Newsgroups needs one or two.
+MAX_MENDING_SWEEPS = 3
+# Such rows pull against each other, so a sweep visits each this often.
+MENDING_VISITS = 3
 # Iterates grow further apart as a fit goes on. Without a limit, their number would say nothing of its time.
 MAX_ROUNDS_PER_ITERATE = 50
 
@@ -89,7 +93,7 @@ class _Ascent:
                 age = age + 1 if moved.agreement >= 0 else 0
                 outer_gap = self._outer_gap(moved)
                 if gap_per_gain * gain + outer_gap < goal * objective:
-                    yield self._exact_iterate(gap_per_gain * gain + outer_gap, self._mend_rows(tol))
+                    yield self._exact_iterate(gap_per_gain * gain + outer_gap, tol)
                     # It was not proven, and checks after every round would crowd out the work.
                     goal /= 3
                     break
@@ -98,7 +102,9 @@ class _Ascent:
             inner_gap = float(np.maximum(gaps, 0, out=gaps).sum(dtype=np.float64))
             gap, gap_per_gain = inner_gap + outer_gap, inner_gap / gain if gain > 0 else 1.0
             schedule.favour(gaps, max(inner_gap, max(0.1 * tol, 1e-7) * objective))
-            yield self._iterate(objective, gap, state.iterate, gaps, is_exact=False)
+            yield self._iterate(
+                objective, gap, state.iterate, tol, lambda: state.disagreements(state.iterate())[1], False
+            )
             if objective > previous + max(0.3 * tol, 1e-12) * objective and schedule.count > 8 and self._kappa:
                 # Momentum magnifies what a round leaves unsolved. If more care has not cured that, it is rounding.
                 if self._rough and self.sweeps > 1:
@@ -112,24 +118,29 @@ class _Ascent:
         slopes = self._kappa**2 * moved.drift + 0.3 * self._typical_norm * intercept_slopes
         return slopes / (2 * self._l2) if self._l2 else WORST_SLOPE * float(np.sqrt(slopes * self._state.norms()[0]))
 
-    def _mend_rows(self, tol: float) -> Array:
-        """Revisit just the rows that fail the local condition, and return each row's gap."""
-        state, allowed = self._state, 2 * probability_tol(tol) ** 2 * self._state.row_weights
+    def _exact_iterate(self, estimate: float, tol: float) -> Iterate:
+        """It first revisits any rows that fail the local condition. They are few, such as two copies of one text."""
+        state, allowed = self._state, probability_tol(tol)
+        loss, differences = state.disagreements(weights := state.iterate())
+        is_suspect = np.zeros(len(differences), bool)
         for _ in range(MAX_MENDING_SWEEPS):
-            gaps = state.row_gaps()[1]
-            if (gaps <= allowed).all():
-                return gaps
-            state.ascend(np.flatnonzero(gaps > allowed / 8).astype(np.int64))
+            if differences.max() <= ROW_MARGIN * allowed:
+                break
+            is_suspect |= differences > allowed / 10
+            state.ascend(np.tile(np.flatnonzero(is_suspect).astype(np.int64), MENDING_VISITS))
             state.move_centre(0)
-        return state.row_gaps()[1]
-
-    def _exact_iterate(self, estimate: float, gaps: Array) -> Iterate:
-        weights = self._state.iterate()
-        objective = self._problem.evaluate(weights) + self._penalty.value(weights)
-        return self._iterate(objective, estimate, lambda: weights, gaps, is_exact=True)
+            loss, differences = state.disagreements(weights := state.iterate())
+        objective = loss + self._penalty.value(weights)
+        return self._iterate(objective, estimate, lambda: weights, tol, lambda: differences, True)
 
     def _iterate(
-        self, objective: float, estimate: float, weights: Callable[[], Vector], gaps: Array, *, is_exact: bool
+        self,
+        objective: float,
+        estimate: float,
+        weights: Callable[[], Vector],
+        tol: float,
+        differences: Callable[[], Vector],
+        is_exact: bool,
     ) -> Iterate:
         dual_point = functools.cache(self._state.level_plane)
 
@@ -140,14 +151,21 @@ class _Ascent:
             """The duality gap is a sum over rows and over weights. This is from the largest part of either kind."""
             if (plane := dual_point()) is None:
                 return np.inf
-            residuals = np.empty_like(plane.slope)
-            self._penalty.value_and_slope(weights(), plane.slope, residuals)
-            largest, lightest = max(residuals.max(), -residuals.min()), lightest_row(self._problem)
-            # A weight that overcomes its L1 term has about that term's square as its curvature, if few rows hold it.
-            weight_gap = largest**2 / (2 * (self._l2 + self._l1**2 / lightest))
-            return max(error_from_gap((gaps / self._state.row_weights).max(), 1), error_from_gap(weight_gap, lightest))
+            return max(differences().max() / ROW_MARGIN, self._weight_error(weights(), plane.slope, tol))
 
         return Iterate(objective, estimate, weights, floor, local_error, is_exact)
+
+    def _weight_error(self, weights: Vector, gradient: Vector, tol: float) -> float:
+        """The most that one weight's residual r could shift a row: r · h / (h + λ), which peaks at h = λ."""
+        problem, penalty, lightest = self._problem, self._penalty, lightest_row(self._problem)
+        # A weight that overcomes its L1 term has at least about that term's square as curvature.
+        error = penalty.largest_slope(weights, gradient) / (4 * np.sqrt(self._l2 * lightest + self._l1**2))
+        if error > probability_tol(tol) and isinstance(problem, HasHessian) and has_even_rows(problem):
+            # That is far too much for a common predicate.
+            slope = np.empty_like(weights)
+            penalty.value_and_slope(weights, gradient, slope)
+            error = coordinate_error(problem, penalty, weights, slope)
+        return float(error)
 
 
 class _Schedule:

@@ -1,4 +1,4 @@
-"""Solving H·d = b for a Hessian H that may be singular or nearly so: by Cholesky's method and by conjugate gradients."""
+"""Solving H·d = b for a Hessian H that may be singular or nearly so: by Cholesky's method and conjugate gradients."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -59,8 +59,8 @@ class Approximation(NamedTuple):
     """H · solution."""
     energy: float
     """rᵀM⁻¹r for the residual r and the preconditioner M: about twice what is left to gain."""
-    null_direction: Vector | None = None
-    """The last search direction, if H has no curvature along it. The solution has then gone very far that way."""
+    null_gain: float | None = None
+    """If H has no curvature along the last search direction: at least what that would gain. It was followed far."""
 
 
 def conjugate_gradients(
@@ -77,7 +77,7 @@ def conjugate_gradients(
         preconditioned = precondition(residual)
         energy, previous_energy = float(residual @ preconditioned), energy
         yield Approximation(solution, image, energy)
-        if not 0 < energy < np.inf:
+        if not 0 < energy < 1e250:
             return
         direction = preconditioned + energy / previous_energy * direction
         pushed = product(direction)
@@ -86,6 +86,6 @@ def conjugate_gradients(
         change = length * pushed
         solution, image = solution + length * direction, image + change
         if not curvature > least:
-            yield Approximation(solution, image, np.inf, direction)
+            yield Approximation(solution, image, np.inf, length * energy / 2)
             return
         residual -= change

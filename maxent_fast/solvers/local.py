@@ -5,8 +5,9 @@ A relative gap cannot ensure that alone. A millionth of a large objective may be
 
 import numpy as np
 
+from maxent_fast.arrays import Vector
+from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
-from maxent_fast.solvers.point import Point
 
 # Beyond this ratio of the heaviest row to the lightest, only a Newton step is trusted to find a group that is wrong.
 MAX_EVEN_RATIO = 100
@@ -34,9 +35,8 @@ def error_from_gap(gap: float, row_weight: float) -> float:
     return float(np.sqrt(max(gap, 0) / (2 * row_weight)))
 
 
-def coordinate_error(point: Point) -> float:
+def coordinate_error(problem: Problem, penalty: Penalty, weights: Vector, slope: Vector) -> float:
     """An estimate from the most that any one weight could gain by itself, with a margin for those that share a row."""
-    problem, penalty = point.problem, point.penalty
-    curvatures = problem.hessian_diagonal(point.weights) + penalty.per_weight(penalty.l2, len(point.weights))
-    gains = np.square(point.slope) / np.maximum(2 * curvatures, 1e-100)
+    curvatures = problem.hessian_diagonal(weights) + penalty.per_weight(penalty.l2, len(weights))
+    gains = np.square(slope) / np.maximum(2 * curvatures, 1e-100)
     return 2 * error_from_gap(float(gains.max(initial=0)), lightest_row(problem))

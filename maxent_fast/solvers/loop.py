@@ -62,9 +62,8 @@ def minimise(
     last = run.history[-1] if run.history else Record(0, np.nan, np.inf, 0.0)
     bound = np.inf if status is Status.INTERRUPTED else last.bound
     is_estimate = np.isfinite(bound) and run.certificate.is_estimate(last.objective)
-    name, dependent = "+".join(run.solvers) or solver, tuple(run.certificate.dependent.tolist())
-    result = FitResult(status, name, last.iteration, last.objective, bound, run.history, bool(is_estimate), dependent)
-    return run.weights(), result
+    name = "+".join(run.solvers) or solver
+    return run.weights(), FitResult(status, name, last.iteration, last.objective, bound, run.history, bool(is_estimate))
 
 
 class _Run:
@@ -89,7 +88,11 @@ class _Run:
 
     def follow(self, iterates: Iterator[Iterate], name: str) -> Status | None:
         """Run the chosen solver to a verdict, or return None to have Newton's method finish the fit."""
-        tol, certificate, can_finish = self._tol, self.certificate, self._tol > 0 and isinstance(self._problem, HasHessian)
+        tol, certificate, can_finish = (
+            self._tol,
+            self.certificate,
+            self._tol > 0 and isinstance(self._problem, HasHessian),
+        )
         limit = self._entry.max_iter if self._max_iter is None else self._max_iter
         # After a failed check, the next waits until the estimate has fallen by the shortfall, or for some iterations.
         goal, retry_at, patience = tol, 0, np.inf
@@ -133,7 +136,9 @@ class _Run:
         for count, iterate in enumerate(islice(iterates, MAX_FINISHING_STEPS), first):
             if count > first:
                 self._note(iterate, count, "newton")
-            is_promising = iterate.estimate <= tol * iterate.objective or self.certificate.is_negligible(iterate.objective)
+            is_promising = iterate.estimate <= tol * iterate.objective or self.certificate.is_negligible(
+                iterate.objective
+            )
             status = self._judge(iterate) if is_promising or count == self._max_iter else None
             if count > first:
                 self._report()
@@ -146,9 +151,11 @@ class _Run:
         problem, penalty = self._problem, self._penalty
         if not (isinstance(problem, HasHessian) and direct_work(problem) <= POLISH_WORK):
             return
+        is_last = False
         for iterate in islice(newton(problem, penalty, self.weights().copy(), 0), MAX_POLISH_STEPS):
-            if iterate.estimate <= 1e-24 * iterate.objective:
+            if is_last or iterate.estimate <= 1e-24 * iterate.objective:
                 break
+            is_last = iterate.estimate <= 1e-14 * iterate.objective
         weights = iterate.weights()
         if isinstance(problem, HasFlatDirections):
             problem.centre(weights, penalty)
@@ -204,7 +211,9 @@ class _Run:
         if self._has_looked_ahead or self._penalty.covers_all or not isinstance(problem, HasHessian):
             return False
         self._has_looked_ahead, tol = True, self._tol / 10
-        for iterate in islice(finishing_newton(problem, self._penalty, self.weights().copy(), tol), MAX_FINISHING_STEPS):
+        for iterate in islice(
+            finishing_newton(problem, self._penalty, self.weights().copy(), tol), MAX_FINISHING_STEPS
+        ):
             if iterate.estimate <= tol * iterate.objective or certificate.is_negligible(iterate.objective):
                 weights = iterate.weights()
                 if certificate.relative_gap(certificate.check(iterate, weights, tries_tangent=False)) <= tol:

@@ -2,7 +2,7 @@
 
 With few weights d comes from Cholesky's method, and a costly H goes on to precondition some steps of L-BFGS. With many
 it comes from preconditioned conjugate gradients, stopped early (Dembo, Eisenstat and Steihaug 1982), or under L1 or
-bounds from coordinate descent (Lee, Sun and Saunders 2014). Near the optimum d is refined until it is exact to rounding.
+bounds from coordinate descent (Lee, Sun and Saunders 2014). Near the optimum d is refined to rounding.
 
 An exact step is a certificate. The probabilities that it predicts to first order balance the penalty. While they stay
 positive they are a feasible dual point, and χ² bounds their duality gap by the Newton decrement.
@@ -21,7 +21,14 @@ from maxent_fast.solvers.coordinates import working_set_steps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import has_even_rows, probability_tol
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.quadratic import MAX_NOISE_GAIN, MAX_PROVEN_ERROR, ROUNDING, Accuracy, QuadraticModel, direct_work
+from maxent_fast.solvers.quadratic import (
+    MAX_NOISE_GAIN,
+    MAX_PROVEN_ERROR,
+    ROUNDING,
+    Accuracy,
+    QuadraticModel,
+    direct_work,
+)
 from maxent_fast.solvers.secants import Secants
 
 # An exact step is worth this many passes, or this many multiplications however small the data.
@@ -72,18 +79,23 @@ class NewtonStep:
 
     def __init__(self, problem: HasHessian, model: QuadraticModel, accuracy: Accuracy | None) -> None:
         self._problem, self.model, self._objective = problem, model, model.point.objective
-        step = model.step(accuracy)
-        self.direction, self.target, self.decrement, self._slack, self._error, self.is_accurate, self.dependent = step
+        self.direction, self.target, self.decrement, self._residual, self._error, self.is_accurate = model.step(
+            accuracy
+        )
         self.is_exact, self.is_proof = self._error <= ROUNDING, self._error <= MAX_PROVEN_ERROR
 
     @cached_property
     def score_range(self) -> float:
         return self._problem.score_range(self.direction)
 
+    @cached_property
+    def slack(self) -> float:
+        return self.model.slack(self.target, self._residual)
+
     def lower_bound(self) -> float:
         """An estimate, unless `is_proof`."""
         is_valid = self._error <= MAX_ESTIMATED_ERROR and self.score_range < MAX_CERTIFYING_RANGE
-        return self._objective - self.decrement - self._slack if is_valid else -np.inf
+        return self._objective - self.decrement - self.slack if is_valid else -np.inf
 
     def local_error(self) -> float:
         """Twice the most that the step could change a probability."""
@@ -111,12 +123,7 @@ class _Newton:
         # A light group may show only in the last digits of its columns' gradient, and not at all in the matrix.
         self._is_even = has_even_rows(problem)
         self._needs_exact_steps, self._final_accuracy = False, Accuracy(0, 0, ROUNDING if self._is_even else 2e-16)
-        if not (needs_proof or self._is_direct):
-            # A light group's direction can have as little of its columns' curvature as it has of their weight.
-            lightest, heaviest = problem.row_weight_range
-            energy = 0.01 * probability_tol(tol) ** 2 * lightest**2 / heaviest
-            self._final_accuracy = self._final_accuracy._replace(absolute=energy)
-            self._needs_exact_steps = True
+        self._is_local = not (needs_proof or self._is_direct)
         self._n_secant_steps = 0
         if self._is_direct and reuses_hessians(problem, penalty) and not is_careful:
             self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
@@ -124,12 +131,18 @@ class _Newton:
     def iterates(self, start: Vector) -> Iterator[Iterate]:
         problem, penalty, tol = self._problem, self._penalty, self._tol
         point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
+        if self._is_local:
+            # A small group's direction can have as little of its columns' curvature as it has of the objective.
+            energy = (probability_tol(tol) * problem.row_weight_range[0]) ** 2 / point.objective
+            self._needs_exact_steps, self._final_accuracy = True, self._final_accuracy._replace(absolute=energy)
         least_objective = least_decrement = decrement = np.inf
         idle_steps = 0
         while True:
             step = self._step_at(point, decrement)
             decrement = step.decrement
-            yield Iterate(point.objective, decrement, point.weights.copy, step.lower_bound, step.local_error, True, step)
+            yield Iterate(
+                point.objective, decrement, point.weights.copy, step.lower_bound, step.local_error, True, step
+            )
             has_gained = point.objective < least_objective - point.noise or decrement < 0.7 * least_decrement
             least_objective, least_decrement = min(least_objective, point.objective), min(least_decrement, decrement)
             idle_steps = 0 if has_gained else idle_steps + 1
@@ -141,7 +154,9 @@ class _Newton:
             is_last = length == 1 and step.is_accurate and decrement <= tol * point.objective
             if is_last and step.local_error_after() <= probability_tol(tol):
                 # That spares the next Hessian.
-                yield Iterate(point.objective, 0, point.weights.copy, step.lower_bound, step.local_error_after, True, step)
+                yield Iterate(
+                    point.objective, 0, point.weights.copy, step.lower_bound, step.local_error_after, True, step
+                )
             elif self._n_secant_steps or not (self._is_direct or self._is_finishing):
                 point, trial = self._secant_steps(step.model, point, trial)
                 if self._is_tangent_close(point):
@@ -152,12 +167,13 @@ class _Newton:
         if self._is_direct:
             model = self._model_at(point)
             step = NewtonStep(problem, model, None)
-            if (step.is_exact and self._is_even) or model.is_damped:
+            is_final = self._tol > 0 and step.decrement <= negligible
+            if model.is_damped or (step.is_exact and self._is_even and not (is_final and step.slack > negligible / 10)):
                 return step
             # Where the damping accounts for much of the step, the step is far too short.
             is_short = 1e-11 * float((model.diagonal * step.direction) @ step.direction) > step.decrement
             is_creeping = (is_short or self._is_careful) and 0.9 < step.decrement / max(last_decrement, 1e-300) < 1.1
-            if not (self._needs_exact_steps or step.decrement <= negligible or is_creeping):
+            if not (self._needs_exact_steps or is_final or is_creeping):
                 return step
         else:
             if not self._needs_exact_steps and last_decrement > negligible:
@@ -167,15 +183,21 @@ class _Newton:
                     return step
             model = self._model_at(point)
         step = NewtonStep(problem, model, Accuracy(0.03**2) if model.is_damped else self._final_accuracy)
+        if step.is_proof and not self._final_accuracy.absolute and step.slack > negligible / 10:
+            step = NewtonStep(problem, model, Accuracy(backward_error=0))
         # A rougher step has missed a direction, and would again.
         self._needs_exact_steps |= step.decrement > 10 * negligible
         return step
+
+    @cached_property
+    def _units(self) -> Vector:
+        return np.maximum(self._problem.column_units(), 1e-200)
 
     def _model_at(self, point: Point, *, rough: bool = False) -> QuadraticModel:
         problem, max_changes = self._problem, None
         hessian = problem.hessian(point.weights, rough=rough)
         if self._is_careful:
-            max_changes = MAX_SCORE_CHANGE / np.maximum(problem.column_units, 1e-200) + np.abs(point.weights) / 2
+            max_changes = MAX_SCORE_CHANGE / self._units + np.abs(point.weights) / 2
         noise_gain = MAX_NOISE_GAIN * problem.row_weight_range[1]
         return QuadraticModel(point, hessian.matrix() if self._is_direct else None, hessian, max_changes, noise_gain)
 

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.problem import HasHessian, Hessian
-from maxent_fast.solvers.linear import Approximation, Operator, cholesky_solver, conjugate_gradients, pivoted_preconditioner
+from maxent_fast.solvers.linear import (
+    Approximation,
+    Operator,
+    cholesky_solver,
+    conjugate_gradients,
+    pivoted_preconditioner,
+)
 from maxent_fast.solvers.point import Point
 
 # The Hessian of this many weights takes 72 MB, and a fifth of a second to factorise.
@@ -20,13 +25,13 @@ ROUNDING = 1e-14
 MAX_PROVEN_ERROR = 2e-12
 # Noise in the last digits of a column gains ½ χ²(1) times a row's weight. It exceeds this once in 100,000 times.
 MAX_NOISE_GAIN = 10.0
-# A column with less than this part of the largest in a null direction is not named as dependent.
-MIN_INVOLVEMENT = 0.02
 # Products with the Hessian for one step. Five powers of a year beside 20,000 indicators take about 1,000.
 MAX_PRODUCTS, MAX_TRUNCATED_PRODUCTS = 3000, 250
 # Without rounding, one would do.
 MAX_PRODUCTS_PER_WEIGHT = 50
 MAX_ACTIVE_SETS = 300
+# The relative accuracy among weights of which some may yet be held or released.
+UNSETTLED_ACCURACY = 1e-4
 
 
 def direct_work(problem: HasHessian) -> float:
@@ -49,13 +54,11 @@ class Step(NamedTuple):
     """The weights after the step, with those that reach a kink or a bound exactly on it."""
     decrement: float
     """What the step would gain if the loss were linear. Under a smooth penalty, gᵀH⁻¹g."""
-    slack: float
-    """How much of the penalty could still be shed, for all that the residual shows."""
+    residual: Vector
+    """The model's pseudo-gradient after the step."""
     backward_error: float
     is_accurate: bool
     """Whether it is exact, or within the absolute accuracy that was asked for."""
-    dependent: Array
-    """The weights whose columns cancel to nearly, but not quite, all of their digits."""
 
 
 class QuadraticModel:
@@ -98,7 +101,7 @@ class QuadraticModel:
     def inverse(self, free: Array, factorise: Callable[[Array], Operator] = cholesky_solver) -> Operator:
         """Among the `free` weights: from the matrix, or without one the layout's preconditioner."""
         if self.matrix is None:
-            precondition = self._preconditioner
+            precondition = self.hessian.preconditioner(np.where(free, self._added, np.inf))
             return precondition if free.all() else lambda residual: free * precondition(free * residual)
         key, chosen = (factorise, free.tobytes()), free.copy()
         if self._factorised is None or self._factorised[0] != key:
@@ -112,50 +115,30 @@ class QuadraticModel:
 
         return solve_among
 
+    @np.errstate(over="ignore", invalid="ignore")
     def step(self, accuracy: Accuracy | None = None) -> Step:
-        """From the matrix alone or, given an accuracy, from products. Under L1 or bounds it is an active-set method:
-        solve among the weights that no kink or bound holds, go as far as lowers the model, and repeat.
-        """
-        point, penalty = self.point, self.point.penalty
-        weights, slope, moved = point.weights, point.slope, np.zeros_like(point.weights)
-        gradient, null_direction, is_accurate, self._n_products = point.gradient, None, False, 0
-        for _ in range(MAX_ACTIVE_SETS):
-            held = penalty.holds(weights)
-            free = np.where(held, np.abs(slope) > ROUNDING * self._term_sizes, (self.diagonal > 0) | (slope != 0))
-            is_blocked = None if penalty.is_smooth else self._blocked_from(weights, slope, held)
-            while True:
-                found, null_direction, is_solved = self.solve(-slope, free, accuracy, is_blocked)
-                backwards = held & (found.solution * slope > 0)
-                if not backwards.any():
-                    break
-                free &= ~backwards
-            change, pushed, weights, is_whole = self._projected_search(weights, slope, found, accuracy is None)
-            moved += change
-            gradient, slope = gradient + pushed - self.ridge * change, np.empty_like(slope)
-            penalty.value_and_slope(weights, gradient, slope)
-            slope[self.diagonal == 0] = point.slope[self.diagonal == 0]
-            is_settled = is_whole and not (np.abs(slope) > ROUNDING * self._term_sizes)[held & ~free].any()
-            is_accurate = is_settled and is_solved
-            is_rough = accuracy is not None and accuracy.relative > 0
-            is_done = is_accurate or penalty.is_smooth or (is_settled and accuracy is None) or not change.any()
-            if is_done or (accuracy is not None and self._products_left(accuracy) <= 0):
-                break
-        # The residual is carried along with the step, so the rounding of the new weights does not enter it.
-        error = np.inf if self.is_damped else self.backward_error(slope)
-        dependent = np.empty(0, int)
-        if null_direction is not None and error > 3 * ROUNDING:
-            parts = np.abs(null_direction) * np.sqrt(self.diagonal)
-            dependent = np.flatnonzero(parts > MIN_INVOLVEMENT * parts.max())
-            error = error if is_solved else np.inf
-        is_accurate = error <= MAX_PROVEN_ERROR or (is_accurate and not self.is_damped and not is_rough)
-        return Step(moved, weights, self.decrement(moved, weights), self._slack(weights, slope), error, is_accurate, dependent)
+        """From the matrix alone or, given an accuracy, from products."""
+        point, self._n_products = self.point, 0
+        if point.penalty.is_smooth:
+            found, is_solved = self._solve(-point.slope, self._movable(point.slope), accuracy)
+            direction, target, residual = found.solution, point.weights + found.solution, point.slope + found.image
+        else:
+            direction, target, residual, found, is_solved = self._active_set_step(accuracy)
+        residual = np.where(self.diagonal > 0, residual, point.slope)
+        is_void = self.is_damped or (found.null_gain is not None and not is_solved)
+        error = np.inf if is_void else self.backward_error(residual)
+        is_accurate = error <= MAX_PROVEN_ERROR or (is_solved and not is_void and not (accuracy and accuracy.relative))
+        return Step(direction, target, self.decrement(direction, target), residual, error, is_accurate)
 
     def decrement(self, direction: Vector, target: Vector) -> float:
         point, penalty = self.point, self.point.penalty
         if penalty.is_smooth:
             return abs(float(point.slope @ direction))
         # Weight by weight, so that a light row's gain is not lost in the rounding of the whole penalty.
-        n, before, after = penalty.n_penalised, *(w[: penalty.n_penalised] - penalty.mean for w in (point.weights, target))
+        n, before, after = (
+            penalty.n_penalised,
+            *(w[: penalty.n_penalised] - penalty.mean for w in (point.weights, target)),
+        )
         rises = np.where(before * after > 0, np.sign(before) * direction[:n], np.abs(after) - np.abs(before))
         changes = point.gradient * direction
         changes[:n] += penalty.l1 * rises + penalty.l2 * direction[:n] * (before + after) / 2
@@ -165,65 +148,108 @@ class QuadraticModel:
         """By what fraction of its norm a column would have to change to take up its residual, at most."""
         return float((np.abs(residual) / self._term_sizes).max(initial=0))
 
-    def solve(
-        self,
-        right_side: Vector,
-        free: Array,
-        accuracy: Accuracy | None,
-        is_blocked: Callable[[Vector], bool] | None = None,
-    ) -> tuple[Approximation, Vector | None, bool]:
-        """The solution among the free weights, any null direction met, and whether the accuracy was reached."""
-        if accuracy is None:
-            solution = self.inverse(free)(right_side)
-            return Approximation(solution, self.matrix @ solution, np.nan), None, False
-        iterates = conjugate_gradients(self.product, self.inverse(free, pivoted_preconditioner), self.diagonal, right_side)
-        best = found = next(iterates)
-        least_error, goal = self.backward_error(free * right_side), max(accuracy.relative * best.energy, accuracy.absolute)
-        limit = self._products_left(accuracy)
-        if least_error <= accuracy.backward_error:
-            return best, None, True
-        previous, was_blocked = best, is_blocked
-        for count, found in enumerate(islice(iterates, max(limit, 1))):
-            if found.null_direction is not None:
-                break
-            previous = found
-            if (error := self.backward_error(free * (right_side - found.image))) < least_error:
-                best, least_error = found, error
-            if error <= accuracy.backward_error or found.energy <= goal:
-                return found, None, True
-            if is_blocked is not None and is_blocked(found.solution):
-                # Past a kink or a bound the system is the wrong one. A few more products still find other such weights.
-                limit, is_blocked = min(limit, 2 * count + 5), None
-            if count >= limit:
-                break
-        if least_error > MAX_PROVEN_ERROR:
-            # Only an obstacle makes it worth going along a null direction.
-            is_useful = found.null_direction is None or (was_blocked is not None and was_blocked(found.solution))
-            return found if is_useful else previous, found.null_direction, False
-        gain = float(right_side @ (found.solution - best.solution)) / 2
-        is_noise = found.null_direction is None or least_error <= 3 * ROUNDING or gain <= self._noise_gain
-        return best, found.null_direction, is_noise
+    def slack(self, weights: Vector, residual: Vector) -> float:
+        """How much of the penalty could still be shed, for all that this residual shows.
 
-    def _slack(self, weights: Vector, residual: Vector) -> float:
-        """Beside a large column, a residual that is mere rounding to the loss may still rival a weak prior's pull."""
+        Beside a large column, a residual that is mere rounding to the loss may still rival a weak prior's pull.
+        """
         penalty, n = self.point.penalty, self.point.penalty.n_penalised
         if penalty.is_absent:
             return 0.0
-        distances = np.abs(weights[:n] - penalty.mean)
-        residual = (np.abs(residual) + np.finfo(float).eps * self._term_sizes)[:n]
+        distances, residual = np.abs(weights[:n] - penalty.mean), np.abs(residual[:n])
         values = (penalty.l2 / 2 * distances + penalty.l1) * distances
         with np.errstate(all="ignore"):
             under_l1 = np.where(residual < penalty.l1, residual / penalty.l1 * values, np.inf)
             gains = np.where(penalty.l2 + penalty.l1 > 0, np.fmin(residual**2 / (2 * penalty.l2), under_l1), 0)
         return float(min(gains.sum(), values.sum()))
 
+    def _movable(self, slope: Vector) -> Array:
+        """An empty column has no curvature, and its products hold nothing but rounding."""
+        return (self.diagonal > 0) | ((slope != 0) & (self.point.slope != 0))
+
+    def _active_set_step(self, accuracy: Accuracy | None) -> tuple[Vector, Vector, Vector, Approximation, bool]:
+        """Solve among the weights that no kink or bound holds, and go as far as lowers the model; repeat.
+
+        The step and the gradient are carried along, so that the rounding of the weights enters neither.
+        """
+        point, penalty = self.point, self.point.penalty
+        weights, gradient, slope, moved = point.weights, point.gradient, point.slope, np.zeros_like(point.weights)
+        released, is_settled = self._released(weights, slope, accuracy), False
+        for _ in range(MAX_ACTIVE_SETS):
+            held = penalty.holds(weights)
+            # While the set still changes, solving it closely would be wasted.
+            asked = accuracy if accuracy is None or is_settled else accuracy._replace(relative=UNSETTLED_ACCURACY)
+            free = self._movable(slope) & (released | ~held)
+            found, is_solved = self._solve(-slope, free, asked, self._blocked_from(weights, slope, held))
+            outcome = self._projected_search(weights, slope, found, held, accuracy is None)
+            if outcome is None:
+                released &= found.solution * slope <= 0
+                continue
+            change, pushed, weights, is_whole = outcome
+            moved += change
+            gradient, slope = gradient + pushed - self.ridge * change, np.empty_like(slope)
+            penalty.value_and_slope(weights, gradient, slope)
+            released, was_final = self._released(weights, slope, accuracy), is_settled or asked == accuracy
+            is_settled = is_whole and not released.any()
+            is_rough = accuracy is not None and accuracy.relative > 0
+            if is_settled and (was_final or is_rough):
+                return moved, weights, slope, found, is_solved
+            if (was_final and not change.any()) or (accuracy is not None and self._products_left(accuracy) <= 0):
+                break
+        return moved, weights, slope, found, False
+
+    def _released(self, weights: Vector, slope: Vector, accuracy: Accuracy | None) -> Array:
+        """The held weights that pull away from their kink or bound by more than the accuracy allows."""
+        allowed = np.maximum(
+            ROUNDING * self._term_sizes, np.sqrt((accuracy.absolute if accuracy else 0) * self.diagonal)
+        )
+        return self.point.penalty.holds(weights) & (np.abs(slope) > allowed) & self._movable(slope)
+
+    def _solve(
+        self,
+        right_side: Vector,
+        free: Array,
+        accuracy: Accuracy | None,
+        is_blocked: Callable[[Vector], bool] | None = None,
+    ) -> tuple[Approximation, bool]:
+        """The solution among the free weights, and whether it has the accuracy."""
+        if accuracy is None:
+            solution = self.inverse(free)(right_side)
+            return Approximation(solution, self.matrix @ solution, np.nan), False
+        iterates = conjugate_gradients(
+            self.product, self.inverse(free, pivoted_preconditioner), self.diagonal, right_side
+        )
+        best = last = next(iterates)
+        least_error, goal = (
+            self.backward_error(free * right_side),
+            max(accuracy.relative * best.energy, accuracy.absolute),
+        )
+        if least_error <= accuracy.backward_error:
+            return best, True
+        limit, has_met_obstacle = max(self._products_left(accuracy), 1), False
+        for count, found in enumerate(iterates, 1):
+            if found.null_gain is not None:
+                if least_error > MAX_PROVEN_ERROR:
+                    # Only an obstacle makes it worth going along a null direction.
+                    is_useful = is_blocked is not None and is_blocked(found.solution)
+                    return found if is_useful else last._replace(null_gain=found.null_gain), False
+                gain = found.null_gain + float(right_side @ (last.solution - best.solution)) / 2
+                return best._replace(null_gain=gain), least_error <= 3 * ROUNDING or gain <= self._noise_gain
+            last, error = found, self.backward_error(free * (right_side - found.image))
+            if error <= accuracy.backward_error or found.energy <= goal:
+                return found, True
+            if error < least_error:
+                best, least_error = found, error
+            if is_blocked is not None and not has_met_obstacle and is_blocked(found.solution):
+                # Past a kink or a bound the system is the wrong one. A few more products still find other such weights.
+                limit, has_met_obstacle = min(limit, 2 * count + 5), True
+            if count >= limit:
+                break
+        return (best, True) if least_error <= MAX_PROVEN_ERROR else (last, False)
+
     def _products_left(self, accuracy: Accuracy) -> int:
         most = MAX_TRUNCATED_PRODUCTS if accuracy.relative else MAX_PRODUCTS
         return min(most, MAX_PRODUCTS_PER_WEIGHT * len(self.diagonal)) - self._n_products
-
-    @cached_property
-    def _preconditioner(self) -> Operator:
-        return self.hessian.preconditioner(self._added)
 
     @cached_property
     def _term_sizes(self) -> Vector:
@@ -237,25 +263,30 @@ class QuadraticModel:
         return lambda step: len(penalty.breakpoints(weights, step)) > 0 or bool((step * slope > 0)[held].any())
 
     def _projected_search(
-        self, weights: Vector, slope: Vector, found: Approximation, uses_matrix: bool
-    ) -> tuple[Vector, Vector, Vector, bool]:
+        self, weights: Vector, slope: Vector, found: Approximation, held: Array, uses_matrix: bool
+    ) -> tuple[Vector, Vector, Vector, bool] | None:
         """Go along the solution, stopping each weight at its kink or bound, no further than lowers the model.
 
-        Return the change, H times it, the new weights, and whether nothing was in the way.
+        Return the change, H times it, the new weights, and whether nothing was in the way. Return None if it fails
+        because some released weights have moved the wrong way.
         """
         penalty, direction, trial = self.point.penalty, found.solution, np.empty_like(weights)
-        breakpoints = np.empty(0) if penalty.is_smooth else np.sort(penalty.breakpoints(weights, direction))
-        if not len(breakpoints):
+        breakpoints, has_backwards = (
+            np.sort(penalty.breakpoints(weights, direction)),
+            (direction * slope > 0)[held].any(),
+        )
+        if not (len(breakpoints) or has_backwards):
             return direction, found.image, weights + direction, True
         # Each try stops a quarter as many weights. The last goes just to the first obstacle, which always gains.
-        places = [(len(breakpoints) - 1) >> shift for shift in range(1, len(breakpoints).bit_length() + 2, 2)]
-        lengths = list(breakpoints[sorted({*places, 0}, reverse=True)] * (1 + 1e-12))
-        # Along a flat direction the whole length means nothing, and would carry the intercepts far off.
-        is_flat = direction @ found.image < 1e-11 * (self.diagonal * direction) @ direction
-        for length in [breakpoints[-1] * (1 + 1e-12) if is_flat else 1.0, *lengths]:
+        places = {(len(breakpoints) - 1) >> shift for shift in range(1, len(breakpoints).bit_length() + 2, 2)}
+        lengths = [1.0, *(breakpoints[place] * (1 + 1e-12) for place in sorted(places, reverse=True) if place >= 0)]
+        if len(breakpoints) and direction @ found.image < 1e-11 * (self.diagonal * direction) @ direction:
+            # Along a flat direction the whole length means nothing, and would carry the intercepts far off.
+            lengths[0] = breakpoints[-1] * (1 + 1e-12)
+        for length in lengths[:1] if has_backwards else lengths:
             penalty.step(weights, slope, direction, length, trial)
             change = np.where(penalty.holds(trial), trial - weights, length * direction)
             pushed = self.matrix @ change if uses_matrix else self.product(change)
             if change @ (slope + pushed / 2) < 0:
-                break
-        return change, pushed, trial, False
+                return change, pushed, trial, False
+        return None if has_backwards else (change, pushed, trial, False)

@@ -26,8 +26,7 @@ class Record(NamedTuple):
 class FitResult:
     """Why the fit stopped, and where. The objective is at most `1 + bound` times its optimum.
 
-    That is proven, unless `is_estimate`. `dependent` lists the flat weights whose columns were found to follow from
-    each other in all but their last digits.
+    That is proven, unless `is_estimate`.
     """
 
     status: Status
@@ -37,7 +36,6 @@ class FitResult:
     bound: float
     history: list[Record] = field(repr=False)
     is_estimate: bool = False
-    dependent: tuple[int, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def converged(self) -> bool:

@@ -47,7 +47,9 @@ class Separation:
         is_candidate = (self._clipped(weights) != 0) & (at_zero > 0)
         retained = np.where(is_candidate, problem.hessian_diagonal(weights) / np.where(is_candidate, at_zero, 1), 1)
         suspects = np.argsort(retained)[:N_SUSPECTS]
-        return any(self._separates(weights * (np.arange(len(weights)) == j)) for j in suspects[retained[suspects] < 0.1])
+        return any(
+            self._separates(weights * (np.arange(len(weights)) == j)) for j in suspects[retained[suspects] < 0.1]
+        )
 
     @cached_property
     def exists(self) -> bool:
@@ -79,7 +81,7 @@ class Separation:
             missed = change - scales * model.inverse(is_free)(model.matrix @ (change / scales))
             if np.abs(missed).max(initial=0) < 1e-5:
                 return None
-        change /= np.where(problem.column_units > 0, problem.column_units, np.inf)
+        change /= np.where(self._units > 0, self._units, np.inf)
         # One step of inverse iteration, which leaves the part of the change that has less curvature than the shift.
         is_free, shift = is_free & has_curvature, HIDDEN_CURVATURE * model.diagonal
         right_side = is_free * shift * change
@@ -102,6 +104,10 @@ class Separation:
         return bool(change @ self._even.hessian(weights).product(change) > MIN_VISIBLE_CURVATURE * lightest / heaviest)
 
     @cached_property
+    def _units(self) -> Vector:
+        return self._problem.column_units()
+
+    @cached_property
     def _even(self) -> HasHessian:
         return self._problem.evenly_weighted()
 
@@ -121,7 +127,7 @@ class Separation:
 
     def _separates(self, direction: Vector) -> bool:
         direction = self._clipped(direction)
-        score_range, size = self._even.score_range(direction), np.abs(direction * self._problem.column_units).max()
+        score_range, size = self._even.score_range(direction), np.abs(direction * self._units).max()
         if not MIN_SCORE_RANGE * size < score_range < np.inf:
             return False
         # Far along a direction, a row's loss is the margin by which its observed outcome falls short of the best.

@@ -17,7 +17,7 @@ cdef class Distributions(LabelledStep):
         cdef const double[:, ::1] doubles
         self.n_labels, self.only_anchor = max(rows.width, 2), only_anchor
         self.padding = padded(self.n_labels)
-        self.scratch = Scratch(rows.n_parts, 2 * self.padding * sizeof(real))
+        self.scratch = Scratch(rows.n_parts, 3 * self.padding * sizeof(real))
         if logs is None:
             return
         self.logs_stride = logs.shape[1]
@@ -128,3 +128,39 @@ def plane(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor,
     step.tilt = <real*>padded_tilt.part(0)
     memcpy(step.tilt, &tilt[0], step.n_labels * sizeof(real))
     return rows.run(step, real_data(weights), <real*>real_data(slope_out))
+
+
+cdef class Disagreements(Distributions):
+    cdef double* out
+
+    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        cdef real* logs = <real*>self.scratch.part(part)
+        cdef real* q = logs + self.padding
+        cdef real* p = q + self.padding
+        cdef Py_ssize_t i, v, label, skipped = self.n_labels - rows.width
+        cdef real top, own, others, scale
+        cdef vec largest
+        cdef double loss = 0
+        for i in range(first, first + count):
+            self.read(rows, NULL, i, logs, q)
+            p[0], label = 0, self.labels[i]
+            memcpy(p + skipped, block + (i - first) * rows.stride, rows.width * sizeof(real))
+            top = largest_score(p, self.n_labels)
+            # As in `Expectations`, the other labels are summed apart.
+            own, p[label] = p[label] - top, -INFINITY
+            others = exponentiate(p, self.n_labels, top, p)
+            p[label] = 1 if own == 0 else exp(own)
+            loss += self.row_weights[i] * (quick_log1p(p[label] - 1 + others) - own)
+            scale, largest = 1 / (p[label] + others), splat(0)
+            for v in range(self.padding // LANES):
+                largest = vec_max(largest, vec_abs(scale * load(p + v * LANES) - load(q + v * LANES)))
+            self.out[i] = lane_max(largest)
+        return loss
+
+
+def disagreements(Rows rows, labels, row_weights, weights, logs, double[::1] differences_out):
+    """Return the loss, and store the most that each row's probabilities differ from those in the table of logs."""
+    cdef Disagreements step = Disagreements(labels, row_weights)
+    step.prepare(rows, logs, -1)
+    step.out = &differences_out[0]
+    return rows.run(step, real_data(weights))

@@ -108,3 +108,21 @@ def step_within_orthant(penalty, const double[::1] weights, const double[::1] sl
         if prior.l1 > 0 and side * (moved - prior.mean) <= 0:
             moved = prior.mean
         weights_out[j] = clip(moved, prior.lower, prior.upper)
+
+
+def largest_slope(penalty, const double[::1] weights, const double[::1] gradient):
+    """The size of the largest entry of the objective's least subgradient."""
+    cdef Priors priors = Priors(penalty)
+    cdef Py_ssize_t j, n = weights.shape[0]
+    cdef int part, n_parts = threads_for(n, penalty.n_threads)
+    cdef Scratch results = Scratch(n_parts, sizeof(double))
+    cdef double largest
+    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+        largest = 0
+        for j in range(share_start(n, part, n_parts), share_start(n, part + 1, n_parts)):
+            if priors.ridge >= 0 and j < priors.n_penalised:
+                largest = max(largest, fabs(gradient[j] + priors.ridge * weights[j]))
+            else:
+                largest = max(largest, fabs(least_slope(priors.at(j), weights[j], gradient[j])))
+        (<double*>results.part(part))[0] = largest
+    return max([(<double*>results.part(part))[0] for part in range(n_parts)])

@@ -6,13 +6,14 @@ import functools
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from tests.campaign import fits
+from tests.campaign import distributions, fits
 
 CAMPAIGNS = {
     "classifier": functools.partial(fits.verdict, fits.fit_classifier, is_large=False),
     "classifier-large": functools.partial(fits.verdict, fits.fit_classifier, is_large=True),
     "ranker": functools.partial(fits.verdict, fits.fit_ranker, is_large=False),
     "ranker-large": functools.partial(fits.verdict, fits.fit_ranker, is_large=True),
+    "distribution": distributions.verdict,
 }
 HARMLESS = ("right", "separated", "infeasible", "unfinished")
 

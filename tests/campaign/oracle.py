@@ -38,7 +38,9 @@ class Model:
     def is_separable(self):
         """By a linear programme over an orthonormal basis, which nearly dependent columns cannot mislead."""
         is_free = (self.l2 + self.l1 == 0) & ~(np.isfinite(self.lower) & np.isfinite(self.upper))
-        pairs = [(a, b) for a in np.flatnonzero(self.counts) for b in np.flatnonzero(self.sets == self.sets[a]) if a != b]
+        pairs = [
+            (a, b) for a in np.flatnonzero(self.counts) for b in np.flatnonzero(self.sets == self.sets[a]) if a != b
+        ]
         signs = (1.0 * np.isfinite(self.lower) - np.isfinite(self.upper))[is_free]
         with decimal.localcontext(CONTEXT):
             F = exact(self.F[:, is_free])

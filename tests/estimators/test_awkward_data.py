@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast import MaxEntClassifier
 
@@ -66,12 +65,6 @@ def test_nearly_dependent_columns_reach_the_optimum_and_are_not_called_separable
     X = np.hstack([X8 + 1e6, np.ones((8, 1))])
     model = MaxEntClassifier(np.inf, fit_intercept=False).fit(X, Y8)
     assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.25, abs=1e-4)
-
-
-def test_columns_too_nearly_dependent_to_solve_are_not_called_converged():
-    raw, _, y = _powers_of_years(4)
-    with pytest.warns(ConvergenceWarning, match="stalled.*follow from others"):
-        assert MaxEntClassifier(np.inf).fit(raw, y).n_iter_ < 100
 
 
 @pytest.mark.parametrize(

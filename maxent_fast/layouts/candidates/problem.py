@@ -16,7 +16,7 @@ from maxent_fast.problem import Scaler
 # A set is shared among the threads if it has more than this many rows, and more than this share of all rows.
 LARGE_SET_ROWS, LARGE_SET_SHARE = 2048, 1 / 128
 # A bound on a step's reach that is below this decides every question that the exact reach would.
-NEGLIGIBLE_REACH = 0.1
+NEGLIGIBLE_REACH = 1e-3
 
 
 class Sums(NamedTuple):
@@ -177,7 +177,6 @@ class CandidateProblem:
     def row_weight_range(self) -> tuple[float, float]:
         return weight_range(self.set_totals)
 
-    @cached_property
     def column_units(self) -> Vector:
         if not self.rows.is_dense:
             return self.rows.matrix.column_sizes()

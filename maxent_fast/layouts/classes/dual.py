@@ -134,5 +134,12 @@ class ClassDual:
             weights[n:] -= self._column_means @ weights[:n].reshape(-1, len(weights) - n)
         return weights
 
+    def disagreements(self, weights: Vector) -> tuple[float, Vector]:
+        exact, labels, differences = self._problem.exact, self._problem.labels, np.empty(len(self._table))
+        packed = exact.pack(weights)
+        return exact.kernel.disagreements(
+            exact.rows, labels, exact.row_weights, packed, self._table, differences
+        ), differences
+
     def level_plane(self) -> Plane | None:
         return planes.level_plane(self._problem.exact, self._problem.labels, logs=self._table)

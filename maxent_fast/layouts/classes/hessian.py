@@ -31,8 +31,12 @@ class ClassHessian:
         passes.kernel.hessian_product(passes.rows, passes.row_weights, table, passes.pack(direction), sums)
         return passes.unpack(sums, product)
 
-    def diagonal(self) -> Vector:
+    @cached_property
+    def _diagonal(self) -> Vector:
         return self._passes.variance_sums(self._weights, self._passes.matrix.squared())
+
+    def diagonal(self) -> Vector:
+        return self._diagonal
 
     @staticmethod
     def matrix_work(matrix: Matrix, features: ClassFeatures, pass_work: float) -> float:
@@ -66,6 +70,7 @@ class ClassHessian:
         gram.flat[:: size + 1] /= 2
         return gram
 
+    @cached_property
     def moments(self) -> tuple[Vector, Vector | None]:
         """Σ s · p · (1 − p) · x² for each feature, and the same with x if the preconditioner centres the columns."""
         features, matrix, diagonal = self._passes.features, self._passes.matrix, self.diagonal()
@@ -74,7 +79,7 @@ class ClassHessian:
         return diagonal, diagonal if matrix.values is None else self._passes.variance_sums(self._weights, matrix)
 
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
-        return centred_preconditioner(self._passes.features, *self.moments(), self._passes.curvature_at_zero, ridge)
+        return centred_preconditioner(self._passes.features, *self.moments, self._passes.curvature_at_zero, ridge)
 
 
 def centred_preconditioner(
@@ -82,9 +87,9 @@ def centred_preconditioner(
 ) -> Callable[[Vector], Vector]:
     """The diagonal, taken as if each column had its mean removed, with the flat directions solved exactly.
 
-    `diagonal` and `sums` are the Hessian's moments over all the data. It overwrites them.
+    `diagonal` and `sums` are the Hessian's moments over all the data. An infinite ridge holds a weight still.
     """
-    shape, means = (-1, features.width), None
+    shape, means, diagonal = (-1, features.width), None, diagonal.copy()
     if sums is not None:
         sums = sums.reshape(shape)
         means = sums[:-1] / (sums[-1] + 1e-30)
@@ -96,7 +101,8 @@ def centred_preconditioner(
     if features.pair_starts is not None:
         return lambda residual: inverse * residual
     inverse, ridges = inverse.reshape(shape), ridge.reshape(shape)
-    is_flat = features.width > 1 and bool((ridges == ridges[:, :1]).all())
+    is_flat = (ridges == ridges[:, :1]).all(axis=1) & (features.width > 1)
+    has_flat = bool(is_flat.any())
     average = np.full(features.width, 1 / features.width)
     # Dividing by a weaker prior would turn the gradient's rounding into huge weights.
     typical = diagonal.reshape(shape) @ average
@@ -105,15 +111,15 @@ def centred_preconditioner(
 
     def precondition(residual: Vector) -> Vector:
         table = residual.reshape(shape)
-        levels = table @ average if is_flat else np.zeros(len(table))
+        levels = is_flat * (table @ average) if has_flat else np.zeros(len(table))
         step = table - levels[:, None]
         if means is not None:
             step[:-1] -= means * step[-1]
         step *= inverse
         if means is not None:
             step[-1] -= np.einsum("jk,jk->k", means, step[:-1])
-        if is_flat:
-            step += (levels * along_flat - step @ average)[:, None]
+        if has_flat:
+            step += (levels * along_flat - is_flat * (step @ average))[:, None]
         return step.reshape(-1)
 
     return precondition

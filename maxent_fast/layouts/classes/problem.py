@@ -110,7 +110,6 @@ class ClassProblem:
     def row_weight_range(self) -> tuple[float, float]:
         return weight_range(self.row_weights if self._sources is None else np.bincount(self._sources, self.row_weights))
 
-    @cached_property
     def column_units(self) -> Vector:
         sizes = np.append(self.matrix.column_sizes(), np.ones(int(self.features.has_intercept)))
         return np.repeat(sizes, np.diff(self.features.listed()[0]))
