@@ -4,6 +4,7 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.13
 FUZZ_SECONDS ?= 600
+CAMPAIGN_DRAWS ?= 3000
 BIN := $(CURDIR)/.venv/bin
 # Two test processes with two threads each would spin against each other.
 PYTEST := env OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
@@ -13,7 +14,7 @@ KERNEL_TESTS := tests/layouts tests/solvers/test_scaling.py tests/text tests/io 
 PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged
 BENCHMARKS := classifiers everyday classic ranking selection nltk_classifier reading language_model text cluster leaks huge
 
-.PHONY: demo test lint bench fuzz wheel sanitize clang no-openmp old-cpu oldest newest
+.PHONY: demo test lint bench fuzz campaign wheel sanitize clang no-openmp old-cpu oldest newest
 
 demo: .venv/.built
 	$(BIN)/maxent-fast demo
@@ -35,6 +36,9 @@ bench: .venv/.built .venv/.group-bench
 
 fuzz: .venv/.built .venv/.group-test
 	for target in read train load $(addprefix read-,$(PARSERS)); do $(BIN)/python -m tests.fuzz $$target --seconds $(FUZZ_SECONDS) || exit; done
+
+campaign: .venv/.built .venv/.group-test
+	$(PYTEST) $(BIN)/python -m tests.campaign --draws $(CAMPAIGN_DRAWS)
 
 .venv/.made:
 	$(PYTHON) -m venv .venv

@@ -113,20 +113,42 @@ def _check_singly(constraints: Constraints) -> None:
 
 
 def _solve(whole: Constraints) -> Solution:
-    constraints, states = whole, None
-    while True:
-        is_dropped = _off_the_edges(constraints)
-        if is_dropped is None:
-            tilt, is_dropped = _tilt(constraints)
-        if is_dropped is None:
-            break
-        kept = np.flatnonzero(~is_dropped)
-        if not len(kept) or not _has_room(constraints, is_dropped):
-            raise _Conflict(np.ones(len(whole.names)))
-        constraints, states = constraints.among_states(kept), kept if states is None else states[kept]
+    """Go from face to smaller face. Only a conflict among all the states is final.
+
+    Targets may lie off a face by a trace of probability on the other states, which the face alone cannot make up for.
+    """
+    constraints, states, best = whole, None, None
+    margins = _margins(*whole.rows.column_ranges)
+    try:
+        while True:
+            is_dropped = _off_the_edges(constraints, margins)
+            if is_dropped is None:
+                lower, upper = _binding_targets(constraints, margins)
+                tilt = find_tilt(constraints.rows, lower, upper, constraints.prior)
+                if tilt.outcome in (Outcome.NEAR_BOUNDARY, Outcome.STALLED):
+                    is_dropped = states_off_face(constraints.rows, lower, upper, tilt.probabilities)
+                if is_dropped is None or constraints.caps is None:
+                    tilt = _within_caps(constraints, lower, upper, tilt)
+                    if tilt.outcome is not Outcome.STALLED or states is None:
+                        best = _solution(tilt, states, whole.rows.n_rows)
+            if is_dropped is None or is_dropped.all() or not _has_room(constraints, is_dropped):
+                break
+            kept = np.flatnonzero(~is_dropped)
+            constraints, states = constraints.among_states(kept), kept if states is None else states[kept]
+    except _Conflict:
+        if states is None:
+            raise
+    if best is None:
+        lower, upper = _binding_targets(whole, margins)
+        tilt = _within_caps(whole, lower, upper, find_tilt(whole.rows, lower, upper, whole.prior))
+        best = _solution(tilt, None, whole.rows.n_rows)
+    return best
+
+
+def _solution(tilt: Tilt, states: Array | None, n_states: int) -> Solution:
     probabilities, is_converged = tilt.probabilities, tilt.outcome is not Outcome.STALLED
     if states is not None:
-        probabilities = np.zeros(whole.rows.n_rows)
+        probabilities = np.zeros(n_states)
         probabilities[states] = tilt.probabilities
     return Solution(probabilities, tilt.weights, tilt.expectations, states is not None, is_converged)
 
@@ -138,10 +160,9 @@ def _has_room(constraints: Constraints, is_dropped: Array) -> bool:
     return not least[is_dropped].any() and most[~is_dropped].sum() >= 1 - RESIDUAL
 
 
-def _off_the_edges(constraints: Constraints) -> Array | None:
+def _off_the_edges(constraints: Constraints, margins: Vector) -> Array | None:
     """A target at the edge of its column's range rules out every state with another value."""
     lowest, highest = constraints.rows.column_ranges
-    margins = _margins(lowest, highest)
     if (is_beyond := (constraints.lower > highest + margins) | (constraints.upper < lowest - margins)).any():
         raise _Conflict(1.0 + is_beyond)
     at_top = constraints.lower >= highest - ROUNDING * np.abs(highest)
@@ -159,26 +180,25 @@ def _off_the_edges(constraints: Constraints) -> Array | None:
     return is_dropped
 
 
-def _tilt(constraints: Constraints) -> tuple[Tilt, Array | None]:
-    """The best finite weights, and any states that they are driving to zero."""
+def _binding_targets(constraints: Constraints, margins: Vector) -> tuple[Vector, Vector]:
+    """A side of a range that the column cannot cross is no constraint, and a constant column is none at all."""
     lowest, highest = constraints.rows.column_ranges
-    # A side of a range that the column cannot cross is no constraint, and a constant column is none at all.
-    lower = np.where(constraints.lower <= lowest, -np.inf, constraints.lower)
-    upper = np.where(constraints.upper >= highest, np.inf, constraints.upper)
-    is_constant = highest - lowest <= _margins(lowest, highest)
-    lower[is_constant], upper[is_constant] = -np.inf, np.inf
-    tilt = find_tilt(constraints.rows, lower, upper, constraints.prior)
-    if tilt.outcome in (Outcome.NEAR_BOUNDARY, Outcome.STALLED):
-        is_dropped = states_off_face(constraints.rows, lower, upper, tilt.probabilities)
-        if is_dropped is not None:
-            return tilt, is_dropped
+    is_constant = highest - lowest <= margins
+    lower = np.where(is_constant | (constraints.lower <= lowest), -np.inf, np.minimum(constraints.lower, highest))
+    upper = np.where(is_constant | (constraints.upper >= highest), np.inf, np.maximum(constraints.upper, lowest))
+    return lower, upper
+
+
+def _within_caps(constraints: Constraints, lower: Vector, upper: Vector, tilt: Tilt) -> Tilt:
+    """Go on from a tilt that knows nothing of the caps. Raise a conflict if either proves one."""
     if constraints.caps is not None and tilt.outcome is not Outcome.INFEASIBLE:
         least, most = constraints.caps
         if ((tilt.probabilities < least) | (tilt.probabilities > most)).any():
             tilt = find_tilt(constraints.rows, lower, upper, constraints.prior, constraints.caps, tilt.weights)
     if tilt.outcome is Outcome.INFEASIBLE:
+        lowest, highest = constraints.rows.column_ranges
         raise _Conflict(np.abs(tilt.weights) * (highest - lowest))
-    return tilt, None
+    return tilt
 
 
 def _smallest_conflict(constraints: Constraints, pulls: Vector) -> Array:

@@ -4,7 +4,7 @@ It minimises the dual, log Σ prior · exp((x − centre) · w) + half-width · 
 A range gives the L1 term, and a range open on one side gives the weight a sign.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -32,6 +32,10 @@ SAMPLE_STRIDE, FEWEST_SAMPLED, SAMPLED_PER_WEIGHT = 23, 4000, 200
 # the Hessian invertible, and the gradual fall keeps the steps from zigzagging across the cap.
 CAP_SOFTNESS = 1e-8
 IMPROBABLE = 1e-8
+# Scores past 700 underflow, so terms this large can only be cancelling each other.
+MAX_UNCANCELLED_SCORE = 1e4
+# A combination of columns that misses its target by this part of its spread moves a probability by about as much.
+MAX_COMBINED_RESIDUAL = 1e-3
 
 
 class Outcome(Enum):
@@ -72,7 +76,9 @@ class _Dual:
 
     def probabilities(self) -> Vector:
         logs = self._scores - self._log_normaliser
-        return np.exp(logs, out=logs)
+        probabilities = np.exp(logs, out=logs)
+        # With huge scores the logarithm of the normaliser has lost the digits that would make these add up to 1.
+        return np.divide(probabilities, probabilities.sum(), out=probabilities)
 
     def greatest_mean(self, scores: Vector) -> float:
         """Of these scores, under any distribution."""
@@ -145,6 +151,39 @@ def find_tilt(
     caps: tuple[Vector, Vector] | None = None,
     start: Vector | None = None,
 ) -> Tilt:
+    """Where large weights cancel, it solves again for orthogonal combinations of the columns with exact targets."""
+    tilt, (lowest, highest) = _find_tilt(rows, lower, upper, prior, caps, start), rows.column_ranges
+    mixed = np.flatnonzero((lower == upper) & (highest > lowest))
+    is_large = np.abs(tilt.weights) @ (highest - lowest) > MAX_UNCANCELLED_SCORE
+    if tilt.outcome is Outcome.INFEASIBLE or not (is_large and len(mixed) > 1 and rows.is_dense):
+        return tilt
+    X, ranges = rows.matrix.to_scipy().astype(np.float64), (highest - lowest)[mixed]
+    deviations = (X[:, mixed] - lower[mixed]) / ranges
+    _, sizes, directions = linalg.svd(deviations, full_matrices=False)
+    # A combination that is smaller than the targets' rounding constrains nothing.
+    rounding = 1e-15 * np.sqrt(len(X)) * (np.abs(directions) @ (np.abs(lower[mixed]) / ranges))
+    basis = np.zeros((len(mixed), len(mixed)))
+    basis[:, : len(sizes)] = directions.T / np.where(sizes > np.maximum(1e-11 * sizes[0], rounding), sizes, np.inf)
+    X[:, mixed], is_mixed = deviations @ basis, np.isin(np.arange(len(lower)), mixed)
+    limits = (np.where(is_mixed, 0, side) for side in (lower, upper))
+    again = _find_tilt(Rows(Matrix.viewing(X), rows.n_threads), *limits, prior, caps, np.zeros(len(lower)))
+    expectations, weights = again.expectations.copy(), again.weights.copy()
+    residuals = again.probabilities @ deviations
+    if again.outcome in (Outcome.INFEASIBLE, Outcome.STALLED) or np.abs(residuals).max() > RESIDUAL:
+        is_met = np.abs(tilt.probabilities @ X[:, mixed]).max() * np.sqrt(len(X)) < MAX_COMBINED_RESIDUAL
+        return tilt if is_met else replace(tilt, outcome=Outcome.STALLED)
+    expectations[mixed], weights[mixed] = lower[mixed] + ranges * residuals, basis @ weights[mixed] / ranges
+    return Tilt(again.outcome, weights, again.probabilities, expectations)
+
+
+def _find_tilt(
+    rows: Rows,
+    lower: Vector,
+    upper: Vector,
+    prior: Vector | None,
+    caps: tuple[Vector, Vector] | None,
+    start: Vector | None,
+) -> Tilt:
     lowest, highest = rows.column_ranges
     has_lower, has_upper = np.isfinite(lower), np.isfinite(upper)
     low = np.where(has_lower, lower, np.where(has_upper, upper, lowest))
@@ -163,7 +202,7 @@ def _sample_optimum(rows: Rows, lower: Vector, upper: Vector, prior: Vector | No
         sample = Rows(Matrix.viewing(rows.matrix.to_scipy()[::SAMPLE_STRIDE]), rows.n_threads)
         (lowest, highest), (all_lowest, all_highest) = sample.column_ranges, rows.column_ranges
         if ((lower < highest) & (upper > lowest)).all():
-            tilt = find_tilt(sample, lower, upper, None if prior is None else prior[::SAMPLE_STRIDE])
+            tilt = _find_tilt(sample, lower, upper, None if prior is None else prior[::SAMPLE_STRIDE], None, None)
             # An outlier that the sample lacks would take all of the probability.
             overshoot = np.where(tilt.weights > 0, all_highest - highest, all_lowest - lowest) * tilt.weights
             if tilt.outcome is Outcome.INTERIOR and overshoot.max() < 10:

@@ -85,9 +85,9 @@ def search_line(start: Point, direction: Vector, trial: Point, *, target: Vector
         elif penalty.is_smooth or target is not None:
             np.multiply(direction, length, out=trial.weights)
             trial.weights += start.weights
-            penalty.clip(trial.weights)
         else:
             penalty.step(start.weights, start.slope, direction, length, trial.weights)
+        penalty.clip(trial.weights)
         trial.evaluate(rough=start.rough)
         step, scale = (direction, length) if penalty.is_smooth else (trial.weights - start.weights, 1.0)
         expected, change = scale * float(start.slope @ step), trial.objective - start.objective

@@ -276,7 +276,8 @@ class QuadraticModel:
             (direction * slope > 0)[held].any(),
         )
         if not (len(breakpoints) or has_backwards):
-            return direction, found.image, weights + direction, True
+            penalty.clip(np.add(weights, direction, out=trial))
+            return direction, found.image, trial, True
         # Each try stops a quarter as many weights. The last goes just to the first obstacle, which always gains.
         places = {(len(breakpoints) - 1) >> shift for shift in range(1, len(breakpoints).bit_length() + 2, 2)}
         lengths = [1.0, *(breakpoints[place] * (1 + 1e-12) for place in sorted(places, reverse=True) if place >= 0)]

@@ -169,3 +169,14 @@ def test_the_support_is_that_of_a_linear_programme(seed):
 def test_bad_input_is_named(F, targets, prior, message):
     with pytest.raises(ValueError, match=message):
         maxent_distribution(F, targets, prior=prior)
+
+
+@pytest.mark.parametrize("target", [1 - 0.7 - 0.3, 1e-15, 1e-17, 1e-20, 1e-300, -1e-17])
+def test_a_target_that_is_zero_but_for_rounding_is_met(target):
+    np.testing.assert_allclose(maxent_distribution("abc", {"c": target}).probabilities, [0.5, 0.5, 0], atol=1e-14)
+
+
+@pytest.mark.parametrize("rest", [1e-9, 1e-11, 1e-13, 1e-16])
+def test_targets_near_a_joint_boundary_are_met(rest):
+    found = maxent_distribution("abcd", {"a": 0.3, "b": 0.7 - rest})
+    np.testing.assert_allclose(found.probabilities, [0.3, 0.7 - rest, rest / 2, rest / 2], atol=2e-10)

@@ -1,0 +1,26 @@
+"""The first draws of each campaign, and a check that the oracle can tell a wrong answer."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.campaign import fits
+from tests.campaign.__main__ import CAMPAIGNS, HARMLESS
+
+
+@pytest.mark.parametrize("name", CAMPAIGNS)
+def test_no_verdict_is_wrong(name):
+    verdicts = {seed: CAMPAIGNS[name](seed) for seed in range(100, 160)}
+    assert {seed: found for seed, found in verdicts.items() if found not in HARMLESS} == {}
+    assert list(verdicts.values()).count("unfinished") <= 2
+
+
+@pytest.mark.parametrize(("claim", "expected"), [({}, "bound too low"), ({"status": "separated"}, "false separation")])
+def test_the_oracle_catches_a_false_claim(claim, expected):
+    def spoilt(random, solver):
+        model, weights, oracle = fits.fit_ranker(random, solver)
+        objective = oracle.evaluate(0.9 * weights)[0] * (model.C if model.C < float("inf") else 1)
+        model.result_ = replace(model.result_, objective=objective, **claim)
+        return model, 0.9 * weights, oracle
+
+    assert fits.verdict(spoilt, 1, is_large=False).startswith(expected)
