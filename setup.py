@@ -15,7 +15,10 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 MSVC = sys.platform == "win32"
-X86 = bool(re.search("x86_64|amd64", os.environ.get("ARCHFLAGS") or sysconfig.get_platform()))
+# The platform of python.org's macOS builds is universal2, which holds both x86-64 and Arm.
+X86 = bool(re.search("x86_64|amd64|universal|intel", os.environ.get("ARCHFLAGS") or sysconfig.get_platform()))
+# Free-threaded Python has no limited API.
+LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 CHECKED = os.environ.get("MAXENT_CHECKED") == "1"
 # Apple's compiler ships no OpenMP runtime, so there it is built in only on request.
 OPENMP = os.environ.get("MAXENT_OPENMP", "0" if platform.system() == "Darwin" else "1") == "1"
@@ -45,7 +48,8 @@ def extension(name: str, sources: list[Path]) -> Extension:
     optimising = ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
     compile_flags += ["/O2"] if MSVC else [*optimising, "-fno-trapping-math", "-fno-math-errno", "-Wno-unused"]
     if "_avx2" in name:
-        compile_flags += ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
+        only_on_x86 = ["-Xarch_x86_64"] if sys.platform == "darwin" else []
+        compile_flags += ["/arch:AVX2"] if MSVC else [*only_on_x86, "-mavx2", *only_on_x86, "-mfma"]
     return Extension(
         f"maxent_fast.kernels.{name}",
         [source.as_posix() for source in sources],
@@ -53,11 +57,11 @@ def extension(name: str, sources: list[Path]) -> Extension:
         include_dirs=["src"],
         define_macros=[
             ("REAL_BITS", "32" if name.endswith("_32") else "64"),
-            ("Py_LIMITED_API", "0x030B0000"),
+            *[("Py_LIMITED_API", "0x030B0000")] * LIMITED_API,
         ],
         extra_compile_args=compile_flags,
         extra_link_args=link_flags,
-        py_limited_api=True,
+        py_limited_api=LIMITED_API,
     )
 
 
@@ -80,5 +84,8 @@ setup(
             "binding": False,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"} if LIMITED_API else {},
+        "build_ext": {"parallel": min(os.cpu_count() or 1, 8)},
+    },
 )

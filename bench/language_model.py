@@ -17,8 +17,8 @@ from bench.tables import markdown
 from maxent_fast import load
 from maxent_fast.arrays import Array
 from maxent_fast.estimators.corpus import read_corpus, read_lines
-from maxent_fast.estimators.fitting import thread_count
 from maxent_fast.estimators.language_model import MaxEntLanguageModel
+from maxent_fast.estimators.threads import thread_count
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.layouts.ngrams import NgramProblem, Tree, count_ngrams

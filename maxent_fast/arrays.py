@@ -1,6 +1,9 @@
 """Array types, and allocation that suits the kernels."""
 
+import functools
 import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,16 +15,29 @@ Array = NDArray[Any]
 CACHE_LINE = 64
 
 
-def machine_memory() -> float:
-    """In bytes. Windows has no `sysconf`, and needs none: it refuses at once what it cannot provide."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else np.inf
+@functools.cache
+def machine_memory(root: Path = Path("/")) -> float:
+    """In bytes, within a container's limit. Windows needs no figure: it refuses at once what it cannot provide."""
+    if not hasattr(os, "sysconf"):
+        return np.inf
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            # The files of cgroup versions 2 and 1. A limit on any group above this one binds it too.
+            mount, name = ("", "memory.max") if not controllers else ("memory", "memory.limit_in_bytes")
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents) if not controllers or "memory" in controllers.split(",") else ():
+                with suppress(OSError, ValueError):
+                    limits.append(int((root / "sys/fs/cgroup" / mount / folder / name).read_text()))
+    return min(limits)
 
 
 def require_memory(n_bytes: float, purpose: str, cure: str) -> None:
     """Refuse now what the system would grant, and then kill the process for using."""
     if n_bytes > 1e8 and n_bytes > machine_memory():
         raise MemoryError(
-            f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, and this machine has "
+            f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, and this machine allows "
             f"{machine_memory() / 1e9:,.1f} GB. {cure}"
         )
 

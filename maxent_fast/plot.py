@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from maxent_fast.display import printable
 from maxent_fast.estimators.cross_validation import MaxEntClassifierCV, checked_Cs
-from maxent_fast.estimators.explain import printable, strongest_features, weights_by_label
+from maxent_fast.estimators.explain import strongest_features, weights_by_label
 from maxent_fast.estimators.priors import feature_names
 from maxent_fast.messages import check_count
 from maxent_fast.solvers import FitResult
@@ -131,7 +132,8 @@ def cross_validation(model: MaxEntClassifierCV, *, ax: Any = None) -> Any:
     for means, errors in zip(scores.mean(axis=0), scores.std(axis=0) / np.sqrt(max(len(scores) - 1, 1)), strict=True):
         lines += ax.plot(Cs, means, marker=".")
         ax.fill_between(Cs, means - errors, means + errors, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
-    ax.set(xlabel="C", xscale="log", ylabel=f"held-out {model.scoring if isinstance(model.scoring, str) else 'score'}")
+    name = model.scoring if isinstance(model.scoring, str) else "score"
+    ax.set(xlabel="C", xscale="log", ylabel=f"held-out {'neg_log_loss' if name == 'auto' else name}")
     _legend(ax, *_with_choice(ax, lines, [f"l1_ratio = {ratio:g}" for ratio in model.l1_ratios_], model.C_))
     return ax.figure
 

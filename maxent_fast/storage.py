@@ -5,25 +5,25 @@ import json
 import math
 import os
 import re
-import shutil
 import struct
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
 
+from maxent_fast.files import FilePath, replacing
+
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 ZIP_SIGNATURE = b"PK\x03\x04"
+MODEL_START = re.compile(rb'PK\x03\x04.{26}manifest\.json\{"version": \d+, "kind": "(?!checkpoint")', re.DOTALL)
 # Numbers, booleans, fixed-width text and times: every type that holds no pointer.
 ARRAY_TYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[US][1-9]\d{0,7}|[Mm]8\[\d{0,4}[A-Za-z]{1,2}\])")
 JSON_TYPES = {str, int, bool, type(None)}
 BLOCK_BYTES = 1 << 20
 
-FilePath = str | os.PathLike[str]
 State = dict[str, Any]
 """Nested dicts, lists and tuples of strings, bytes, numbers, booleans, None and NumPy arrays."""
 
@@ -53,30 +53,10 @@ class Saveable:
         raise NotImplementedError
 
 
-@contextmanager
-def replacing(path: FilePath) -> Iterator[IO[bytes]]:
-    """A binary file that takes the place of `path` only once it is whole."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A device or a pipe is written to, never replaced.
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    target = Path(path).resolve()
-    partial = target.with_name(f".{os.urandom(8).hex()}.partial")
-    try:
-        file = partial.open("xb")
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
-        with file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+def is_model_file(path: FilePath) -> bool:
+    """Whether the file starts as `save` starts one, however damaged the rest is. A checkpoint is no model."""
+    with open(path, "rb") as file:
+        return MODEL_START.match(file.read(200)) is not None
 
 
 def write_state(path: FilePath, kind: str, state: State) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from maxent_fast import load
-from maxent_fast.storage import read_state, replacing, write_state
+from maxent_fast.files import replacing
+from maxent_fast.storage import read_state, write_state
 
 
 @pytest.fixture

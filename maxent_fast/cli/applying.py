@@ -88,6 +88,8 @@ def _reading_for(model: Any, options: argparse.Namespace) -> Reading:
     if not options.format and reading.format == "megam-explicit" and format == "megam":
         format = None
     reading = reading_from(options, in_format(reading, format) if format else reading)
+    if reading.format == "libsvm" and reading.zero_label is None and "0" in map(str, getattr(model, "classes_", ())):
+        reading = replace(reading, zero_label="class")
     if reading.format in ("csv", "tsv") and reading.number_columns is None:
         reading = _with_model_columns(reading, model)
     return reading

@@ -18,7 +18,7 @@ from distributed.system import MEMORY_LIMIT
 
 from maxent_fast.arrays import Array, run_starts
 from maxent_fast.cli.fitting import check_class_labels, check_features, typed_labels
-from maxent_fast.estimators.fitting import thread_count
+from maxent_fast.estimators.threads import thread_count
 from maxent_fast.io.dataset import Dataset, shared_vocabulary
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
@@ -42,7 +42,7 @@ def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Na
             reading = replace(reading, label=os.path.abspath(reading.label))
     try:
         with _client(options, paths) as client:
-            _fit(model, paths[-1], *_read_all(client, paths, reading))
+            _fit(model, paths[-1], *_read_all(client, paths, reading), options)
     except KilledWorker:
         raise MemoryError(
             "Workers keep dying, most likely for lack of memory. Each must hold one file and the model several times "
@@ -103,6 +103,7 @@ class _Outline(NamedTuple):
     """None for candidates."""
     has_weights: bool
     has_offsets: bool
+    has_probabilities: bool
 
 
 def _read_all(client: Any, paths: Sequence[str], reading: Reading) -> tuple[list[Any], list[_Outline]]:
@@ -125,7 +126,7 @@ def _read_all(client: Any, paths: Sequence[str], reading: Reading) -> tuple[list
     return files, outlines
 
 
-def _fit(model: Any, last_path: str, files: list[Any], outlines: list[_Outline]) -> None:
+def _fit(model: Any, last_path: str, files: list[Any], outlines: list[_Outline], options: argparse.Namespace) -> None:
     last, lengths = outlines[-1], [outline.n_rows for outline in outlines]
     names = (file.client.submit(_names, file).result() for file in files)
     # As in one process, a single file keeps its own order of columns.
@@ -148,9 +149,12 @@ def _fit(model: Any, last_path: str, files: list[Any], outlines: list[_Outline])
         model.fit(X, column("labels"), groups=groups, offset=offset, sample_weight=weights)
     else:
         labels: set[str] = set().union(*(outline.labels or () for outline in outlines))
-        check_class_labels(last_path, labels, sum(lengths))
-        dtype = typed_labels(np.array(list(labels), object)).dtype.str
-        model.fit(X, stacked(_class_labels, [dtype] * len(files)), sample_weight=weights)
+        check_class_labels(last_path, labels, sum(lengths), options)
+        if any(outline.has_probabilities for outline in outlines):
+            y = stacked(_soft_labels, [None] * len(files), 2)
+        else:
+            y = stacked(_class_labels, [typed_labels(np.array(list(labels), object)).dtype.str] * len(files))
+        model.fit(X, y, sample_weight=weights)
     model.vocabulary_ = vocabulary
     last.reading.remember_in(model)
 
@@ -161,8 +165,9 @@ def _read(path: str, reading: Reading) -> _File:
 
 def _outline(file: _File) -> _Outline:
     data = file.data
-    labels = set(_column(file, "labels")) if data.groups is None else None
-    return _Outline(data.reading, len(data.lines), labels, data.weights is not None, data.offsets is not None)
+    labels = data.label_names() if data.groups is None else None
+    extras = (part is not None for part in (data.weights, data.offsets, data.probabilities))
+    return _Outline(data.reading, len(data.lines), labels, *extras)
 
 
 def _names(file: _File) -> list[str]:
@@ -185,3 +190,7 @@ def _groups(file: _File, first: int) -> Array:
 
 def _class_labels(file: _File, dtype: str) -> Array:
     return _column(file, "labels").astype(dtype)
+
+
+def _soft_labels(file: _File, _: None) -> Array:
+    return file.data.soft_labels()

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array
+from maxent_fast.files import FilePath
 from maxent_fast.io.formats import read_all
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, quoted
-from maxent_fast.storage import FilePath
 
 # With this many labels and fewer than two rows for each, the column is likelier a measure or an identifier.
 SUSPECT_LABELS = 20
@@ -25,8 +25,9 @@ def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Na
     assert data.labels is not None
     check_features(data.path, data.reading, data.names)
     if data.groups is None:
-        check_class_labels(data.path, set(data.labels), len(data.labels))
-        model.fit(data.X, typed_labels(data.labels), sample_weight=data.weights)
+        check_class_labels(data.path, data.label_names(), len(data.labels), options)
+        y = typed_labels(data.labels) if data.probabilities is None else data.soft_labels()
+        model.fit(data.X, y, sample_weight=data.weights)
     else:
         model.fit(data.X, data.labels, groups=data.groups, offset=data.offsets, sample_weight=data.weights)
     model.vocabulary_ = {name: column for column, name in enumerate(data.names)}
@@ -53,10 +54,11 @@ def check_features(path: FilePath, reading: Reading, names: Sequence[str]) -> No
         warn_of_letter_case(names, "features")
 
 
-def check_class_labels(path: FilePath, labels: set[str], n_rows: int) -> None:
+def check_class_labels(path: FilePath, labels: set[str], n_rows: int, options: argparse.Namespace) -> None:
     distinct = sorted(labels)
     if len(distinct) < 2:
         raise error_at(path, None, f"every row has the label {quoted(distinct[0])}; a classifier needs two.")
-    if len(distinct) > max(SUSPECT_LABELS, n_rows / 2):
-        warnings.warn(f"{n_rows:,} rows have {len(distinct):,} different labels. Check --label.", stacklevel=2)
+    if len(distinct) > max(SUSPECT_LABELS, n_rows / 2) and not options.rare_labels:
+        cause = f"{n_rows:,} rows have {len(distinct):,} different labels, as a column of identifiers would."
+        raise error_at(path, None, f"{cause} Check --label; if they are meant, give --rare-labels.")
     warn_of_letter_case(distinct, "labels")

@@ -1,12 +1,10 @@
 """The options that say how a data file is read."""
 
 import argparse
-import os
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any
 
-from maxent_fast.io.reading import FORMATS, SECTIONS, VALUE_STYLES, Reading
+from maxent_fast.io.reading import FORMATS, SECTIONS, VALUE_STYLES, ZERO_LABELS, Reading
 
 
 def add_text_options(group: Any) -> None:
@@ -28,6 +26,7 @@ def add_reading_options(parser: argparse.ArgumentParser, *, training: bool) -> N
     )
     group.add_argument("--values", choices=VALUE_STYLES, help="bare names, name:value, name=value, or name value")
     group.add_argument("--section", choices=SECTIONS, help="the part of a megam file")
+    group.add_argument("--zero-label", choices=ZERO_LABELS, help="what 0 among +1 and -1 means in an SVMlight file")
     group.add_argument("--weight", metavar="COLUMN", help="how many times each row counts")
     group.add_argument("--group", metavar="COLUMN", help="rank: rows that agree in this column compete")
     group.add_argument("--offset", metavar="COLUMN", help="added to each candidate's score")
@@ -47,6 +46,11 @@ def add_model_and_data(parser: argparse.ArgumentParser, *, data_is_optional: boo
     add_reading_options(parser, training=False)
 
 
+def add_output_options(parser: argparse.ArgumentParser, **details: Any) -> None:
+    parser.add_argument("-o", "--output", **details)
+    parser.add_argument("--force", action="store_true", help="replace a file of another kind, though never an input")
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
 
@@ -64,16 +68,3 @@ def reading_from(options: argparse.Namespace, defaults: Reading) -> Reading:
 
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", r"\t") else text
-
-
-def check_output(path: str | Path, *inputs: str | Path | None) -> None:
-    """Before the work, which may be long."""
-    if str(path) == "-" or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-        raise ValueError(f"-o must name a file in a folder that exists; got {path}.")
-    if is_one_of(path, *inputs):
-        raise ValueError(f"-o {path} would overwrite an input.")
-
-
-def is_one_of(path: str | Path, *others: str | Path | None) -> bool:
-    """Whether the file exists and, under any name, is among the others."""
-    return os.path.exists(path) and any(o and os.path.exists(o) and os.path.samefile(path, o) for o in others)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from maxent_fast.estimators.explain import printable
+from maxent_fast.display import table_cell
 
 
 def print_json(result: Any) -> None:
@@ -16,7 +16,7 @@ def print_json(result: Any) -> None:
 
 def print_table(rows: Iterable[Sequence[Any]], n_left: int = 1) -> None:
     """The first `n_left` columns are flush left, and the others flush right."""
-    table = [list(map(printable, row)) for row in rows]
+    table = [list(map(table_cell, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
     for row in table:
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]

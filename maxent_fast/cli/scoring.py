@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,16 @@ def classifier_scores(task: Task) -> dict[str, Any]:
     """A row whose label the model lacks counts as wrong, and is left out of the log loss."""
     data, classes = task.data, task.model.classes_.tolist()
     assert data.labels is not None
-    labels, truths = _numbered(data.labels, classes)
-    weights, is_known = _checked_total(data, data.weights), truths < len(classes)
+    texts, weights, X = data.labels, _checked_total(data, data.weights), task.X
+    if data.probabilities is not None:
+        # Each row counts for both labels, by their probabilities.
+        texts, weights = (
+            np.tile(np.array(["0", "1"], object), len(texts)),
+            (weights[:, None] * data.soft_labels()).ravel(),
+        )
+        task = replace(task, X=X[np.arange(len(texts)) // 2])
+    labels, truths = _numbered(texts, classes)
+    is_known = truths < len(classes)
     answers, losses = np.empty(len(truths), np.intp), np.empty(len(truths))
     for rows in task.batches():
         logs = task.model.predict_log_proba(task.X[rows])
@@ -40,7 +49,7 @@ def classifier_scores(task: Task) -> dict[str, Any]:
         "support": support,
     }
     return {
-        "rows": len(truths),
+        "rows": X.shape[0],
         "accuracy": right.sum() / support.sum(),
         "log_loss": _shares(weights[is_known] @ losses[is_known], weights[is_known].sum()),
         "classes": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],

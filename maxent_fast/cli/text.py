@@ -8,8 +8,9 @@ from itertools import chain
 from typing import Any
 
 from maxent_fast.cli.commands.text import SETTINGS
+from maxent_fast.cli.destinations import check_data_output, check_model_output
 from maxent_fast.cli.fitting import warn_of_letter_case
-from maxent_fast.cli.options import check_output, given, is_one_of
+from maxent_fast.cli.options import given
 from maxent_fast.cli.output import print_json, print_table
 from maxent_fast.cli.text_reading import TextReading
 from maxent_fast.io.loading import load_as
@@ -20,6 +21,8 @@ from maxent_fast.text.parser import MaxEntParser
 from maxent_fast.text.tagger import MaxEntTagger
 
 PART_WORDS = 100_000
+# Beyond this many tags with fewer than two words for each, the column holds identifiers, and a fit would be quadratic.
+MAX_RARE_TAGS = 500
 CONLLU = TextReading("conllu")
 
 
@@ -27,6 +30,10 @@ def train_tagger(options: argparse.Namespace) -> None:
     model = _new(MaxEntTagger, options)
     _, sentences, tags = _read_training(model, TextReading(), options)
     distinct, n_words = sorted(set(chain(*tags))), sum(map(len, tags))
+    if len(distinct) > max(MAX_RARE_TAGS, n_words / 2):
+        raise error_at(
+            options.data[0], None, f"{n_words:,} words have {len(distinct):,} different tags. Check --tag-column."
+        )
     warn_of_letter_case(distinct, "tags")
     model.fit(sentences, tags).save(options.output)
     _report({"sentences": len(sentences), "words": n_words, "tags": len(distinct)}, options)
@@ -43,6 +50,7 @@ def train_parser(options: argparse.Namespace) -> None:
 
 
 def predict_tagger(options: argparse.Namespace) -> None:
+    check_data_output(options)
     model = _open(MaxEntTagger, options.model, options)
     reading = TextReading.remembered(model)
     reading = reading.in_format("plain" if reading.format == "tagged" else None).with_options(options, options.data)
@@ -52,23 +60,26 @@ def predict_tagger(options: argparse.Namespace) -> None:
             part.set_tags(model.predict(reading.tokens(part, model.n_columns_)), reading.tags_at)
             yield part
 
-    _write(tagged(), options)
+    write_parts(options.output, tagged())
 
 
 def predict_parser(options: argparse.Namespace) -> None:
+    check_data_output(options)
     model, tagger, reading = _open_parser(options)
     if options.format == "plain" and not tagger:
         raise ValueError("Plain text has no tags: give a --tagger.")
 
     def parsed() -> Iterator[Corpus]:
+        n_sentences = 0
         for part in _parts(options.format or "conllu", options, tagger):
-            corpus = part if part.format.name == "conllu" else Corpus.of(part.tokens())
+            corpus = part if part.format.name == "conllu" else Corpus.of(part.tokens(), first_id=n_sentences + 1)
+            n_sentences += len(part.sentences)
             if part.format.name == "tagged":
                 corpus.set_tags(part.column(-1), reading.tags_at)
             corpus.set_arcs(_parse(corpus, model, tagger, reading))
             yield corpus
 
-    _write(parsed(), options)
+    write_parts(options.output, parsed())
 
 
 def evaluate_tagger(options: argparse.Namespace) -> None:
@@ -101,7 +112,7 @@ ACTIONS = {
 
 
 def _new(kind: Any, options: argparse.Namespace) -> Any:
-    check_output(options.output, *options.data)
+    check_model_output(options)
     model = kind(**given(options, *SETTINGS, "beam", "n_threads"), verbose=int(sys.stderr.isatty()))
     model._check_settings()
     return model
@@ -158,12 +169,6 @@ def _parts(format: str | None, options: argparse.Namespace, tagger: MaxEntTagger
         if 2 * sum(word.endswith(endings) for word in words if "/" in word) > len(words):
             raise error_at(part.path, None, "its words already have tags. To replace them, give --format tagged.")
         yield part
-
-
-def _write(parts: Iterator[Corpus], options: argparse.Namespace) -> None:
-    if is_one_of(options.output, *given(options, "model", "tagger").values()):
-        raise ValueError(f"-o {options.output} would overwrite the model.")
-    write_parts(options.output, parts)
 
 
 def _report(figures: dict[str, Any], options: argparse.Namespace) -> None:

@@ -3,14 +3,17 @@
 An n-gram's probability is A(h, w) / Z(h), and the back-off weight of a context is Z(h′) / Z(h).
 """
 
+import lzma
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from maxent_fast.arrays import Array
 from maxent_fast.estimators.corpus import START
+from maxent_fast.files import FilePath, compressor_for, write_text
 from maxent_fast.layouts.ngrams import Distribution, Tree
-from maxent_fast.storage import FilePath, replacing
 
 CHUNK_GRAMS = 50_000
 # By custom, the logarithm of the sentence start's probability.
@@ -23,9 +26,17 @@ def write_arpa(path: FilePath, distribution: Distribution, words: Sequence[str])
             raise ValueError(
                 f"An ARPA file cannot hold the word {word!r}: it is empty or has white space or NUL in it."
             )
-    with replacing(path) as file:
-        for text in _pieces(distribution, np.array([*words, START], object)):
-            file.write(text.encode())
+    write_text(path, _pieces(distribution, np.array([*words, START], object)))
+
+
+def is_arpa_file(path: FilePath) -> bool:
+    """Other tools may put blank lines or comments before the header."""
+    with open(path, "rb") as file:
+        starts = [file.read(1000)]
+        file.seek(0)
+        with suppress(OSError, EOFError, zlib.error, lzma.LZMAError), compressor_for(path)(file, "rb") as unpacked:
+            starts.append(unpacked.read(1000))
+    return any(b"\\data\\" in start.split() for start in starts)
 
 
 def _pieces(distribution: Distribution, names: Array) -> Iterator[str]:

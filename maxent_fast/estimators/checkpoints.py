@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from maxent_fast.arrays import Vector
+from maxent_fast.files import FilePath
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import Callback, FitResult, Record, Status, minimise
-from maxent_fast.storage import FilePath, State, read_state, write_state
+from maxent_fast.storage import State, read_state, write_state
 
 KIND = "checkpoint"
 DIFFERENCES = {
@@ -40,7 +41,7 @@ def digest(*parts: Any) -> str:
 
 
 def without_checkpoint(settings: State) -> State:
-    """A model file from elsewhere must not choose a path for a later fit to write."""
+    """A model file must neither give away a path, nor choose one for a later fit to write."""
     return {name: value for name, value in settings.items() if name != "checkpoint"}
 
 

@@ -7,28 +7,30 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast import reference
-from maxent_fast.arrays import Array, Vector, require_memory
+from maxent_fast.arrays import Vector, require_memory
+from maxent_fast.estimators.absent_labels import ABSENT_SCORE, LabelPresence, OneLabelLeft
 from maxent_fast.estimators.checkpoints import Checkpoint, digest
 from maxent_fast.estimators.columns import ColumnMap, Columns
 from maxent_fast.estimators.diagnosis import dependent_columns, refuse_tiny_columns
 from maxent_fast.estimators.events import Events, to_events
-from maxent_fast.estimators.fitting import SCALING, check_settings, report, solve, thread_count, unchanged_on_error
+from maxent_fast.estimators.fitting import SCALING, check_settings, report, solve, unchanged_on_error
 from maxent_fast.estimators.inputs import is_dask, training_matrix
 from maxent_fast.estimators.linear import LinearClassifier
-from maxent_fast.estimators.priors import build_penalty, feature_names
+from maxent_fast.estimators.priors import build_penalty, feature_names, prior_name
+from maxent_fast.estimators.threads import thread_count
+from maxent_fast.files import FilePath
 from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
-from maxent_fast.solvers import Status
-from maxent_fast.storage import FilePath
+from maxent_fast.solvers import FitResult, Record, Status
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
 
 
 class _Training(NamedTuple):
-    classes: Array
+    labels: LabelPresence
     columns: ColumnMap
     problem: Problem
     fingerprint: Callable[[], str]
@@ -64,7 +66,7 @@ class MaxEntClassifier(LinearClassifier):
 
     Attributes
     ----------
-    classes_ : the labels that have weight in the training data.
+    classes_ : the labels of y, in order. One that has no weight gets a probability of zero.
     coef_ : a row per label, or one row for the second of two. With observed pairs it is sparse and has every row.
     intercept_, n_iter_ : as in scikit-learn.
     result_ : why the fit stopped, its objective, bound, solver and history.
@@ -120,24 +122,46 @@ class MaxEntClassifier(LinearClassifier):
         """
         check_settings(self)
         with unchanged_on_error(self) as before:
-            prepare = self._on_shards if is_dask(X) else self._in_memory
-            self.classes_, columns, problem, fingerprint, matrix = prepare(X, y, sample_weight)
-            penalty = build_penalty(self, columns.features.n_pairs, columns.flatten, thread_count(self.n_threads))
-            weights, self.result_ = solve(
-                problem,
-                penalty,
-                self._start(before, columns),
-                C=self.C,
-                solver=self.solver,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                verbose=self.verbose,
-                checkpoint=Checkpoint.of(self, fingerprint),
-            )
-            refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[columns.column_of(j)])
-            self.coef_, self.intercept_ = columns.to_coefficients(weights)
-            self.n_iter_ = self.result_.n_iter
-        report(self.result_, C=self.C, tol=self.tol, dependent=self._dependent_names(matrix, penalty))
+            try:
+                training = (self._on_shards if is_dask(X) else self._in_memory)(X, y, sample_weight)
+            except OneLabelLeft as only:
+                return self._fit_certainty(only.labels)
+            dependent = self._fit(training, before)
+        report(self.result_, C=self.C, tol=self.tol, dependent=dependent)
+        return self
+
+    @property
+    def penalty(self) -> str:
+        """The kind of prior. scikit-learn's `SelectFromModel` reads it, to keep all non-zero weights under L1."""
+        return prior_name(self.l1_ratio)
+
+    def _fit(self, training: _Training, before: dict[str, Any]) -> list[str]:
+        """Return the names of any columns that nearly follow from each other."""
+        labels, columns, problem, fingerprint, matrix = training
+        self.classes_, n_pairs, width = labels.classes, columns.features.n_pairs, columns.features.width
+        n_threads = thread_count(self.n_threads)
+        penalty = build_penalty(self, n_pairs, lambda table: columns.flatten(labels.narrowed(table, width)), n_threads)
+        weights, self.result_ = solve(
+            problem,
+            penalty,
+            self._start(before, columns) if labels.is_present.all() else None,
+            C=self.C,
+            solver=self.solver,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            verbose=self.verbose,
+            checkpoint=Checkpoint.of(self, fingerprint),
+        )
+        refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[columns.column_of(j)])
+        self.coef_, self.intercept_ = labels.widened(*columns.to_coefficients(weights))
+        self.n_iter_ = self.result_.n_iter
+        return self._dependent_names(matrix, penalty)
+
+    def _fit_certainty(self, labels: LabelPresence) -> Self:
+        """One label has all the weight, so there is nothing to solve."""
+        self.classes_, self.n_iter_ = labels.classes, 0
+        self.coef_, self.intercept_ = labels.widened(np.zeros((1, self.n_features_in_)), np.zeros(1))
+        self.result_ = FitResult(Status.CONVERGED, self.solver, 0, 0.0, 0.0, [Record(0, 0.0, 0.0, 0.0)])
         return self
 
     def _dependent_names(self, matrix: Matrix | None, penalty: Penalty) -> list[str]:
@@ -155,7 +179,8 @@ class MaxEntClassifier(LinearClassifier):
         columns = self._columns(events)
         data = (columns.matrix, events.labels, events.weights, columns.features)
         problem = self._problem(events, columns, n_threads)
-        return _Training(events.classes, columns, problem, lambda: digest(data), events.matrix)
+        assert events.presence is not None
+        return _Training(events.presence, columns, problem, lambda: digest(data), events.matrix)
 
     def _on_shards(self, X: Any, y: Any, sample_weight: Any) -> _Training:
         from maxent_fast.estimators.dask_inputs import fingerprint, task_threads, training_table
@@ -165,7 +190,7 @@ class MaxEntClassifier(LinearClassifier):
         columns = events.columns(**self._column_settings())
         self._require_memory(columns)
         problem = events.problem(columns, task_threads(self))
-        return _Training(events.classes, columns, problem, lambda: fingerprint(problem.shards))
+        return _Training(events.presence, columns, problem, lambda: fingerprint(problem.shards))
 
     def _columns(self, events: Events) -> Columns:
         centre = self.l1_ratio > 0 and self.solver in ("auto", "newton", "lbfgs")
@@ -207,5 +232,6 @@ class MaxEntClassifier(LinearClassifier):
             and sparse.issparse(before["coef_"]) == (self.pairs == "observed")
             and before["classes_"].tolist() == self.classes_.tolist()
             and before["vocabulary_"] == self.vocabulary_
+            and np.abs(before["intercept_"]).max() != -ABSENT_SCORE
         )
         return columns.to_weights(before["coef_"], before["intercept_"]) if is_same_model else None

@@ -1,6 +1,7 @@
 """Sentences, from lists or from a file, as numbered words."""
 
 import fileinput
+import functools
 import os
 import zlib
 from collections import defaultdict
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
-from maxent_fast.storage import FilePath
+from maxent_fast.files import LONGEST_LINE, FilePath
 
 Sentences = FilePath | Iterable[Sequence[str]]
 
@@ -55,7 +56,12 @@ class Corpus(NamedTuple):
 def read_lines(path: FilePath) -> Iterator[str]:
     with fileinput.hook_compressed(os.fspath(path), "r", encoding="utf-8-sig") as file:
         try:
-            yield from file
+            for number, line in enumerate(iter(functools.partial(file.readline, LONGEST_LINE + 2), ""), 1):
+                if len(line) > LONGEST_LINE + 1:
+                    raise ValueError(
+                        f"{os.fspath(path)}, line {number}: a line can have at most {LONGEST_LINE:,} characters."
+                    )
+                yield line
         except (UnicodeDecodeError, EOFError, zlib.error) as error:
             raise ValueError(f"{os.fspath(path)} is not whole UTF-8 text: {error}") from None
 

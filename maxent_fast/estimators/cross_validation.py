@@ -1,5 +1,6 @@
 """The classifier that chooses its own prior by cross-validation."""
 
+import copy
 import numbers
 import threading
 import warnings
@@ -16,16 +17,12 @@ from tqdm.auto import tqdm
 from maxent_fast.arrays import Array, Vector, machine_memory
 from maxent_fast.estimators.classifier import BYTES_PER_WEIGHT, MaxEntClassifier
 from maxent_fast.estimators.events import Events, to_events
-from maxent_fast.estimators.fitting import (
-    SETTINGS,
-    check_settings,
-    single_threaded_blas,
-    thread_count,
-    unchanged_on_error,
-)
+from maxent_fast.estimators.fitting import SETTINGS, check_settings, unchanged_on_error
 from maxent_fast.estimators.folds import Fold, NothingToScore, Scorer
 from maxent_fast.estimators.inputs import training_matrix
 from maxent_fast.estimators.linear import LinearClassifier
+from maxent_fast.estimators.priors import prior_name
+from maxent_fast.estimators.threads import single_threaded_blas, thread_count
 from maxent_fast.solvers import FitResult, Status
 
 MOST_SETTINGS = 10_000
@@ -45,7 +42,8 @@ class MaxEntClassifierCV(LinearClassifier):
     Cs : the values of C to try, or how many to space evenly in log C from 1e-4 to 1e4.
     l1_ratios : the values of `l1_ratio` to try.
     cv : the number of stratified folds, a scikit-learn splitter, or a list of (training rows, held-out rows).
-    scoring : a scikit-learn scorer or its name. Greater is better.
+    scoring : a scikit-learn scorer or its name. Greater is better. "auto" chooses by log loss, and leaves `score`
+        as the accuracy; any other is also what `score` gives.
     fold_tol : `tol` for the fits inside folds, which only have to rank the settings. `tol` is the final fit's.
 
     The other parameters are `MaxEntClassifier`'s.
@@ -66,7 +64,7 @@ class MaxEntClassifierCV(LinearClassifier):
         *,
         l1_ratios: Any = (0.0,),
         cv: Any = 5,
-        scoring: Any = "neg_log_loss",
+        scoring: Any = "auto",
         fold_tol: float = 1e-3,
         solver: str = "auto",
         fit_intercept: bool = True,
@@ -115,6 +113,28 @@ class MaxEntClassifierCV(LinearClassifier):
             self.__dict__.update({name: value for name, value in vars(final).items() if name.endswith("_")})
         return self
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """By `scoring` if one was given, and otherwise the accuracy."""
+        if self.scoring in ("auto", None):
+            return super().score(X, y, sample_weight)
+        options = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(check_scoring(self, self.scoring)(self, X, y, **options))
+
+    @property
+    def penalty(self) -> str:
+        """As `MaxEntClassifier.penalty`: for the chosen prior or, before a fit, for the least sparse."""
+        return prior_name(self.l1_ratio_ if hasattr(self, "l1_ratio_") else np.min(self.l1_ratios))
+
+    def get_metadata_routing(self) -> Any:
+        """With scikit-learn's metadata routing, `fit` asks for `groups` whenever its splitter does."""
+        request = copy.deepcopy(super().get_metadata_routing())
+        wants_groups = hasattr(self.cv, "get_metadata_routing") and self.cv.get_metadata_routing().consumes(
+            "split", ["groups"]
+        )
+        if wants_groups and request.fit.requests.get("groups") is None:
+            request.fit.add_request(param="groups", alias=True)
+        return request
+
     def classifier(self, **settings: Any) -> MaxEntClassifier:
         """An unfitted `MaxEntClassifier` with this model's settings, and any others that are given."""
         shared = MaxEntClassifier().get_params().keys() & self.get_params(deep=False).keys()
@@ -122,7 +142,7 @@ class MaxEntClassifierCV(LinearClassifier):
 
     def _cross_validate(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Array:
         model, n_threads = self.classifier(tol=self.fold_tol), thread_count(self.n_threads)
-        scorer = None if self.scoring == "neg_log_loss" else check_scoring(model, self.scoring)
+        scorer = None if self.scoring in ("auto", "neg_log_loss") else check_scoring(model, self.scoring)
         matrix = training_matrix(model, X, n_threads)
         events = to_events(matrix, y, sample_weight, None, n_threads)
         if self.class_weight is not None:

@@ -10,17 +10,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from maxent_fast.estimators.checkpoints import digest
 from maxent_fast.estimators.inputs import unnamed_matrix
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.sharded.blocks import as_table
+from maxent_fast.sharded.blocks import empty_table
 from maxent_fast.sharded.shards import Shards, current_client
 
 
 def training_table(model: Any, X: Any) -> Any:
-    """X as a Dask array. As `training_matrix` does, note its columns on the model."""
+    """Check X and return it. As `training_matrix` does, note its columns on the model."""
     if model.backend != "compiled":
         raise ValueError(f"backend={model.backend!r} cannot run on shards. Pass X.compute(), or use 'compiled'.")
     current_client()
-    X, columns = as_table(X)
-    validate_data(model, columns, reset=True, skip_check_array=True)
+    validate_data(model, empty_table(X), reset=True, skip_check_array=True)
     model.vocabulary_ = None
     return X
 
@@ -46,13 +45,12 @@ def fingerprint(shards: Shards) -> str:
     return digest(*shards.collect(digest))
 
 
-def for_blocks(model: Any, X: Any) -> tuple[Any, Any]:
-    """A fitted model that is ready to predict X's blocks on the workers, and X as a Dask array."""
+def for_blocks(model: Any, X: Any) -> Any:
+    """A fitted model that is ready to predict X's blocks on the workers."""
     check_is_fitted(model, "coef_")
-    X, columns = as_table(X)
-    validate_data(model, columns, reset=False, skip_check_array=True)
+    validate_data(model, empty_table(X), reset=False, skip_check_array=True)
     # A copy, so that a later fit changes no answer. Blocks are columns of numbers, so it needs no names.
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)
     model.vocabulary_, model.n_threads = None, task_threads(model)
-    return model, X
+    return model

@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.constraints import Constraints, InfeasibleError, Solution, meet
-from maxent_fast.estimators.fitting import check_settings, single_threaded_blas, thread_count
+from maxent_fast.estimators.fitting import check_settings
 from maxent_fast.estimators.inputs import checked_weights, require_unmasked
+from maxent_fast.estimators.threads import single_threaded_blas, thread_count
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import Matrix, checked_csr
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.estimators.absent_labels import LabelPresence, OneLabelLeft
 from maxent_fast.estimators.inputs import checked_weights, require_unmasked
 from maxent_fast.layouts.matrix import Matrix
 
@@ -24,6 +25,8 @@ class Events:
     classes: Array
     rows: Array | None
     """The user's row behind each event, or None if they are the same."""
+    presence: LabelPresence | None = None
+    """Where `classes` lie among all the labels of y."""
 
     def column_counts(self) -> Array:
         """In how many of the user's rows, among those with weight, each column is not zero."""
@@ -47,6 +50,7 @@ class Labelling(NamedTuple):
     classes: Array
     places: Array
     factors: Vector | None
+    presence: LabelPresence
 
 
 @dataclass(frozen=True)
@@ -72,13 +76,13 @@ class Targets:
             matrix = Matrix.of(matrix.to_scipy()[rows], n_threads)
         if not np.array_equal(labelling.places, np.arange(len(self.classes))):
             labels = labelling.places[labels]
-        return Events(matrix, labels, weights, labelling.classes, rows)
+        return Events(matrix, labels, weights, labelling.classes, rows, labelling.presence)
 
 
 def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> Targets:
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-    targets = _as_array(y)
+    targets = _as_array(y := in_label_order(y))
     if targets.ndim == 0 or len(targets) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows, and y of shape {targets.shape}."
@@ -88,8 +92,6 @@ def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool =
         shares = _checked_shares(targets)
         rows, labels = np.nonzero(shares)
         classes = np.asarray(getattr(y, "columns", np.arange(shares.shape[1])))
-        if len(set(classes.tolist())) < len(classes):
-            raise ValueError("y has two columns of shares with the same name. Add them up, or rename one.")
         return Targets(labels, weights[rows] * shares[rows, labels], classes, rows)
     classes, labels = encode_labels(column_or_1d(targets, warn=True) if targets.ndim > 1 else targets)
     return Targets(labels, weights, classes, None)
@@ -98,11 +100,23 @@ def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool =
 def weigh_classes(found: Array, totals: Vector, class_weight: Any) -> Labelling:
     """`totals` has the weight of each label found in all the data."""
     factors = None if class_weight is None else _class_weights(class_weight, found, totals)
-    # A label without weight has its optimum at probability zero, which no finite intercept reaches.
-    has_weight = (totals if factors is None else totals * factors) > 0
+    presence = LabelPresence(found, has_weight := (totals if factors is None else totals * factors) > 0)
+    if len(found) > 1 and has_weight.sum() == 1:
+        raise OneLabelLeft(presence)
     if has_weight.sum() < 2:
         raise ValueError(f"A classifier needs rows with weight in at least 2 classes; y has {has_weight.sum()} class.")
-    return Labelling(found[has_weight], np.cumsum(has_weight, dtype=np.int32) - 1, factors)
+    return Labelling(found[has_weight], np.cumsum(has_weight, dtype=np.int32) - 1, factors, presence)
+
+
+def in_label_order(y: Any) -> Any:
+    """A data frame of shares with its columns sorted, since scikit-learn's metrics take `classes_` to be."""
+    names = list(getattr(y, "columns", ()))
+    if len(set(names)) < len(names):
+        raise ValueError("y has two columns of shares with the same name. Add them up, or rename one.")
+    try:
+        return y if sorted(names) == names else y[sorted(names)]
+    except TypeError:
+        raise ValueError("The columns of y mix strings with other names, so the labels have no order.") from None
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:

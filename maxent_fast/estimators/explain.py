@@ -9,6 +9,7 @@ from scipy import sparse, special
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.display import table_cell
 from maxent_fast.estimators.choices import checked_offsets
 from maxent_fast.estimators.groups import Groups
 from maxent_fast.estimators.inputs import prediction_matrix
@@ -43,25 +44,19 @@ class Contributions:
 
     def table(self, n_features: int = FEATURES_SHOWN, n_labels: int = LABELS_SHOWN) -> str:
         """The leading features and labels as text. The other features are added up in one line."""
-        lines = list(zip(map(printable, self.features[:n_features]), self.shares, strict=False))
+        lines = list(zip(map(table_cell, self.features[:n_features]), self.shares, strict=False))
         if len(self.features) > n_features:
             lines.append((f"({len(self.features) - n_features:,} more)", self.shares[n_features:].sum(axis=0)))
         if self.baseline.any():
             lines.append(("(baseline)", self.baseline))
         lines += [("score", self.baseline + self.shares.sum(axis=0)), ("probability", self.probabilities)]
-        cells = [["", *map(printable, self.labels[:n_labels])]]
+        cells = [["", *map(table_cell, self.labels[:n_labels])]]
         cells += [[name, *(f"{number + 0:.3f}" for number in row[:n_labels])] for name, row in lines]
         first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
         return "\n".join("  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in cells)
 
     def __str__(self) -> str:
         return self.table()
-
-
-def printable(name: Any) -> str:
-    """A user's name for a feature or label, on one line and without control characters."""
-    text = str(name)
-    return text if text.isprintable() else repr(text)
 
 
 def weights_by_label(model: Any) -> tuple[list[Any], Any]:

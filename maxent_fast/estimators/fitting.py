@@ -1,22 +1,18 @@
 """What every model's `fit` does around the solver: settings, threads, progress and warnings."""
 
-import functools
 import numbers
 import os
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
 from maxent_fast.arrays import Vector
 from maxent_fast.estimators.checkpoints import Checkpoint
-from maxent_fast.kernels import machine
+from maxent_fast.estimators.threads import single_threaded_blas
 from maxent_fast.messages import first_few
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
@@ -74,52 +70,6 @@ def unchanged_on_error(model: Any) -> Iterator[dict[str, Any]]:
     except BaseException:
         model.__dict__ = before
         raise
-
-
-def thread_count(n_threads: int | None) -> int:
-    """By default, what OpenMP allows now (so threadpoolctl's limits apply), within the container's share of cores."""
-    return min(machine.default_threads(), _usable_cores()) if n_threads is None else int(n_threads)
-
-
-@functools.cache
-def _usable_cores() -> int:
-    return int(joblib.cpu_count())
-
-
-class _SingleThreadedBlas:
-    """BLAS's idle threads spin against OpenMP's, and its results depend on their number.
-
-    The limit is the whole process's, so the last of several concurrent fits lifts it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-
-    @functools.cached_property
-    def _libraries(self) -> Any:
-        return ThreadpoolController().select(user_api="blas")
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = self._libraries.limit(limits=1)
-                self._let_go()
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-                self._let_go()
-
-    def _let_go(self) -> None:
-        """Once a thread has set OpenBLAS's limit, threadpoolctl ignores the others until it has left a `with` block."""
-        with self._libraries.limit():
-            pass
-
-
-single_threaded_blas = _SingleThreadedBlas()
 
 
 def solve(

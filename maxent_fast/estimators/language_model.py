@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast.arrays import Array, Vector, require_memory, run_starts
 from maxent_fast.estimators.arpa import write_arpa
 from maxent_fast.estimators.corpus import END, END_ID, UNKNOWN, UNKNOWN_ID, Corpus, Sentences, read_corpus, topic_labels
-from maxent_fast.estimators.fitting import check_settings, report, solve, thread_count, unchanged_on_error
+from maxent_fast.estimators.fitting import check_settings, report, solve, unchanged_on_error
 from maxent_fast.estimators.ngram_settings import Settings, checked_settings, require_whole
+from maxent_fast.estimators.threads import thread_count
+from maxent_fast.files import FilePath
 from maxent_fast.layouts.ngrams import Counts, Distribution, NgramProblem, Tree, count_ngrams
-from maxent_fast.storage import FilePath, Saveable, State
+from maxent_fast.storage import Saveable, State
 
 BYTES_PER_WEIGHT = 250
 Topic = str | int

@@ -44,6 +44,10 @@ def build_penalty(model: Any, n_penalised: int, flatten: Callable[[Array], Vecto
     )
 
 
+def prior_name(l1_ratio: float) -> str:
+    return "l1" if l1_ratio == 1 else "elasticnet" if l1_ratio else "l2"
+
+
 def feature_names(model: Any) -> list[str]:
     """The name of each column of a fitted model: from its vocabulary, its data frame, or else x0, x1, …"""
     if model.vocabulary_ is not None:

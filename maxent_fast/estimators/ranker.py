@@ -22,26 +22,21 @@ from maxent_fast.estimators.choices import (
     to_choices,
 )
 from maxent_fast.estimators.diagnosis import dependent_columns, refuse_tiny_columns
-from maxent_fast.estimators.fitting import (
-    check_settings,
-    report,
-    single_threaded_blas,
-    solve,
-    thread_count,
-    unchanged_on_error,
-)
+from maxent_fast.estimators.fitting import check_settings, report, solve, unchanged_on_error
 from maxent_fast.estimators.groups import Groups
 from maxent_fast.estimators.inference import Evidence, Inference, gather_evidence, run_to_the_limit
 from maxent_fast.estimators.inputs import is_dask, prediction_matrix, training_matrix
 from maxent_fast.estimators.priors import build_penalty, feature_names
 from maxent_fast.estimators.summary import Summary, describe_unidentified, summarise
+from maxent_fast.estimators.threads import single_threaded_blas, thread_count
 from maxent_fast.estimators.vocabulary import Vocabulary
+from maxent_fast.files import FilePath
 from maxent_fast.layouts.candidates import CandidateProblem, Rows
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import Status
 from maxent_fast.solvers.newton import solves_directly
-from maxent_fast.storage import FilePath, Saveable, State
+from maxent_fast.storage import Saveable, State
 
 # On tall data a sample's optimum saves about half of Newton's steps. A prime stride is out of step with most panels.
 SAMPLE_STRIDE, FEWEST_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT = 23, 1000, 50

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array
+from maxent_fast.estimators.checkpoints import without_checkpoint
 from maxent_fast.estimators.vocabulary import Vocabulary
 from maxent_fast.layouts.matrix import Matrix, checked_csr
 from maxent_fast.solvers import FitResult, Record, Status
@@ -15,7 +16,7 @@ from maxent_fast.storage import State, is_storable
 
 def settings_to_state(model: Any) -> State:
     """The constructor's arguments. One that only code could rebuild, such as a splitter, is left out with a warning."""
-    settings = {name: getattr(model, name) for name in model._saved_class()._get_param_names()}
+    settings = without_checkpoint({name: getattr(model, name) for name in model._saved_class()._get_param_names()})
     if lost := [name for name, value in settings.items() if not is_storable(value)]:
         warnings.warn(
             f"A model file cannot hold the setting of {', '.join(lost)}. The loaded model will predict the same, but "

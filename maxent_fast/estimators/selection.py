@@ -10,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.events import to_events
-from maxent_fast.estimators.fitting import check_settings, single_threaded_blas, thread_count, unchanged_on_error
+from maxent_fast.estimators.fitting import check_settings, unchanged_on_error
 from maxent_fast.estimators.induction import Induction
 from maxent_fast.estimators.inputs import prediction_matrix, training_matrix
 from maxent_fast.estimators.priors import feature_names
+from maxent_fast.estimators.threads import single_threaded_blas, thread_count
 from maxent_fast.estimators.vocabulary import Vocabulary
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import check_count
@@ -36,7 +37,7 @@ class GainSelector(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
-    selected_ : the columns in the order chosen, which is also their order in what `transform` returns.
+    selected_ : the columns in the order chosen.
     gains_ : the gain of each when it was chosen.
     """
 
@@ -78,24 +79,24 @@ class GainSelector(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The chosen columns: as CSR if X is sparse or holds names, or else as an array."""
+        """The chosen columns, in the order of X: as CSR if X is sparse or holds names, or else as an array."""
         check_is_fitted(self, "selected_")
         rows = prediction_matrix(self, X).to_scipy()
         # For its errors: this view of X has not been checked for NaN.
         Matrix.of(rows)
-        return rows[:, self.selected_]
+        return rows[:, self.get_support(indices=True)]
 
     def get_support(self, indices: bool = False) -> Array:
         """Whether each column was chosen or, with `indices`, the chosen ones in the order of `transform`."""
         check_is_fitted(self, "selected_")
-        return self.selected_.copy() if indices else np.isin(np.arange(self.n_features_in_), self.selected_)
+        return np.sort(self.selected_) if indices else np.isin(np.arange(self.n_features_in_), self.selected_)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self, "selected_")
         names = feature_names(self) if input_features is None else input_features
         if len(names) != self.n_features_in_:
             raise ValueError(f"input_features should have length equal to {self.n_features_in_}; got {len(names)}.")
-        return np.array([names[column] for column in self.selected_], object)
+        return np.array([names[column] for column in self.get_support(indices=True)], object)
 
     def _check_settings(self) -> None:
         check_settings(self)

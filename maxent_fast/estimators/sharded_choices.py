@@ -52,7 +52,7 @@ class ShardedChoices:
 
 def lazy_answers(method: Callable[..., Array], model: Any, X: Any, dtype: type, **beside: Any) -> Any:
     """The Dask array of a ranker's method that answers each row."""
-    model, X = for_blocks(model, X)
+    model = for_blocks(model, X)
     blocks = whole_sets(X, **beside) if "groups" in beside else RowBlocks(X, **beside)
     return blocks.to_array(functools.partial(method, model), np.empty(0, dtype))
 
@@ -61,7 +61,7 @@ def summed_answers(
     method: Callable[..., Any], model: Any, X: Any, y: Any, groups: Any, offset: Any, weights: Any
 ) -> Any:
     """The sum over the blocks of a ranker's method that takes these arguments."""
-    model, X = for_blocks(model, X)
+    model = for_blocks(model, X)
     blocks = whole_sets(X, y=y, groups=groups, offset=offset, sample_weight=weights)
     if not (answers := blocks.to_list(functools.partial(_if_weighted, method, model))):
         raise ValueError("X has no rows, or sample_weight is zero everywhere.")

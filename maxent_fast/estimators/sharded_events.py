@@ -11,7 +11,15 @@ from scipy import sparse
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.estimators.columns import ColumnMap, column_ranges, far_offsets, kept_columns
 from maxent_fast.estimators.dask_inputs import block_matrix, with_sizes
-from maxent_fast.estimators.events import Events, Labelling, Targets, encode_labels, read_targets, weigh_classes
+from maxent_fast.estimators.events import (
+    Events,
+    Labelling,
+    Targets,
+    encode_labels,
+    in_label_order,
+    read_targets,
+    weigh_classes,
+)
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.sharded.blocks import RowBlocks
@@ -24,7 +32,7 @@ class ShardedEvents:
     """What `to_events` and `Columns` do in memory, in three passes: labels, columns, and the shards themselves."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> None:
-        self._n_columns = X.shape[1]
+        self._n_columns, y = X.shape[1], in_label_order(y)
         blocks = RowBlocks(X, y=y, sample_weight=sample_weight).to_shards(functools.partial(_Block.read, X.shape[1]))
         surveys = blocks.collect(_survey)
         found, places = _all_labels([survey.classes for survey in surveys])
@@ -33,7 +41,7 @@ class ShardedEvents:
         totals: Array = np.bincount(np.concatenate(places), np.concatenate([survey.totals for survey in surveys]))
         if not totals.any():
             raise ValueError("sample_weight is zero everywhere: at least one weight must be non-zero.")
-        self.classes, class_places, factors = weigh_classes(found, totals, class_weight)
+        self.classes, class_places, factors, self.presence = weigh_classes(found, totals, class_weight)
         weighed = totals if factors is None else totals * factors
         self._label_totals = weighed[weighed > 0]
         sizes, self._labellings = [], []
@@ -42,7 +50,7 @@ class ShardedEvents:
             sizes.append(survey.size * has_events)
             if has_events:
                 own_factors = None if factors is None else factors[own]
-                self._labellings.append(Labelling(self.classes, class_places[own], own_factors))
+                self._labellings.append(Labelling(self.classes, class_places[own], own_factors, self.presence))
         self._blocks = with_sizes(blocks, sizes)
 
     def columns(self, *, min_count: int, observed_pairs: bool, has_intercept: bool, keep_empty: bool) -> ColumnMap:

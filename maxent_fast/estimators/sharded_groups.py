@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from maxent_fast.arrays import Array
 from maxent_fast.estimators.groups import as_labels, factorise
-from maxent_fast.sharded.blocks import RowBlocks, naming_block
+from maxent_fast.sharded.blocks import RowBlocks, naming_block, once
+from maxent_fast.sharded.frames import is_frame
 from maxent_fast.sharded.shards import large_graphs_allowed
 
 # What is known by key is dealt into parts of about this size, so that no process holds it all.
@@ -33,6 +35,8 @@ def whole_sets(X: Any, **beside: Any) -> RowBlocks:
     # Blocks whose labels cover separate ranges can share none.
     if not all(earlier[1] < later[0] for earlier, later in itertools.pairwise(sorted(spans))):
         _refuse_scattered_sets(groups, leads, count_parts(KEY_BYTES * sum(edge.n_runs for edge in edges)))
+    if is_frame(beside["groups"]):
+        blocks.beside["groups"] = list(map(dask.delayed(_unchanged), groups, map(once, edges), leads))
     blocks.recut(leads, [edge.n_rows for edge in edges])
     return blocks
 
@@ -72,6 +76,8 @@ class _Edges(NamedTuple):
     last: bytes = b""
     rest: tuple[bytes, ...] = ()
     """The least and the greatest key of the runs after the first, if there are any."""
+    checksum: int = 0
+    """Of the distinct labels, in whatever order."""
 
 
 def _runs(groups: Any) -> tuple[Array, Array]:
@@ -90,9 +96,18 @@ def _edges(number: int, groups: Any) -> _Edges:
         return _Edges(0)
     keys = keys_of(labels)
     if len(keys) == 1:
-        return _Edges(len(groups), 1, len(groups), keys[0], keys[0])
-    rest = np.sort(keys[1:], kind="stable")
-    return _Edges(len(groups), len(keys), int(starts[1]), keys[0], keys[-1], (rest[0], rest[-1]))
+        return _Edges(len(groups), 1, len(groups), keys[0], keys[0], (), zlib.crc32(keys.tobytes()))
+    rest, checksum = np.sort(keys[1:], kind="stable"), zlib.crc32(np.unique(keys).tobytes())
+    return _Edges(len(groups), len(keys), int(starts[1]), keys[0], keys[-1], (rest[0], rest[-1]), checksum)
+
+
+def _unchanged(groups: Any, before: _Edges, lead: int) -> Any:
+    """The labels are read twice, and a shuffle may deal a frame's rows differently each time."""
+    now = _edges(0, groups)
+    has_same_lead = not lead or (now.lead, now.first) == (before.lead, before.first)
+    if not (has_same_lead and (now.n_rows, now.checksum) == (before.n_rows, before.checksum)):
+        raise ValueError("The data frame's partitions hold other sets each time that it is computed. Persist it first.")
+    return groups
 
 
 def _refuse_scattered_sets(groups: list[Any], leads: list[int], n_parts: int) -> None:

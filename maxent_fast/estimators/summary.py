@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.estimators.explain import printable
+from maxent_fast.display import table_cell
 from maxent_fast.estimators.inference import MOST_WEIGHTS, Inference
 from maxent_fast.messages import first_few
 from maxent_fast.solvers import FitResult
@@ -45,7 +45,7 @@ def summarise(
             notes.append("The prior shrinks the weights and their errors, so there are no p-values.")
     else:
         largest = np.argsort(-np.abs(coef), kind="stable")[:SHOWN_OF_MANY].tolist()
-        table = [["", "weight"], *([printable(names[j]), f"{coef[j]:.6g}"] for j in largest)]
+        table = [["", "weight"], *([table_cell(names[j]), f"{coef[j]:.6g}"] for j in largest)]
         notes.append(f"The largest {len(largest)} weights. Standard errors need at most {MOST_WEIGHTS:,} in all.")
     if is_open.any():
         notes.append(describe_unidentified([names[j] for j in np.flatnonzero(is_open).tolist()]))
@@ -55,7 +55,7 @@ def summarise(
 
 
 def describe_unidentified(names: Sequence[str]) -> str:
-    listed = first_few(names, SHOWN_OF_MANY, printable)
+    listed = first_few(names, SHOWN_OF_MANY, table_cell)
     return (
         f"The data cannot identify the weights of {listed}: "
         "each is constant within every set, follows from other features, or separates the choices."
@@ -67,7 +67,7 @@ def _weight_table(
 ) -> list[list[str]]:
     errors = inference.standard_errors(kind)
     table = [["", "weight", "std. error", *([] if inference.has_prior else ["z", "p"])]]
-    for j, name in enumerate(map(printable, names)):
+    for j, name in enumerate(map(table_cell, names)):
         if is_open[j]:
             table.append([name, "not identified"])
         elif inference.is_held[j]:

@@ -9,13 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.display import table_cell
 from maxent_fast.estimators.constraints import InfeasibleError
 from maxent_fast.estimators.distribution import named_columns, nearest, normalised, status_of, target_ranges
-from maxent_fast.estimators.explain import printable
-from maxent_fast.estimators.fitting import thread_count
 from maxent_fast.estimators.groups import as_labels, factorise
 from maxent_fast.estimators.inputs import checked_weights
 from maxent_fast.estimators.summary import Summary, aligned
+from maxent_fast.estimators.threads import thread_count
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import first_few
@@ -65,7 +65,7 @@ class Weighting:
         ]
         table = [["", "target", "before", "after"]]
         for column, level, target, before, after in self.margins:
-            name = printable(column if level is None else f"{column}={level}")
+            name = table_cell(column if level is None else f"{column}={level}")
             goal = " to ".join(f"{side:.8g}" for side in np.atleast_1d(target))
             table.append([name, goal, f"{before:.8g}", f"{after:.8g}"])
         return Summary(f"{aligned(facts)}\n\n{aligned(table)}")

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.files import FilePath
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import composed, error_at
-from maxent_fast.storage import FilePath
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,19 @@ class Dataset:
     offsets: Vector | None = None
     candidates: Array | None = None
     """The candidates' names, if the format has any."""
+    probabilities: Vector | None = None
+    """Of the label 1 against 0, where the file gives these. `labels` then has the likelier of the two."""
+
+    def label_names(self) -> set[str]:
+        assert self.labels is not None
+        return set(self.labels) if self.probabilities is None else {"0", "1"}
+
+    def soft_labels(self) -> Array:
+        """A column each for the labels 0 and 1."""
+        if self.probabilities is None and (others := self.label_names() - {"0", "1"}):
+            raise error_at(self.path, None, f"it has the label {min(others)!r}, but another file has probabilities.")
+        ones = np.asarray(self.labels == "1" if self.probabilities is None else self.probabilities, float)
+        return np.column_stack([1 - ones, ones])
 
     def error_in_row(self, row: Any, cause: str) -> ValueError:
         return error_at(self.path, self.lines[row], cause)
@@ -89,6 +102,8 @@ class Dataset:
             for name in ("lines", "labels", "offsets", "candidates")
             if getattr(parts[0], name) is not None
         }
+        if any(part.probabilities is not None for part in parts):
+            others["probabilities"] = np.concatenate([part.soft_labels()[:, 1] for part in parts])
         return replace(parts[-1], X=X, names=list(vocabulary), groups=groups, weights=weights, **others)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, csr
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, quoted
 from maxent_fast.io.table import Table
-from maxent_fast.storage import FilePath
 
 
 def read_delimited(path: FilePath, reading: Reading, labelled: bool) -> Dataset:

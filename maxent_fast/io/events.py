@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from maxent_fast.arrays import Array
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import quoted, text_blocks
 from maxent_fast.io.tokens import NUMBER, scan, share_of_entries
-from maxent_fast.storage import FilePath
 
 LABEL_PLACES = ("first", "last", "none")
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
-from maxent_fast.io.reading import FORMATS, SECTIONS, TABLE_FORMATS, VALUE_STYLES, Reading, format_by_name
+from maxent_fast.io.reading import FORMATS, SECTIONS, TABLE_FORMATS, VALUE_STYLES, ZERO_LABELS, Reading, format_by_name
 from maxent_fast.io.source import error_at
 from maxent_fast.messages import check_count
-from maxent_fast.storage import FilePath
 
 _COLUMN_OPTIONS = ("label", "group", "weight", "offset", "ignore", "categorical")
 _DELIMITED = ("delimited.read_delimited", ("separator", "decimal", "no_quotes", *_COLUMN_OPTIONS))
@@ -20,14 +20,20 @@ _READERS = {
     "csv": _DELIMITED,
     "tsv": _DELIMITED,
     "jsonl": ("json_lines.read_json_lines", _COLUMN_OPTIONS),
-    "libsvm": ("libsvm.read_libsvm", ("group", "ignore")),
+    "libsvm": ("libsvm.read_libsvm", ("group", "ignore", "zero_label")),
     "megam": ("megam.read_megam", ("values", "section")),
     "megam-explicit": ("megam.read_megam_explicit", ("values", "section")),
     "tadm": ("tadm.read_tadm", ("values",)),
     "otsoft": ("otsoft.read_otsoft", ("separator", "decimal")),
     "idx": ("idx.read_idx", ("label",)),
 }
-_CHOICES = {"format": FORMATS, "values": VALUE_STYLES, "section": SECTIONS, "decimal": (".", ",")}
+_CHOICES = {
+    "format": FORMATS,
+    "values": VALUE_STYLES,
+    "section": SECTIONS,
+    "zero_label": ZERO_LABELS,
+    "decimal": (".", ","),
+}
 _OPTIONS = sorted({option for _, options in _READERS.values() for option in options})
 
 

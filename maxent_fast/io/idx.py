@@ -6,10 +6,10 @@ import struct
 import numpy as np
 
 from maxent_fast.arrays import Array
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import byte_blocks, error_at
-from maxent_fast.storage import FilePath
 
 _TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 MOST_DIMENSIONS = 32

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, csr
 from maxent_fast.io.numerals import looks_numeric
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, quoted
-from maxent_fast.storage import FilePath
 
 
 def read_json_lines(path: FilePath, reading: Reading, labelled: bool) -> Dataset:

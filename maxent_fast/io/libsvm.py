@@ -4,16 +4,18 @@ A feature is named by its index as written, so it does not matter whether a file
 """
 
 import io
+import os
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from maxent_fast.arrays import Array, run_starts
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, csr, numbered_by_appearance
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, in_batches, quoted
-from maxent_fast.storage import FilePath
 
 # Unused indices keep their columns, as in other tools' matrices, unless they far outnumber the entries.
 MOST_COLUMNS_PER_ENTRY, SPARE_COLUMNS = 10, 1000
@@ -23,7 +25,10 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     if reading.group not in (None, "qid"):
         raise ValueError(f"For a LIBSVM file, --group can only be qid; got {reading.group!r}.")
     rows = (row for row in filled_lines(path, reading) if not row[1].startswith("#"))
-    batches = [_parsed(path, batch, reading) for batch in in_batches(rows)]
+    batches, has_signs = [], False
+    for batch in in_batches(rows):
+        batches.append(_parsed(path, batch, reading))
+        has_signs = has_signs or any(text[0] == "+" for _, text in batch)
     if not batches:
         raise error_at(path, None, "there are no rows.")
     lines, lengths, indices, values, targets, queries = map(np.concatenate, zip(*batches, strict=True))
@@ -39,6 +44,15 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     if labelled and (is_fraction := targets != np.round(targets)).any():
         cause = f"the label {targets[is_fraction][0]:g} is not a whole number, so it names no class."
         raise error_at(path, lines[is_fraction][0], cause)
+    if labelled and reading.zero_label is None and set(np.unique(targets)) == {-1, 0, 1}:
+        cause = "to SVMlight, a 0 among +1 and -1 marks a row without a label."
+        cure = "Choose with --zero-label unlabelled or --zero-label class."
+        # SVMlight's own files write +1. Without the sign, -1, 0 and 1 are likelier three grades.
+        if has_signs or ".svmlight" in os.path.basename(path).lower():
+            raise error_at(path, lines[targets == 0][0], f"{cause} {cure}")
+        warnings.warn(f"The label 0 is read as a class, though {cause} {cure}", stacklevel=2)
+    if labelled and reading.zero_label == "unlabelled":
+        X, lines, targets = X[targets != 0], lines[targets != 0], targets[targets != 0]
     distinct, places = np.unique(targets, return_inverse=True)
     return Dataset(path, reading, X, names, lines, np.array([str(int(label)) for label in distinct], object)[places])
 

@@ -4,7 +4,8 @@ import importlib
 from typing import Any
 
 import maxent_fast
-from maxent_fast.storage import FilePath, Saveable, damage_reported, read_state
+from maxent_fast.files import FilePath
+from maxent_fast.storage import Saveable, damage_reported, read_state
 
 
 def load(path: FilePath) -> Any:

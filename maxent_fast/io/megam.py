@@ -7,13 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, quoted
 from maxent_fast.io.tokens import NUMBER, count_of, in_blocks, scan, share_of_entries, whole_number
-from maxent_fast.storage import FilePath
 
-_WEIGHTED = re.compile(r"(\S+)\s+\$\$\$WEIGHT(?!\S)\s*(\S*)(.*)")
+# The label, and one directive after it. Only the weight bears on the model: the others serve domain adaptation.
+_DIRECTIVE = re.compile(r"(\S+)\s+\$\$\$(?:WEIGHT(?!\S)\s*(\S*)|TASK\s+\d+(?!\S)|OUTOFDOMAIN(?!\S))(.*)")
+_UNREAD_DIRECTIVE = re.compile(r"(?<!\S)\$\$\$(?:WEIGHT|TASK|OUTOFDOMAIN)(?!\S)")
 _CANDIDATE_MARK = re.compile(r"(?<![^ \t])#(?![^ \t])")
 
 
@@ -27,7 +29,8 @@ def read_megam(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
             weights.append(weight)
             yield line, text
 
-    return _finished(scan(path, reading, in_blocks(rows())), reading, weights)
+    data = _finished(scan(path, reading, in_blocks(rows())), reading, weights)
+    return _with_probabilities(data) if labelled else data
 
 
 def read_megam_explicit(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
@@ -60,10 +63,35 @@ def _events(path: FilePath, reading: Reading) -> Iterator[tuple[int, str, float]
                 raise error_at(path, line, "the file has sections. Choose one with --section train, dev or test.")
             section = text.lower()
         elif section == (reading.section or "train") and not text.startswith("#"):
-            if "$$$" in text and (match := _WEIGHTED.fullmatch(text)):
-                yield line, match[1] + match[3], count_of(match[2], path, line, "the weight")
-            else:
-                yield line, text, 1.0
+            yield (line, *_without_directives(text, path, line)) if "$$$" in text else (line, text, 1.0)
+
+
+def _without_directives(text: str, path: FilePath, line: int) -> tuple[str, float]:
+    weight = 1.0
+    # Each may come once.
+    for _ in range(3):
+        if match := _DIRECTIVE.fullmatch(text):
+            text, weight = (
+                match[1] + match[3],
+                weight if match[2] is None else count_of(match[2], path, line, "the weight"),
+            )
+    if match := _UNREAD_DIRECTIVE.search(text):
+        raise error_at(
+            path, line, f"{match[0]} must stand between the label and the features, with any number it takes."
+        )
+    return text, weight
+
+
+def _with_probabilities(data: Dataset) -> Dataset:
+    """In a binomial file, a label such as 0.9 is the probability of the label 1."""
+    texts = data.label_names()
+    if not (all(map(re.compile(NUMBER).fullmatch, texts)) and any(0 < float(text) < 1 for text in texts)):
+        return data
+    values = np.asarray(data.labels, float)
+    if (is_outside := (values < 0) | (values > 1)).any():
+        cause = f"the label {values[is_outside][0]:g} is no probability, but other labels lie between 0 and 1."
+        raise data.error_in_row(np.argmax(is_outside), cause)
+    return replace(data, labels=np.array(["0", "1"], object)[1 * (values >= 0.5)], probabilities=values)
 
 
 def _finished(data: Dataset, reading: Reading, weights: "array[float]") -> Dataset:

@@ -6,11 +6,11 @@ from collections import Counter
 
 import numpy as np
 
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, csr
 from maxent_fast.io.numerals import parse_numbers
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, numbered_lines, quoted
-from maxent_fast.storage import FilePath
 
 FIRST_CONSTRAINT = 3
 

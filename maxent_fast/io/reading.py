@@ -11,6 +11,7 @@ FORMATS = ("events", *TABLE_FORMATS, "libsvm", "megam", "megam-explicit", "tadm"
 CANDIDATE_FORMATS = ("megam-explicit", "tadm", "otsoft")
 VALUE_STYLES = ("none", "colon", "equals", "pairs")
 SECTIONS = ("train", "dev", "test")
+ZERO_LABELS = ("class", "unlabelled")
 DAMAGED_RECORD = "The model's record of how its training file was read is damaged, or from a newer version."
 _FORMATS_BY_ENDING = {
     **{f".{name}": name for name in FORMATS},
@@ -32,6 +33,7 @@ class Reading:
     """A table's column; in an event file "first", "last" or "none"; for IDX the file of labels."""
     values: str | None = None
     section: str | None = None
+    zero_label: str | None = None
     separator: str | None = None
     decimal: str | None = None
     no_quotes: bool = False

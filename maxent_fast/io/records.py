@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array
+from maxent_fast.files import FilePath
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import composed, error_at, numbered_lines, quoted
 from maxent_fast.messages import first_few
-from maxent_fast.storage import FilePath
 
 HEADER_LINES = 50
 COLUMNS_SHOWN = 12

@@ -12,12 +12,11 @@ from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
+from maxent_fast.files import LONGEST_LINE, FilePath
 from maxent_fast.io.reading import Reading
-from maxent_fast.storage import FilePath
 
 BLOCK_BYTES = 1 << 18
 BATCH_LINES = 2000
-LONGEST_LINE = 1 << 26
 SHOWN_CHARACTERS = 60
 # Unicode's spaces, and the control characters that the scanner also takes for blanks.
 _BLANKS = "".join(filter(lambda character: character <= " " or character.isspace(), map(chr, range(0x3001))))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.files import FilePath
 from maxent_fast.io.numerals import MISSING, looks_numeric, parse_numbers
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.records import folded, listed, read_records
 from maxent_fast.io.source import error_at, quoted
-from maxent_fast.storage import FilePath
 
 try:
     import pandas as pd
@@ -20,6 +20,8 @@ except ImportError as error:
     raise ImportError("Reading CSV and TSV needs pandas: pip install pandas") from error
 
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+# Before 3.1, the default parser counts leading zeros among its 17 digits. From then on the option is deprecated.
+EXACT_FLOATS = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
 class Table:
@@ -37,18 +39,18 @@ class Table:
         self._usual_decimal = None if self.separator == ";" else "."
         is_plain = (self.decimal or self._usual_decimal) == "."
         texts = {place: object for name in as_text for place in self._places.get(folded(name), [])}
-        records.body.seek(0)
-        self._frame = pd.read_csv(
-            records.body,
-            header=None,
-            usecols=range(len(self.header)),
-            dtype=texts if is_plain else object,
-            na_filter=False,
-            low_memory=False,
-            **records.dialect,
-        )
+        try:
+            self._frame = self._parsed(texts if is_plain else object)
+        except OverflowError:
+            # pandas 3.0 fails on a whole number beyond the range of floats. As text, it is named with its line.
+            self._frame = self._parsed(object)
         if len(self._frame) != len(self.lines):
             raise error_at(path, None, "its quotes can be read in two ways. If they are plain text, use --no-quotes.")
+
+    def _parsed(self, dtype: Any) -> Any:
+        self._records.body.seek(0)
+        options = {"header": None, "na_filter": False, "low_memory": False, **EXACT_FLOATS, **self._records.dialect}
+        return pd.read_csv(self._records.body, usecols=range(len(self.header)), dtype=dtype, **options)
 
     def rows(self) -> Iterator[list[str]]:
         """Each row's cells as they were written."""

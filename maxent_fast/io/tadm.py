@@ -7,11 +7,11 @@ from itertools import chain, islice
 
 import numpy as np
 
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, shared_vocabulary
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, quoted
 from maxent_fast.io.tokens import count_of, in_blocks, scan, whole_number
-from maxent_fast.storage import FilePath
 
 # The first candidates show whether a file has counted pairs or, like the Redwoods files, bare names.
 PROBE_CANDIDATES = 100

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
+from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, csr
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, in_batches, quoted
 from maxent_fast.kernels import scanner
-from maxent_fast.storage import FilePath
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _EXPECTED = {"colon": "name:number", "equals": "name=number", "pairs": "a name and a number"}

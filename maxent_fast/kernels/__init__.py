@@ -1,7 +1,7 @@
 """The compiled modules, and the choice among their builds."""
 
 import functools
-import importlib
+import importlib.util
 import os
 from typing import Any
 
@@ -13,11 +13,11 @@ except ImportError as error:
         "any installed copy: build it with `pip install -e .`, or run Python from another folder."
     ) from error
 
-INSTRUCTION_SETS = ("baseline", "avx2") if machine.has_avx2() else ("baseline",)
+_HAS_AVX2 = machine.has_avx2() and importlib.util.find_spec(f"{__name__}.classes_avx2_64") is not None
+INSTRUCTION_SETS = ("baseline", "avx2") if _HAS_AVX2 else ("baseline",)
 
 if hasattr(os, "register_at_fork"):
-    # A child inherits the record of OpenMP's threads but not the threads, and would wait for them forever.
-    os.register_at_fork(before=machine.release_threads)
+    os.register_at_fork(before=machine.before_fork, after_in_child=machine.after_fork_in_child)
 
 
 def instruction_set() -> str:

@@ -9,19 +9,20 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
 from maxent_fast.layouts.matrix import checked_csr
+from maxent_fast.sharded.frames import array_of_blocks, as_arrays, is_frame
 from maxent_fast.sharded.shards import Shards, current_client, large_graphs_allowed
 
 
-def as_table(X: Any) -> tuple[Any, Any]:
-    """X as a Dask array, and an empty table in memory that has its columns, and their names if any."""
-    array = _as_array(X, "X")
-    if array.ndim != 2 or np.isnan(array.shape[1]) or not array.shape[1]:
-        raise ValueError(f"X must have two dimensions and a known number of columns from 1 up; got {array.shape}.")
-    return array, X._meta if hasattr(X, "columns") else np.empty((0, array.shape[1]))
+def empty_table(X: Any) -> Any:
+    """A table in memory that has X's columns, and their names if any."""
+    _require_table(X, "X")
+    shape = (np.nan, *X._meta.shape[1:]) if is_frame(X) else X.shape
+    if len(shape) != 2 or np.isnan(shape[1]) or not shape[1]:
+        raise ValueError(f"X must have two dimensions and a known number of columns from 1 up; got {shape}.")
+    return X._meta if is_frame(X) else np.empty((0, X.shape[1]))
 
 
 class RowBlocks:
@@ -31,7 +32,8 @@ class RowBlocks:
     """
 
     def __init__(self, X: Any, **beside: Any) -> None:
-        X, self.beside = _cut_alike(X, beside)
+        arrays = as_arrays({"X": X, **beside})
+        X, self.beside = _cut_alike(arrays.pop("X"), arrays)
         self._pieces = [list(pieces) for pieces in X.to_delayed(optimize_graph=False)]
         self._lengths = self._given_lengths = X.chunks[0]
 
@@ -71,12 +73,7 @@ class RowBlocks:
 
     def to_array(self, function: Callable[..., Any], nothing: Any) -> Any:
         """A lazy array in X's blocks, for a function that answers each row. `nothing` is its answer to no rows."""
-        answers = self._answers(function, nothing)
-        # Built by hand, since concatenating would drop the empty blocks that pair the answers with X's.
-        name, corner = f"answers-{uuid.uuid4().hex}", (0,) * (nothing.ndim - 1)
-        layer = {(name, number, *corner): answer.key for number, answer in enumerate(answers)}
-        graph = HighLevelGraph.from_collections(name, layer, dependencies=answers)
-        array = da.Array(graph, name, (tuple(self._lengths), *zip(nothing.shape[1:])), meta=nothing)
+        array = array_of_blocks(self._answers(function, nothing), self._lengths, nothing)
         return array if self._lengths is self._given_lengths else array.rechunk({0: self._given_lengths})
 
     def _answers(self, function: Callable[..., Any], nothing: Any) -> list[Any]:
@@ -99,12 +96,9 @@ def naming_block(number: int) -> Iterator[None]:
         raise ValueError(f"In block {number}: {error}") from None
 
 
-def _as_array(collection: Any, name: str) -> Any:
-    if hasattr(collection, "to_dask_array"):
-        return collection.to_dask_array()
-    if not isinstance(collection, da.Array):
+def _require_table(collection: Any, name: str) -> None:
+    if not (is_frame(collection) or isinstance(collection, da.Array)):
         raise ValueError(f"{name} is a Dask {type(collection).__name__}; expected a Dask array or data frame.")
-    return collection
 
 
 def _cut_alike(X: Any, beside: dict[str, Any]) -> tuple[Any, dict[str, list[Any]]]:
@@ -112,7 +106,8 @@ def _cut_alike(X: Any, beside: dict[str, Any]) -> tuple[Any, dict[str, list[Any]
     arrays = {}
     for name, value in beside.items():
         if dask.is_dask_collection(value):
-            arrays[name] = _as_array(value, name)
+            _require_table(value, name)
+            arrays[name] = value
         elif np.ndim(value):
             arrays[name] = np.asarray(value)
     # Blocks of unknown length, as a data frame has, are paired as they come, which spares a pass to count them.

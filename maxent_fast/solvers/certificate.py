@@ -28,7 +28,7 @@ class Certificate:
         self._estimated: list[float] = []
         self.is_separated = False
         self.is_unresolvable = False
-        """Whether some rows are too light for double precision to show where their optimum is."""
+        """Whether some rows are too light, or too certain, for double precision to show where their optimum is."""
 
     def relative_gap(self, objective: float) -> float:
         """From the proofs if they reach `tol`, and otherwise from the estimates too."""
@@ -62,7 +62,9 @@ class Certificate:
             return
         step = iterate.step
         if step is None or step.score_range >= MAX_CERTIFYING_RANGE:
-            self.is_separated = self._separation.is_shown_by(weights) or (step is not None and self._separation.exists)
+            self.is_separated = self._separation.is_shown_by(weights) or bool(
+                step is not None and self._separation.exists
+            )
 
     def local_error(self, iterate: Iterate, weights: Vector, objective: float) -> float:
         """About the most that a training row's probabilities differ from the optimum's; infinity if that is unknown."""
@@ -90,9 +92,10 @@ class Certificate:
         assert isinstance(problem, HasHessian)
         is_even, separation = has_even_rows(problem), self._separation
         change = None if is_covered and is_even else separation.hidden_change(step.model)
-        if not is_covered and (change is not None or not is_even):
-            self.is_separated = separation.is_shown_by(weights) or separation.exists
         self.is_unresolvable = change is not None and not is_even and separation.moves_probabilities(weights, change)
+        if not is_covered and (change is not None or not is_even):
+            self.is_separated = separation.is_shown_by(weights) or bool(separation.exists)
+            self.is_unresolvable |= change is not None and not self.is_separated and separation.exists is None
 
     @cached_property
     def _separation(self) -> Separation:

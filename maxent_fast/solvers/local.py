@@ -38,5 +38,8 @@ def error_from_gap(gap: float, row_weight: float) -> float:
 def coordinate_error(problem: Problem, penalty: Penalty, weights: Vector, slope: Vector) -> float:
     """An estimate from the most that any one weight could gain by itself, with a margin for those that share a row."""
     curvatures = problem.hessian_diagonal(weights) + penalty.per_weight(penalty.l2, len(weights))
+    if not isinstance(problem, HasHessian):
+        # Its features are taken to be indicators. A probability moves by at most a quarter of a change in log-odds.
+        return float((np.abs(slope) / np.maximum(curvatures, 1)).max(initial=0)) / 4
     gains = np.square(slope) / np.maximum(2 * curvatures, 1e-100)
     return 2 * error_from_gap(float(gains.max(initial=0)), lightest_row(problem))

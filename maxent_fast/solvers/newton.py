@@ -19,7 +19,7 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasCells, HasHessian
 from maxent_fast.solvers.coordinates import working_set_steps
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.local import has_even_rows, probability_tol
+from maxent_fast.solvers.local import error_from_gap, has_even_rows, probability_tol
 from maxent_fast.solvers.point import Point, search_line
 from maxent_fast.solvers.quadratic import (
     MAX_NOISE_GAIN,
@@ -77,7 +77,10 @@ def finishing_newton(
 class NewtonStep:
     """A step, and what it shows about the optimum. It holds until the solver has moved on twice."""
 
-    def __init__(self, problem: HasHessian, model: QuadraticModel, accuracy: Accuracy | None) -> None:
+    def __init__(
+        self, problem: HasHessian, model: QuadraticModel, accuracy: Accuracy | None, units: Vector | None
+    ) -> None:
+        self._units = units
         self._problem, self.model, self._objective = problem, model, model.point.objective
         self.direction, self.target, self.decrement, self._residual, self._error, self.is_accurate = model.step(
             accuracy
@@ -99,12 +102,23 @@ class NewtonStep:
 
     def local_error(self) -> float:
         """Twice the most that the step could change a probability."""
-        is_sound = self.is_accurate or self._error <= MAX_ESTIMATED_ERROR
-        return self.score_range / 2 if is_sound and self.score_range < MAX_CERTIFYING_RANGE else np.inf
+        return self._local_error(self.score_range / 2)
 
     def local_error_after(self) -> float:
         """The same for the next step, since Newton's method converges quadratically."""
-        return 2 * self.local_error() ** 2
+        return self._local_error(self.score_range**2 / 2)
+
+    def _local_error(self, from_step: float) -> float:
+        if not ((self.is_accurate or self._error <= MAX_ESTIMATED_ERROR) and self.score_range < MAX_CERTIFYING_RANGE):
+            return np.inf
+        if self._units is None:
+            return from_step
+        if self.slack > self.model.point.penalty.value(self.target) / 2:
+            # Rounding drowns the prior's pull along some flat direction, and a light row may depend on where it ends.
+            from_step = max(from_step, error_from_gap(self.slack, self._problem.row_weight_range[0]))
+        # What is rounding beside the whole objective may still be much to a light row with a column of its own.
+        left = np.abs(self._residual) * self._units / np.maximum(self.model.diagonal, 1e-300)
+        return max(from_step, float(left.max(initial=0)) / 2)
 
 
 class _Newton:
@@ -163,10 +177,10 @@ class _Newton:
                     yield self._tangent_iterate(step.model, point)
 
     def _step_at(self, point: Point, last_decrement: float) -> NewtonStep:
-        problem, negligible = self._problem, max(self._tol, HIDDEN_GAIN) * point.objective
+        negligible = max(self._tol, HIDDEN_GAIN) * point.objective
         if self._is_direct:
             model = self._model_at(point)
-            step = NewtonStep(problem, model, None)
+            step = self._step(model, None)
             is_final = self._tol > 0 and step.decrement <= negligible
             if model.is_damped or (step.is_exact and self._is_even and not (is_final and step.slack > negligible / 10)):
                 return step
@@ -178,16 +192,19 @@ class _Newton:
         else:
             if not self._needs_exact_steps and last_decrement > negligible:
                 forcing = float(np.clip((last_decrement / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
-                step = NewtonStep(problem, self._model_at(point, rough=not self._is_careful), Accuracy(forcing**2))
+                step = self._step(self._model_at(point, rough=not self._is_careful), Accuracy(forcing**2))
                 if step.decrement > negligible or not self._is_finishing:
                     return step
             model = self._model_at(point)
-        step = NewtonStep(problem, model, Accuracy(0.03**2) if model.is_damped else self._final_accuracy)
+        step = self._step(model, Accuracy(0.03**2) if model.is_damped else self._final_accuracy)
         if step.is_proof and not self._final_accuracy.absolute and step.slack > negligible / 10:
-            step = NewtonStep(problem, model, Accuracy(backward_error=0))
+            step = self._step(model, Accuracy(backward_error=0))
         # A rougher step has missed a direction, and would again.
         self._needs_exact_steps |= step.decrement > 10 * negligible
         return step
+
+    def _step(self, model: QuadraticModel, accuracy: Accuracy | None) -> NewtonStep:
+        return NewtonStep(self._problem, model, accuracy, None if self._is_even else self._units)
 
     @cached_property
     def _units(self) -> Vector:

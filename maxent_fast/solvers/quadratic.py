@@ -156,12 +156,25 @@ class QuadraticModel:
         penalty, n = self.point.penalty, self.point.penalty.n_penalised
         if penalty.is_absent:
             return 0.0
-        distances, residual = np.abs(weights[:n] - penalty.mean), np.abs(residual[:n])
+        distances, on_intercepts, residual = np.abs(weights[:n] - penalty.mean), residual[n:], np.abs(residual[:n])
         values = (penalty.l2 / 2 * distances + penalty.l1) * distances
+        if np.abs(on_intercepts).max(initial=0) > (penalty.l2 * distances + penalty.l1).max(initial=0):
+            return float(values.sum())
         with np.errstate(all="ignore"):
-            under_l1 = np.where(residual < penalty.l1, residual / penalty.l1 * values, np.inf)
-            gains = np.where(penalty.l2 + penalty.l1 > 0, np.fmin(residual**2 / (2 * penalty.l2), under_l1), 0)
-        return float(min(gains.sum(), values.sum()))
+            under_l1 = np.where(residual < penalty.l1, residual / penalty.l1 * values.sum(), np.inf)
+            under_l2 = np.where((penalty.l2 + penalty.l1 > 0) & (residual > 0), residual**2 / (2 * penalty.l2), 0)
+        # Scaling the dual point down once serves all the L1 terms together.
+        is_l1 = under_l1 < under_l2
+        return float(min(under_l1[is_l1].max(initial=0) + under_l2[~is_l1].sum(), values.sum()))
+
+    def is_loose(self) -> Array:
+        """The weights that nothing holds, or so weakly that the gradient's rounding could set them free."""
+        point, slope = self.point, np.empty_like(self.diagonal)
+        is_loose = ~point.penalty.holds(point.weights)
+        for noise in () if is_loose.all() else (-ROUNDING * self._term_sizes, ROUNDING * self._term_sizes):
+            point.penalty.value_and_slope(point.weights, point.gradient + noise, slope)
+            is_loose |= slope != 0
+        return is_loose
 
     def _movable(self, slope: Vector) -> Array:
         """An empty column has no curvature, and its products hold nothing but rounding."""
@@ -200,9 +213,8 @@ class QuadraticModel:
 
     def _released(self, weights: Vector, slope: Vector, accuracy: Accuracy | None) -> Array:
         """The held weights that pull away from their kink or bound by more than the accuracy allows."""
-        allowed = np.maximum(
-            ROUNDING * self._term_sizes, np.sqrt((accuracy.absolute if accuracy else 0) * self.diagonal)
-        )
+        _, energy, error = accuracy or Accuracy()
+        allowed = np.maximum(max(error, 1e-15) * self._term_sizes, np.sqrt(energy * self.diagonal))
         return self.point.penalty.holds(weights) & (np.abs(slope) > allowed) & self._movable(slope)
 
     def _solve(

@@ -13,15 +13,20 @@ from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian
 from maxent_fast.solvers.linear import conjugate_gradients, pivoted_preconditioner
-from maxent_fast.solvers.newton import finishing_newton
+from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, finishing_newton
 from maxent_fast.solvers.quadratic import QuadraticModel
 
 # A direction separates if all that it costs the observed outcomes is below this fraction of its largest gain.
 MAX_VIOLATION = 1e-8
+# What rounding adds to that, over all rows, for each unit of the largest term of a score.
+SCORE_ROUNDING = 1e-13
 # A direction whose terms cancel to this many digits in every score changes the scores only by rounding.
 MIN_SCORE_RANGE = 1e-9
 # Each of this many weights, those that have lost the most curvature, is tried as a direction of its own.
 N_SUSPECTS = 6
+# Once long steps gain less than this fraction of the objective, rounding is about to hide them. The last one counts as
+# separating at this larger violation.
+RUNAWAY_GAIN, MAX_RUNAWAY_VIOLATION = 1e-13, 1e-4
 MAX_STEPS = 200
 # Along a direction with this fraction of its columns' curvature, the gradient's rounding can shift the scores by 0.1.
 HIDDEN_CURVATURE = 2e-15
@@ -52,8 +57,11 @@ class Separation:
         )
 
     @cached_property
-    def exists(self) -> bool:
-        """Follow Newton's method from zero, until a step certifies a minimum or separates the rows."""
+    def exists(self) -> bool | None:
+        """Follow Newton's method from zero, until a step certifies a minimum or separates the rows.
+
+        None means that rounding set in first.
+        """
         start = np.zeros(self._problem.n_weights)
         for iterate in islice(finishing_newton(self._even, self._cone, start, 1e-3), MAX_STEPS):
             step = iterate.step
@@ -62,19 +70,21 @@ class Separation:
                 return False
             if self._separates(step.direction) or self._separates(iterate.weights()):
                 return True
-        return False
+            if step.decrement < RUNAWAY_GAIN * iterate.objective and step.score_range > MAX_CERTIFYING_RANGE:
+                return self._separates(step.direction, MAX_RUNAWAY_VIOLATION) or None
+        return None
 
     def hidden_change(self, model: QuadraticModel) -> Vector | None:
         """A change of the weights that moves some row's scores, though Newton's step cannot see it, if there is one.
 
         Rounding hides it because those rows' probabilities are extreme, or because the rows are very light.
         """
-        problem, point, random = self._problem, model.point, np.random.default_rng(0)
+        problem, random = self._problem, np.random.default_rng(0)
         if (model.ridge >= MIN_RESOLVED_CURVATURE * model.diagonal)[: self._penalty.n_penalised].all() and (
             self._penalty.l2.all()
         ):
             return None
-        is_free, has_curvature = ~self._penalty.holds(point.weights), model.diagonal > 0
+        is_free, has_curvature = model.is_loose(), model.diagonal > 0
         change = random.standard_normal(len(is_free)) * is_free
         if model.matrix is not None and has_curvature[is_free].all():
             scales = np.sqrt(np.where(is_free, model.diagonal, 1))
@@ -125,11 +135,14 @@ class Separation:
         self._cone.clip(direction)
         return direction
 
-    def _separates(self, direction: Vector) -> bool:
+    def _separates(self, direction: Vector, max_violation: float = MAX_VIOLATION) -> bool:
         direction = self._clipped(direction)
         score_range, size = self._even.score_range(direction), np.abs(direction * self._units).max()
         if not MIN_SCORE_RANGE * size < score_range < np.inf:
             return False
         # Far along a direction, a row's loss is the margin by which its observed outcome falls short of the best.
         distance = 1e20
-        return self._even.evaluate(distance / score_range * direction) / distance <= MAX_VIOLATION
+        return (
+            self._even.evaluate(distance / score_range * direction) / distance
+            <= max_violation + SCORE_ROUNDING * size / score_range
+        )

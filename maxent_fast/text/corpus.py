@@ -3,13 +3,11 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from maxent_fast.files import FilePath, write_text
 from maxent_fast.io.source import error_at, quoted
-from maxent_fast.io.writing import output_file
-from maxent_fast.storage import FilePath
 from maxent_fast.text.evaluation import OUTSIDE
 from maxent_fast.text.formats import BLANK, FIELDS, Format, Line, Row, format_named, sentence_blocks
 from maxent_fast.text.sentences import Sentences, aligned, as_sentences
@@ -50,8 +48,8 @@ class Corpus:
         yield part
 
     @classmethod
-    def of(cls, sentences: Sentences, format: str = "conllu") -> Self:
-        """A corpus of these words, with no other column filled."""
+    def of(cls, sentences: Sentences, format: str = "conllu", first_id: int = 1) -> Self:
+        """A corpus of these words, with no other column filled. In CoNLL-U each sentence gets its number and text."""
         corpus = cls("The corpus", format_named(format, ""))
         sentences = as_sentences(sentences, "sentences")
         for index, words in enumerate(sentences):
@@ -59,6 +57,8 @@ class Corpus:
                 raise ValueError(f"The sentence at index {index} is empty, which a file cannot show.")
             rows = corpus.format.blank_rows(len(words))
             corpus.sentences.append(rows)
+            if corpus.format.name == "conllu":
+                corpus.lines += [f"# sent_id = {first_id + index}", f"# text = {' '.join(map(str, words))}"]
             corpus.lines += corpus.format.lines_of(rows)
         corpus.set_column(corpus.format.word_column, sentences)
         return corpus
@@ -152,6 +152,4 @@ class Corpus:
 
 
 def write_parts(path: FilePath, parts: Iterable[Corpus]) -> None:
-    with nullcontext(sys.stdout.buffer) if path == "-" else output_file(path) as file:
-        for part in parts:
-            file.write(part.text().encode())
+    write_text(path, map(Corpus.text, parts))

@@ -27,10 +27,10 @@ def accuracy(tags: Sentences, predicted: Sentences) -> float:
 
 
 def attachment_scores(heads: Sentences, relations: Sentences, predicted: Sentences) -> AttachmentScores:
-    """Over all words, punctuation too. A relation must match in full, with its subtype."""
+    """Over all words, punctuation too. As in the CoNLL 2018 task, subtypes, as in nmod:poss, do not count."""
     predicted = as_sentences(predicted, "predictions")
     attached = [bool(head == arc[0]) for head, arc in _paired(heads, predicted, "heads")]
-    named = [bool(relation == arc[1]) for relation, arc in _paired(relations, predicted, "relations")]
+    named = [_main_type(relation) == _main_type(arc[1]) for relation, arc in _paired(relations, predicted, "relations")]
     return AttachmentScores(sum(attached) / len(attached), sum(map(min, attached, named)) / len(attached))
 
 
@@ -47,6 +47,10 @@ def span_scores(tags: Sentences, predicted: Sentences) -> SpanScores:
 
 def marks_span(tag: Any) -> bool:
     return isinstance(tag, str) and (tag == OUTSIDE or tag.startswith(_SPAN_PREFIXES))
+
+
+def _main_type(relation: Any) -> str:
+    return str(relation).partition(":")[0]
 
 
 def _spans(tags: list[str]) -> Iterator[tuple[int, int, str]]:

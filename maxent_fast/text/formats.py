@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from maxent_fast.files import FilePath
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, numbered_lines, quoted
-from maxent_fast.storage import FilePath
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 BLANK = "_"

@@ -3,16 +3,27 @@
 #include <omp.h>
 static const int has_openmp = 1;
 static int default_threads(void) { return omp_get_max_threads(); }
+static void set_default_threads(int count) { omp_set_num_threads(count); }
 #else
 static const int has_openmp = 0;
 static int default_threads(void) { return 1; }
+static void set_default_threads(int count) {}
 #endif
 
-static void release_threads(void) {
+/* A forked child inherits the record of OpenMP's threads but not the threads, and would wait for them forever. So the
+   parent lets them go first. GCC before 9 cannot, and there the child runs its parallel regions on one thread. */
 #if defined(_OPENMP) && !defined(_WIN32)
-    omp_pause_resource_all(omp_pause_soft);
+#if _OPENMP >= 201811 || (__GNUC__ >= 9 && !defined(__clang__))
+static void before_fork(void) { omp_pause_resource_all(omp_pause_soft); }
+static void after_fork_in_child(void) {}
+#else
+static void before_fork(void) {}
+static void after_fork_in_child(void) { omp_set_max_active_levels(0); }
 #endif
-}
+#else
+static void before_fork(void) {}
+static void after_fork_in_child(void) {}
+#endif
 
 #if defined(_M_X64)
 #include <intrin.h>

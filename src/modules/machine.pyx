@@ -7,7 +7,9 @@ cdef extern from "common/machine.h":
     const bint has_openmp
     cpdef bint has_avx2()
     cpdef int default_threads()
-    cpdef void release_threads()
+    cpdef void set_default_threads(int count)
+    cpdef void before_fork()
+    cpdef void after_fork_in_child()
 
 HAS_OPENMP = has_openmp
 

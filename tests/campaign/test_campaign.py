@@ -1,5 +1,6 @@
 """The first draws of each campaign, and a check that the oracle can tell a wrong answer."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -19,7 +20,7 @@ def test_no_verdict_is_wrong(name):
 def test_the_oracle_catches_a_false_claim(claim, expected):
     def spoilt(random, solver):
         model, weights, oracle = fits.fit_ranker(random, solver)
-        objective = oracle.evaluate(0.9 * weights)[0] * (model.C if model.C < float("inf") else 1)
+        objective = oracle.evaluate(0.9 * weights)[0] * (model.C if math.isfinite(model.C) else 1)
         model.result_ = replace(model.result_, objective=objective, **claim)
         return model, 0.9 * weights, oracle
 

@@ -76,7 +76,7 @@ def test_text_that_looks_like_a_formula_stays_text(rake):
         ([], {"targets": TARGETS.replace("zone", "town")}, "no column is named 'town'"),
         ([], {"data": DATA.replace("010,m", "010,x")}, "no target: 'x'"),
         ([], {"data": DATA.replace("010,m", "010,")}, "line 5: in column 'sex', the cell is empty"),
-        (["-o", "-"], {}, "must name a file"),
+        (["-o", "."], {}, "must name a file"),
         (["--name", "base"], {}, "already has a column 'base'"),
         (["--bounds", "0", "26"], {}, "within the bounds"),
     ],

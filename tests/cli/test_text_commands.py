@@ -54,8 +54,8 @@ def test_the_help_lists_every_format():
 def test_conllu_keeps_all_that_is_not_predicted(run):
     assert run("tagger predict tagger untagged.conllu") == GOLD
     assert run("parser predict parser bare.conllu --tagger tagger") == GOLD
-    run("tagger predict tagger bare.conllu -o bare.conllu")
-    assert run("parser predict parser bare.conllu") == GOLD
+    run("tagger predict tagger bare.conllu -o tags.conllu")
+    assert run("parser predict parser tags.conllu") == GOLD
     assert run("tagger predict tagger empty.conllu") == run("parser predict parser empty.conllu") == ""
 
 
@@ -91,8 +91,8 @@ def test_word_slash_tag_text(run, monkeypatch):
     assert run("tagger predict model untagged.conllu") == GOLD
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"The dog barked")))
     parsed = run("parser predict parser - --format plain --tagger model")
-    assert parsed.splitlines()[1] == "2\tdog\t_\tNOUN\t_\t_\t3\tnsubj\t_\t_"
-    assert run("parser predict parser tagged.txt --format tagged") == parsed * 3
+    assert parsed.splitlines()[3] == "2\tdog\t_\tNOUN\t_\t_\t3\tnsubj\t_\t_"
+    assert run("parser predict parser tagged.txt --format tagged") == "".join(parsed.replace("id = 1", f"id = {n}") for n in (1, 2, 3))
 
 
 def test_a_model_from_python(run):

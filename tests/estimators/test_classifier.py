@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from maxent_fast import MaxEntClassifier, kernels, show_config
-from maxent_fast.estimators.fitting import thread_count
+from maxent_fast.estimators.threads import thread_count
 from tests.problems import assert_close, random_data
 
 X, Y, WEIGHTS = random_data("counts", 80, 6, 3)
@@ -97,8 +97,8 @@ def test_class_weights_are_sample_weights():
 def test_soft_labels_are_weighted_repeats():
     shares = np.random.default_rng(0).dirichlet(np.ones(3), 80)
     model = _fit(X, pd.DataFrame(shares, columns=["c", "a", "b"]), WEIGHTS)
-    expected = _fit(np.repeat(X, 3, axis=0), [0, 1, 2] * 80, (WEIGHTS[:, None] * shares).ravel())
-    assert model.classes_.tolist() == ["c", "a", "b"]
+    expected = _fit(np.repeat(X, 3, axis=0), ["c", "a", "b"] * 80, (WEIGHTS[:, None] * shares).ravel())
+    assert model.classes_.tolist() == ["a", "b", "c"]
     assert_close(model.coef_, expected.coef_, 1e-10)
 
 

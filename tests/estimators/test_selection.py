@@ -74,7 +74,7 @@ def test_an_offset_does_not_hide_a_column():
 def test_names_go_through_a_pipeline():
     rows, y = [["the", "sun"], ["the", "rain", "rare"], ["the", "sun"], ["the", "rain"], ["the"]], [1, 0, 1, 0, 0]
     pipeline = make_pipeline(GainSelector(9, min_count=2), MaxEntClassifier(10)).fit(rows, y)
-    assert pipeline[0].get_feature_names_out().tolist() == ["sun", "rain"]
+    assert pipeline[0].get_feature_names_out().tolist() == ["rain", "sun"]
     assert pipeline[0].get_support().tolist() == [True, False, True, False]
     assert pipeline.predict([["sun", "unseen"], ["rain"]]).tolist() == [1, 0]
 
@@ -97,5 +97,5 @@ def test_bad_settings_are_named(settings):
 def test_a_hundred_features_attach_prepositions(data):
     (train, y), (test, answers) = pp_attachment(), pp_attachment("test")
     pipeline = make_pipeline(GainSelector(100), MaxEntClassifier()).fit(list(map(word_tuples, train)), y)
-    assert pipeline[0].get_feature_names_out()[0] == "2=of"
+    assert pipeline[0].selected_[0] == pipeline[0].vocabulary_["2=of"]
     assert pipeline.score(list(map(word_tuples, test)), answers) > 0.77

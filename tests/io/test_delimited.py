@@ -103,3 +103,13 @@ def test_a_later_table_is_matched_by_name_and_keeps_the_first_ones_types(table):
     assert rows_of(table("note,CODE,X\nhello,07,3\n", reading, labelled=False)) == [{"x": 3, "code=07": 1}]
     with pytest.raises(ValueError, match="no column is named 'code'"):
         table("x,label\n3,p\n", reading)
+
+
+def test_leading_zeros_are_not_counted_as_digits(table):
+    assert table("x,label\n0.00000000000000000012345678,a\n").X[0, 0] == 1.2345678e-19
+
+
+@pytest.mark.parametrize("rows", ["{},a\n1,b\n", "1,a\n-{},b\n", "{},a\n1.5,b\n"])
+def test_a_whole_number_too_large_for_a_float_is_named(table, rows):
+    with pytest.raises(ValueError, match=r"line \d: in column 'x', a number is (too large|NaN or infinite)"):
+        table("x,label\n" + rows.format("9" * 400))

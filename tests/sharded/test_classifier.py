@@ -107,7 +107,7 @@ def test_names_weights_and_blocks_cut_otherwise(cut):
     # A whole block without weight, and a label without any.
     weights[:70] = weights[y == 3] = 0
     sharded = MaxEntClassifier().fit(cut(X, LENGTHS).rechunk({1: 4}), cut(names, (200, 40)), cut(weights, (9, 231)))
-    assert "ant" not in sharded.classes_
+    assert (sharded.classes_[0], sharded.predict_proba(X)[:, 0].any()) == ("ant", False)
     assert_same_model(sharded, MaxEntClassifier().fit(X, names, weights))
 
 

@@ -79,7 +79,7 @@ def test_parts_join_up_to_the_whole(tmp_path):
 def test_a_corpus_from_words():
     corpus = Corpus.of([["Go"]])
     corpus.set_arcs([[(0, "root")]])
-    assert corpus.text() == "1\tGo\t_\t_\t_\t_\t0\troot\t_\t_\n\n"
+    assert corpus.text() == "# sent_id = 1\n# text = Go\n1\tGo\t_\t_\t_\t_\t0\troot\t_\t_\n\n"
     assert Corpus.of([["a", "b"], ["c"]], "plain").text() == "a b\nc\n"
     with pytest.raises(ValueError, match="index 1 is empty"):
         Corpus.of([["a"], []])

@@ -11,7 +11,8 @@ def test_accuracy_counts_words():
 
 def test_a_relation_counts_only_with_the_right_head():
     predicted = [[(2, "det"), (0, "root"), (2, "obl"), (1, "punct")]]
-    assert attachment_scores([[2, 0, 2, 2]], [["det", "root", "obl:tmod", "punct"]], predicted) == (0.75, 0.5)
+    assert attachment_scores([[2, 0, 2, 2]], [["det", "root", "obl:tmod", "punct"]], predicted) == (0.75, 0.75)
+    assert attachment_scores([[2, 0, 2, 2]], [["det", "root", "obj", "punct"]], predicted) == (0.75, 0.5)
 
 
 def test_a_span_needs_its_kind_and_both_ends():

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from maxent_fast.cli.options import check_output
+from maxent_fast.cli.destinations import check_arpa_output, check_model_output
+from maxent_fast.cli.options import add_output_options
 
 TEXT = "UTF-8 text with a sentence a line; may end in .gz or .bz2"
 TOPICS = "a file with the topic of each line of the text"
@@ -20,7 +21,7 @@ def add_commands(commands: Any) -> None:
 
     train = actions.add_parser("train", help="fit a model to a text")
     train.add_argument("text", type=Path, help=TEXT)
-    train.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="where to save the model")
+    add_output_options(train, type=Path, required=True, metavar="MODEL", help="where to save the model")
     train.add_argument("--topics", type=Path, metavar="FILE", help=TOPICS)
     train.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     # A setting that is not given is left to the model.
@@ -52,7 +53,7 @@ def add_commands(commands: Any) -> None:
 
     export = actions.add_parser("export", help="write a model as an ARPA file, for KenLM and speech decoders")
     export.add_argument("model", type=Path)
-    export.add_argument("-o", "--output", type=Path, required=True, metavar="ARPA", help="the file to write")
+    add_output_options(export, type=Path, required=True, metavar="ARPA", help="the file to write")
     export.add_argument("--topic", help="the one topic to export, if the model has topics")
     export.set_defaults(run=_export)
 
@@ -67,7 +68,7 @@ def _by_order(kind: Callable[[str], Any]) -> Callable[[str], Any]:
 def _train(options: argparse.Namespace) -> None:
     from maxent_fast.estimators.language_model import MaxEntLanguageModel
 
-    check_output(options.output, options.text, options.topics)
+    check_model_output(options)
     model = MaxEntLanguageModel(verbose=not options.quiet)
     model.set_params(**{name: getattr(options, name) for name in model.get_params() if name in options})
     if not options.quiet:
@@ -96,7 +97,7 @@ def _perplexity(options: argparse.Namespace) -> None:
 
 
 def _export(options: argparse.Namespace) -> None:
-    check_output(options.output, options.model)
+    check_arpa_output(options)
     model = _load(options.model)
     model.to_arpa(options.output, *_as_topics(model, [options.topic]))
 

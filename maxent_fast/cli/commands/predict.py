@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _label(task: "Task", options: argparse.Namespace) -> None:
     from maxent_fast.cli.output import print_json
-    from maxent_fast.estimators.explain import printable
+    from maxent_fast.display import printable
 
     model, labels = task.model, task.model.classes_.tolist()
     shown = {label: printable(label) for label in labels}
@@ -51,7 +51,7 @@ def _choose(task: "Task", options: argparse.Namespace) -> None:
     import numpy as np
 
     from maxent_fast.cli.output import print_json
-    from maxent_fast.estimators.explain import printable
+    from maxent_fast.display import printable
 
     probabilities = np.exp(task.candidate_log_probabilities())
     if options.probabilities and not options.json:

@@ -8,7 +8,9 @@ from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from maxent_fast.cli.options import add_json_option, add_text_options, check_output, reading_from
+from maxent_fast.cli.destinations import check_data_output
+from maxent_fast.cli.options import add_json_option, add_output_options, add_text_options, reading_from
+from maxent_fast.display import inert
 from maxent_fast.io.reading import Reading, format_by_name
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("data", metavar="DATA", help="a table with a row for each respondent, or - for stdin")
     parser.add_argument("targets", metavar="TARGETS", help="a table with the columns variable, level and total")
-    parser.add_argument("-o", "--output", metavar="FILE", help="default: the table to stdout, the report to stderr")
+    add_output_options(parser, default="-", metavar="FILE", help="default: the table to stdout, the report to stderr")
     parser.add_argument("--base-weight", metavar="COLUMN", help="the weights to start from (default: equal)")
     parser.add_argument("--name", default="raked_weight", help="of the new column (default: %(default)s)")
     pair: dict[str, Any] = {"nargs": 2, "type": float, "metavar": ("LEAST", "MOST")}
@@ -39,11 +41,10 @@ def add_commands(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     from maxent_fast.cli.output import print_json
     from maxent_fast.estimators.weighting import rake
+    from maxent_fast.files import write_text
     from maxent_fast.io.table import Table
-    from maxent_fast.io.writing import output_file
 
-    if options.output:
-        check_output(options.output, options.data, options.targets)
+    check_data_output(options)
     targets = _read_targets(options)
     wanted = [*targets, *filter(None, [options.base_weight])]
     table = Table(options.data, reading_from(options, Reading(format_by_name(options.data))), wanted, targets)
@@ -56,19 +57,16 @@ def run(options: argparse.Namespace) -> None:
         bounds=options.bounds,
         ratio_bounds=options.ratio_bounds,
     )
-    if options.output:
+    is_printed = options.output == "-"
+    if not (is_printed and options.json):
         text = _weighted_table(table, options.name, weighting.weights.tolist())
-        with output_file(options.output) as file:
-            file.write(text.encode(options.encoding or "utf-8"))
+        write_text(options.output, [text], "utf-8" if is_printed else options.encoding or "utf-8")
     if options.json:
         names = ("status", "effective_sample_size", "design_effect", "weights")
         margins = [margin._asdict() for margin in weighting.margins]
         print_json({name: getattr(weighting, name) for name in names} | {"margins": margins})
-    elif options.output:
-        print(weighting.summary())
     else:
-        sys.stdout.write(_weighted_table(table, options.name, weighting.weights.tolist()))
-        print(weighting.summary(), file=sys.stderr)
+        print(weighting.summary(), file=sys.stderr if is_printed else sys.stdout)
 
 
 def _read_targets(options: argparse.Namespace) -> dict[str, dict[str, float]]:
@@ -109,14 +107,6 @@ def _levels(table: "Table", variable: str, totals: dict[str, float]) -> Any:
 
 
 def _weighted_table(table: "Table", name: str, weights: list[float]) -> str:
-    from maxent_fast.io.numerals import looks_numeric
-
-    def inert(cell: str) -> str:
-        """A spreadsheet would run text that starts like a formula."""
-        text = cell.strip()
-        is_formula = len(text) > 1 and text[0] in "=+-@" and not looks_numeric(text)
-        return f"'{cell}" if is_formula else cell
-
     text, decimal = io.StringIO(), table.decimal or ("," if table.separator == ";" else ".")
     writer = csv.writer(text, delimiter=table.separator, lineterminator="\n")
     writer.writerow(map(inert, [*table.header, name]))

@@ -4,7 +4,7 @@ import argparse
 import functools
 from typing import Any
 
-from maxent_fast.cli.options import add_json_option
+from maxent_fast.cli.options import add_json_option, add_output_options
 
 FORMATS = ("conllu", "columns", "tagged", "plain")
 # By the models' name for each setting. One that is not given keeps the model's default.
@@ -29,13 +29,13 @@ def add_commands(commands: Any) -> None:
 
         train = _add_action(actions, kind, "train", f"fit a {kind}")
         train.add_argument("data", nargs="+", metavar="DATA", help="files of one format, or - for stdin")
-        train.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+        add_output_options(train, required=True, metavar="MODEL", help="where to save the model")
         add_json_option(train)
         for name, (flags, details) in SETTINGS.items():
             train.add_argument(*flags, dest=name, **details)
 
         predict = _add_action(actions, kind, "predict", f"write a file back with the predicted {answers}")
-        predict.add_argument("-o", "--output", default="-", metavar="FILE", help="(default: stdout)")
+        add_output_options(predict, default="-", metavar="FILE", help="(default: stdout)")
         evaluate = _add_action(actions, kind, "evaluate", f"compare the predicted {answers} with a file's")
         add_json_option(evaluate)
         for action in (predict, evaluate):

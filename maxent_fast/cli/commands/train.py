@@ -3,15 +3,15 @@
 import argparse
 import importlib.util
 import inspect
-import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import maxent_fast
-from maxent_fast.cli.options import add_json_option, add_reading_options, check_output, given, reading_from
-from maxent_fast.io.reading import Reading
+from maxent_fast.cli.destinations import check_model_output
+from maxent_fast.cli.options import add_json_option, add_output_options, add_reading_options, given, reading_from
+from maxent_fast.io.reading import Reading, format_by_name
 from maxent_fast.messages import first_few
 
 Fit = Callable[[Any, Sequence[str], Reading, argparse.Namespace], None]
@@ -43,9 +43,10 @@ def add_commands(commands: Any) -> None:
         description="Fit a classifier, or a ranker if the data has candidate sets.",
     )
     parser.add_argument("data", nargs="+", metavar="DATA", help="files of one format, or - for stdin")
-    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+    add_output_options(parser, required=True, metavar="MODEL", help="where to save the model")
     add_json_option(parser)
     add_reading_options(parser, training=True)
+    parser.add_argument("--rare-labels", action="store_true", help="allow fewer than two rows for each of many labels")
     group = parser.add_argument_group("the model")
     for name, (flags, details) in SETTINGS.items():
         group.add_argument(*flags, dest=name, default=None, **details)
@@ -59,9 +60,8 @@ def add_commands(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     from maxent_fast.io.formats import with_format
 
-    check_output(options.output, *options.data)
-    if options.checkpoint and os.path.realpath(options.checkpoint) == os.path.realpath(options.output):
-        raise ValueError("--checkpoint and -o must name different files.")
+    # For IDX, --label names a file.
+    check_model_output(options, options.label if (options.format or format_by_name(options.data[0])) == "idx" else None)
     reading = with_format(options.data[0], reading_from(options, Reading()))
     if reading.format in ("megam", "megam-explicit"):
         reading = replace(reading, section=reading.section or "train")
