@@ -23,7 +23,7 @@ FilePath = str | os.PathLike[str]
 
 # The longest line, in characters, that any reader takes. A small packed file can hold a far longer one.
 LONGEST_LINE = 1 << 26
-COMPRESSORS: dict[str, Callable[[Any, str], Any]] = {
+COMPRESSORS: dict[str, Callable[..., Any]] = {
     # With no name and no time in the header, equal texts give equal files.
     ".gz": lambda file, mode: gzip.GzipFile("", mode, fileobj=file, mtime=0),
     ".bz2": bz2.BZ2File,
@@ -31,7 +31,7 @@ COMPRESSORS: dict[str, Callable[[Any, str], Any]] = {
 }
 
 
-def compressor_for(path: FilePath) -> Callable[[Any, str], Any]:
+def compressor_for(path: FilePath) -> Callable[..., Any]:
     """What to wrap a file in, to pack or unpack it as its name says."""
     return COMPRESSORS.get(Path(path).suffix.lower(), lambda file, _: nullcontext(file))
 

@@ -165,8 +165,8 @@ def find_tilt(
     basis = np.zeros((len(mixed), len(mixed)))
     basis[:, : len(sizes)] = directions.T / np.where(sizes > np.maximum(1e-11 * sizes[0], rounding), sizes, np.inf)
     X[:, mixed], is_mixed = deviations @ basis, np.isin(np.arange(len(lower)), mixed)
-    limits = (np.where(is_mixed, 0, side) for side in (lower, upper))
-    again = _find_tilt(Rows(Matrix.viewing(X), rows.n_threads), *limits, prior, caps, np.zeros(len(lower)))
+    least, most = (np.where(is_mixed, 0, side) for side in (lower, upper))
+    again = _find_tilt(Rows(Matrix.viewing(X), rows.n_threads), least, most, prior, caps, np.zeros(len(lower)))
     expectations, weights = again.expectations.copy(), again.weights.copy()
     residuals = again.probabilities @ deviations
     if again.outcome in (Outcome.INFEASIBLE, Outcome.STALLED) or np.abs(residuals).max() > RESIDUAL:

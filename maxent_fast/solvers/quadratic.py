@@ -83,7 +83,11 @@ class QuadraticModel:
         self._added = self.ridge
         if max_changes is not None:
             damping = np.maximum(np.abs(point.slope) / max_changes - self.diagonal, 0)
-            self.is_damped, self._added, self.diagonal = damping.any(), self.ridge + damping, self.diagonal + damping
+            self.is_damped, self._added, self.diagonal = (
+                bool(damping.any()),
+                self.ridge + damping,
+                self.diagonal + damping,
+            )
         if matrix is not None:
             matrix.flat[:: len(matrix) + 1] = self.diagonal
         self._factorised: tuple[object, Operator] | None = None
@@ -226,6 +230,7 @@ class QuadraticModel:
     ) -> tuple[Approximation, bool]:
         """The solution among the free weights, and whether it has the accuracy."""
         if accuracy is None:
+            assert self.matrix is not None
             solution = self.inverse(free)(right_side)
             return Approximation(solution, self.matrix @ solution, np.nan), False
         iterates = conjugate_gradients(

@@ -92,7 +92,9 @@ def test_word_slash_tag_text(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"The dog barked")))
     parsed = run("parser predict parser - --format plain --tagger model")
     assert parsed.splitlines()[3] == "2\tdog\t_\tNOUN\t_\t_\t3\tnsubj\t_\t_"
-    assert run("parser predict parser tagged.txt --format tagged") == "".join(parsed.replace("id = 1", f"id = {n}") for n in (1, 2, 3))
+    assert run("parser predict parser tagged.txt --format tagged") == "".join(
+        parsed.replace("id = 1", f"id = {n}") for n in (1, 2, 3)
+    )
 
 
 def test_a_model_from_python(run):

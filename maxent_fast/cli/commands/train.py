@@ -109,6 +109,7 @@ def _report(model: Any, options: argparse.Namespace) -> None:
         "iterations": result.n_iter,
         "objective": result.objective,
         "bound": result.bound,
+        **({"is_estimate": True} if result.is_estimate else {}),
         "status": str(result.status),
     }
     if options.json:
