@@ -10,7 +10,7 @@ positive they are a feasible dual point, and χ² bounds their duality gap by th
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -44,6 +44,11 @@ HIDDEN_GAIN = 1e-10
 # With uneven row weights the objective does not show that a light group has overshot. So no weight's own step may
 # change a score by more than this, plus half of what the weight adds to it now.
 MAX_SCORE_CHANGE = 4.0
+# Under L1, with thousands of columns that are copies of each other, an active set may never settle. So finishing a fit
+# gets this many multiplications, about a second, or this many products. A proof gets five times as much.
+ACTIVE_SET_WORK, MIN_ACTIVE_SET_PRODUCTS = 1e10, 150
+# The vector operations around a product, in multiplications of a pass.
+WORK_PER_WEIGHT = 100
 # Steps without any progress before giving up: if they are long, as a light group's can be, and if they are not.
 MAX_IDLE_STEPS, MAX_IDLE_SHORT_STEPS = 30, 4
 
@@ -138,6 +143,10 @@ class _Newton:
         self._is_even = has_even_rows(problem)
         self._needs_exact_steps, self._final_accuracy = False, Accuracy(0, 0, ROUNDING if self._is_even else 2e-16)
         self._is_local = not (needs_proof or self._is_direct)
+        self._products_left = np.inf
+        if is_finishing and not (penalty.is_smooth or self._is_direct or penalty.is_absent):
+            work = problem.pass_work + WORK_PER_WEIGHT * problem.n_weights
+            self._products_left = max(ACTIVE_SET_WORK / work, MIN_ACTIVE_SET_PRODUCTS) * (5 if needs_proof else 1)
         self._n_secant_steps = 0
         if self._is_direct and reuses_hessians(problem, penalty) and not is_careful:
             self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
@@ -165,6 +174,9 @@ class _Newton:
             if not (length := self._advance(point, step, trial)):
                 return
             point, trial = trial, point
+            if self._products_left <= 0:
+                yield replace(point.iterate(0), local_error=partial(self._coordinate_error, point))
+                return
             is_last = length == 1 and step.is_accurate and decrement <= tol * point.objective
             if is_last and step.local_error_after() <= probability_tol(tol):
                 # That spares the next Hessian.
@@ -204,7 +216,10 @@ class _Newton:
         return step
 
     def _step(self, model: QuadraticModel, accuracy: Accuracy | None) -> NewtonStep:
-        return NewtonStep(self._problem, model, accuracy, None if self._is_even else self._units)
+        model.n_products = 0
+        step = NewtonStep(self._problem, model, accuracy, None if self._is_even else self._units)
+        self._products_left -= model.n_products
+        return step
 
     @cached_property
     def _units(self) -> Vector:
@@ -216,7 +231,9 @@ class _Newton:
         if self._is_careful:
             max_changes = MAX_SCORE_CHANGE / self._units + np.abs(point.weights) / 2
         noise_gain = MAX_NOISE_GAIN * problem.row_weight_range[1]
-        return QuadraticModel(point, hessian.matrix() if self._is_direct else None, hessian, max_changes, noise_gain)
+        return QuadraticModel(
+            point, hessian.matrix() if self._is_direct else None, hessian, max_changes, noise_gain, self._products_left
+        )
 
     def _advance(self, point: Point, step: NewtonStep, trial: Point) -> float:
         """Leave `trial` at a better point along the step, and return the length gone, or 0."""
@@ -249,6 +266,13 @@ class _Newton:
                 break
             point, before = before, point
         return point, before
+
+    def _coordinate_error(self, point: Point) -> float:
+        """Twice the most that one weight's own Newton step could change a probability."""
+        curvatures = self._problem.hessian(point.weights).diagonal() + self._penalty.per_weight(
+            self._penalty.l2, len(point.slope)
+        )
+        return float((np.abs(point.slope) * self._units / np.maximum(curvatures, 1e-300)).max()) / 2
 
     def _is_tangent_close(self, point: Point) -> bool:
         """Whether the duality gap is tight enough to need no further Hessian."""

@@ -75,6 +75,7 @@ class QuadraticModel:
         hessian: Hessian | None = None,
         max_changes: Vector | None = None,
         noise_gain: float = np.inf,
+        max_products: float = np.inf,
     ) -> None:
         self.point, self.matrix, self._hessian, self._noise_gain = point, matrix, hessian, noise_gain
         self.ridge = point.penalty.per_weight(point.penalty.l2, len(point.weights))
@@ -91,7 +92,7 @@ class QuadraticModel:
         if matrix is not None:
             matrix.flat[:: len(matrix) + 1] = self.diagonal
         self._factorised: tuple[object, Operator] | None = None
-        self._n_products = 0
+        self.n_products, self._max_products = 0, max_products
 
     @property
     def hessian(self) -> Hessian:
@@ -99,7 +100,7 @@ class QuadraticModel:
         return self._hessian
 
     def product(self, direction: Vector) -> Vector:
-        self._n_products += 1
+        self.n_products += 1
         return self.hessian.product(direction) + self._added * direction
 
     def inverse(self, free: Array, factorise: Callable[[Array], Operator] = cholesky_solver) -> Operator:
@@ -122,7 +123,7 @@ class QuadraticModel:
     @np.errstate(over="ignore", invalid="ignore")
     def step(self, accuracy: Accuracy | None = None) -> Step:
         """From the matrix alone or, given an accuracy, from products."""
-        point, self._n_products = self.point, 0
+        point = self.point
         if point.penalty.is_smooth:
             found, is_solved = self._solve(-point.slope, self._movable(point.slope), accuracy)
             direction, target, residual = found.solution, point.weights + found.solution, point.slope + found.image
@@ -266,7 +267,7 @@ class QuadraticModel:
 
     def _products_left(self, accuracy: Accuracy) -> int:
         most = MAX_TRUNCATED_PRODUCTS if accuracy.relative else MAX_PRODUCTS
-        return min(most, MAX_PRODUCTS_PER_WEIGHT * len(self.diagonal)) - self._n_products
+        return int(min(most, self._max_products, MAX_PRODUCTS_PER_WEIGHT * len(self.diagonal))) - self.n_products
 
     @cached_property
     def _term_sizes(self) -> Vector:
