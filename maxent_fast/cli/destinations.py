@@ -6,6 +6,8 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from maxent_fast.cli.options import given
@@ -33,7 +35,15 @@ def check_data_output(options: argparse.Namespace) -> None:
     if options.output == "-":
         _refuse_inputs(options, (), _identity("-", sys.stdout))
     else:
-        _check(options, (), lambda path: "is a model" if is_model_file(path) else None)
+        _check(options, (), lambda path: "is a model" if is_model_file(path) else _wildcard_objection(options))
+
+
+def _wildcard_objection(options: argparse.Namespace) -> str | None:
+    """In `-o part*.csv` the shell makes the first file the output and the next, in sorted order, the data."""
+    output, data = Path(options.output), Path(options.data)
+    is_next = (options.output, options.data) in pairwise(options.arguments)
+    is_alike = (output.parent, output.suffix) == (data.parent, data.suffix) and output.name.lower() < data.name.lower()
+    return "looks like the first match of a wildcard" if is_next and is_alike else None
 
 
 def _check(options: argparse.Namespace, more_inputs: tuple[Any, ...], objection: Callable[[Any], str | None]) -> None:

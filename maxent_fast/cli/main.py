@@ -34,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A file or a pipe gets what the commands read by default, whatever the locale.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     options = parser.parse_args(arguments)
+    options.arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")

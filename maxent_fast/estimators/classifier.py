@@ -1,6 +1,6 @@
 """The maximum-entropy classifier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from maxent_fast.arrays import Vector, require_memory
 from maxent_fast.estimators.absent_labels import ABSENT_SCORE, LabelPresence, OneLabelLeft
 from maxent_fast.estimators.checkpoints import Checkpoint, digest
 from maxent_fast.estimators.columns import ColumnMap, Columns
-from maxent_fast.estimators.diagnosis import dependent_columns, refuse_tiny_columns
+from maxent_fast.estimators.diagnosis import check_dependence, refuse_tiny_columns
 from maxent_fast.estimators.events import Events, to_events
 from maxent_fast.estimators.fitting import SCALING, check_settings, report, solve, unchanged_on_error
 from maxent_fast.estimators.inputs import is_dask, training_matrix
@@ -155,7 +155,7 @@ class MaxEntClassifier(LinearClassifier):
         refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[columns.column_of(j)])
         self.coef_, self.intercept_ = labels.widened(*columns.to_coefficients(weights))
         self.n_iter_ = self.result_.n_iter
-        return self._dependent_names(matrix, penalty)
+        return [] if matrix is None else self._check_dependence(problem, penalty, weights, matrix, columns)
 
     def _fit_certainty(self, labels: LabelPresence) -> Self:
         """One label has all the weight, so there is nothing to solve."""
@@ -164,14 +164,18 @@ class MaxEntClassifier(LinearClassifier):
         self.result_ = FitResult(Status.CONVERGED, self.solver, 0, 0.0, 0.0, [Record(0, 0.0, 0.0, 0.0)])
         return self
 
-    def _dependent_names(self, matrix: Matrix | None, penalty: Penalty) -> list[str]:
-        if matrix is None or not (
-            self.result_.status is Status.STALLED or (self.result_.converged and penalty.is_absent)
-        ):
-            return []
-        # The intercepts absorb what all rows share.
-        columns = dependent_columns(self.result_, matrix, np.zeros_like if self.fit_intercept else lambda _: None)
-        return [name for j, name in enumerate(feature_names(self)) if j in columns] if columns else []
+    def _check_dependence(
+        self, problem: Problem, penalty: Penalty, weights: Vector, matrix: Matrix, columns: ColumnMap
+    ) -> list[str]:
+        def as_weights(combination: Vector) -> Iterator[Vector]:
+            baseline = (matrix.to_scipy()[[0]] @ combination)[0]
+            for label in np.eye(columns.features.width):
+                yield columns.to_weights(np.outer(label, combination), -baseline * label)
+
+        # The intercepts absorb what all rows share with the first.
+        baselines = np.zeros_like if self.fit_intercept else None
+        self.result_, found = check_dependence(self.result_, problem, penalty, weights, matrix, baselines, as_weights)
+        return np.take(feature_names(self), found).tolist() if found else []
 
     def _in_memory(self, X: Any, y: Any, sample_weight: Any) -> _Training:
         n_threads = thread_count(self.n_threads)

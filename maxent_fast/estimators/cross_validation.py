@@ -12,11 +12,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing
 from tqdm.auto import tqdm
 
 from maxent_fast.arrays import Array, Vector, machine_memory
 from maxent_fast.estimators.classifier import BYTES_PER_WEIGHT, MaxEntClassifier
-from maxent_fast.estimators.events import Events, to_events
+from maxent_fast.estimators.events import Events, read_targets, to_events
 from maxent_fast.estimators.fitting import SETTINGS, check_settings, unchanged_on_error
 from maxent_fast.estimators.folds import Fold, NothingToScore, Scorer
 from maxent_fast.estimators.inputs import training_matrix
@@ -117,8 +118,11 @@ class MaxEntClassifierCV(LinearClassifier):
         """By `scoring` if one was given, and otherwise the accuracy."""
         if self.scoring in ("auto", None):
             return super().score(X, y, sample_weight)
-        options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(check_scoring(self, self.scoring)(self, X, y, **options))
+        # The scorer gets what it gets in the folds: plain labels, with a weighted row for each share.
+        targets = read_targets(y, sample_weight, X.shape[0] if hasattr(X, "shape") else len(X))
+        rows = X if targets.rows is None else _safe_indexing(X, targets.rows)
+        options = {} if (targets.weights == 1).all() else {"sample_weight": targets.weights}
+        return float(check_scoring(self, self.scoring)(self, rows, targets.classes[targets.labels], **options))
 
     @property
     def penalty(self) -> str:

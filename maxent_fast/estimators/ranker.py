@@ -21,7 +21,7 @@ from maxent_fast.estimators.choices import (
     require_a_choice,
     to_choices,
 )
-from maxent_fast.estimators.diagnosis import dependent_columns, refuse_tiny_columns
+from maxent_fast.estimators.diagnosis import check_dependence, refuse_tiny_columns
 from maxent_fast.estimators.fitting import check_settings, report, solve, unchanged_on_error
 from maxent_fast.estimators.groups import Groups
 from maxent_fast.estimators.inference import Evidence, Inference, gather_evidence, run_to_the_limit
@@ -130,13 +130,18 @@ class MaxEntRanker(Saveable, BaseEstimator):
             start = self._sample_optimum(choices, penalty, n_threads) if start is None else start
         chosen = self._reference(choices) if self.backend == "reference" else problem
         self._solve(chosen, penalty, start, lambda: digest(choices))
-        self._conclude(gather_evidence(choices, problem, self.coef_), problem, penalty)
-        if self.result_.status is not Status.STALLED:
-            return []
-        starts = choices.starts
-        return dependent_columns(
-            self.result_, choices.matrix, lambda rows: starts[starts.searchsorted(rows, "right") - 1]
+        self.result_, dependent = check_dependence(
+            self.result_,
+            problem,
+            penalty,
+            self.coef_,
+            choices.matrix,
+            lambda rows: choices.starts[choices.starts.searchsorted(rows, "right") - 1],
+            lambda combination: [combination],
         )
+        self._conclude(gather_evidence(choices, problem, self.coef_), problem, penalty)
+        # After a fit that converged, `unidentified_` names them.
+        return [] if self.result_.converged else dependent
 
     def _fit_on_shards(self, before: dict[str, Any], X: Any, **beside: Any) -> Sequence[int]:
         from maxent_fast.estimators.dask_inputs import fingerprint, task_threads, training_table

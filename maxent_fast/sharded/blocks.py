@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.layouts.matrix import checked_csr
-from maxent_fast.sharded.frames import array_of_blocks, as_arrays, is_frame
+from maxent_fast.sharded.frames import array_of_blocks, as_arrays, check_row_keys, is_frame
 from maxent_fast.sharded.shards import Shards, current_client, large_graphs_allowed
 
 
@@ -32,8 +32,10 @@ class RowBlocks:
     """
 
     def __init__(self, X: Any, **beside: Any) -> None:
-        arrays = as_arrays({"X": X, **beside})
-        X, self.beside = _cut_alike(arrays.pop("X"), arrays)
+        arrays, keys = as_arrays({"X": X, **beside})
+        # The keys are cut and moved with the rows, and checked just before the rows are used.
+        X, self.beside = _cut_alike(arrays.pop("X"), arrays | {f"the index of {name}": keys[name] for name in keys})
+        self._indexed = tuple(keys)
         self._pieces = [list(pieces) for pieces in X.to_delayed(optimize_graph=False)]
         self._lengths = self._given_lengths = X.chunks[0]
 
@@ -78,7 +80,7 @@ class RowBlocks:
 
     def _answers(self, function: Callable[..., Any], nothing: Any) -> list[Any]:
         # One copy of the function, which may hold a large model, serves all blocks.
-        shared = once(functools.partial(_answer, function, nothing))
+        shared = once(functools.partial(_answer, function, nothing, self._indexed))
         blocks = zip(self._pieces, *self.beside.values(), strict=True)
         return [shared(number, *block) for number, block in enumerate(blocks)]
 
@@ -135,7 +137,9 @@ def _cut_as(X: Any, array: Any, name: str) -> Any:
     return array.rechunk(chunks) if isinstance(array, da.Array) else da.from_array(array, chunks, name=False)
 
 
-def _answer(function: Callable[..., Any], nothing: Any, number: int, pieces: list[Any], *others: Any) -> Any:
+def _answer(
+    function: Callable[..., Any], nothing: Any, indexed: tuple[str, ...], number: int, pieces: list[Any], *others: Any
+) -> Any:
     rows = _side_by_side(pieces)
     if any(np.ndim(other) and len(other) != rows.shape[0] for other in others):
         raise ValueError(
@@ -143,7 +147,9 @@ def _answer(function: Callable[..., Any], nothing: Any, number: int, pieces: lis
             "Call compute_chunk_sizes() on the arrays whose blocks have unknown lengths."
         )
     with naming_block(number):
-        return function(rows, *others) if rows.shape[0] else nothing
+        n_others = len(others) - len(indexed)
+        check_row_keys(dict(zip(indexed, others[n_others:], strict=True)))
+        return function(rows, *others[:n_others]) if rows.shape[0] else nothing
 
 
 def _span(block: Any, span: slice) -> Any:

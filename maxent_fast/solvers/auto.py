@@ -1,5 +1,6 @@
 """The choice of a solver from the problem's size, prior and progress."""
 
+from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -32,6 +33,8 @@ L1_PATIENCE, MOST_L1_ITERATES = 8, 28
 MOST_UNEVENNESS = 1000
 # Newton's method needs a few dozen steps. By this many it is creeping.
 MAX_NEWTON_STEPS = 300
+# L-BFGS that gains next to nothing in this many steps has missed a weak direction, which Newton's method then finds.
+STAGNANT_STEPS = 100
 
 
 def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
@@ -53,8 +56,13 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
         if solves_directly(problem) or not penalty.l2.all():
             return
         start, skipped = start.copy(), 1
+    objectives: deque[float] = deque(maxlen=STAGNANT_STEPS)
     for iterate in islice(lbfgs(problem, penalty, start, tol), skipped, None):
         yield replace(iterate, solver="lbfgs")
+        objectives.append(iterate.objective)
+        is_stagnant = len(objectives) == STAGNANT_STEPS and objectives[0] < (1 + tol / 10) * objectives[-1]
+        if is_stagnant and penalty.is_smooth and isinstance(problem, HasHessian):
+            return
 
 
 def _newton_work(problem: HasHessian, penalty: Penalty) -> float:

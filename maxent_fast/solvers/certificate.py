@@ -12,7 +12,7 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import coordinate_error, error_from_gap, has_even_rows, lightest_row, probability_tol
-from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, NewtonStep, solves_directly
+from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, NewtonStep
 from maxent_fast.solvers.point import Point, level_plane
 from maxent_fast.solvers.separation import Separation
 
@@ -74,17 +74,13 @@ class Certificate:
         if error > probability_tol(self._tol):
             if iterate.local_error is not None:
                 error = iterate.local_error()
-            elif not isinstance(problem, HasHessian) or self._trusts_coordinates(problem):
+            elif not isinstance(problem, HasHessian):
                 error = coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).slope)
             else:
                 error = np.inf
         if error <= probability_tol(self._tol) and iterate.step is not None:
             self._look_behind(iterate.step, weights)
         return error
-
-    def _trusts_coordinates(self, problem: HasHessian) -> bool:
-        """Whether to do without a Newton step, which under L1 or bounds can cost more than the fit."""
-        return not (self._penalty.is_smooth or solves_directly(problem)) and has_even_rows(problem)
 
     def _look_behind(self, step: NewtonStep, weights: Vector) -> None:
         """A Newton step vouches only for the directions that rounding does not hide from it."""

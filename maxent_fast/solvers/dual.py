@@ -157,7 +157,9 @@ class _Ascent:
 
     def _weight_error(self, weights: Vector, gradient: Vector, tol: float) -> float:
         """The most that one weight's residual r could shift a row: r · h / (h + λ), which peaks at h = λ."""
-        problem, penalty, lightest = self._problem, self._penalty, lightest_row(self._problem)
+        problem, penalty = self._problem, self._penalty
+        # A row that is lighter still is moved by no more than the weights are.
+        lightest = max(lightest_row(problem), self._l2 / max(float(self._state.squared_norms.max()), 1))
         # A weight that overcomes its L1 term has at least about that term's square as curvature.
         error = penalty.largest_slope(weights, gradient) / (4 * np.sqrt(self._l2 * lightest + self._l1**2))
         if error > probability_tol(tol) and isinstance(problem, HasHessian) and has_even_rows(problem):

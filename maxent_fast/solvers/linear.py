@@ -59,8 +59,8 @@ class Approximation(NamedTuple):
     """H · solution."""
     energy: float
     """rᵀM⁻¹r for the residual r and the preconditioner M: about twice what is left to gain."""
-    null_gain: float | None = None
-    """If H has no curvature along the last search direction: at least what that would gain. It was followed far."""
+    is_null: bool = False
+    """Whether H has no curvature along the last search direction. The solution has then gone very far that way."""
 
 
 def conjugate_gradients(
@@ -86,6 +86,6 @@ def conjugate_gradients(
         change = length * pushed
         solution, image = solution + length * direction, image + change
         if not curvature > least:
-            yield Approximation(solution, image, np.inf, length * energy / 2)
+            yield Approximation(solution, image, np.inf, is_null=True)
             return
         residual -= change

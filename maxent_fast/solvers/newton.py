@@ -22,7 +22,6 @@ from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import error_from_gap, has_even_rows, probability_tol
 from maxent_fast.solvers.point import Point, search_line
 from maxent_fast.solvers.quadratic import (
-    MAX_NOISE_GAIN,
     MAX_PROVEN_ERROR,
     ROUNDING,
     Accuracy,
@@ -45,8 +44,10 @@ HIDDEN_GAIN = 1e-10
 # change a score by more than this, plus half of what the weight adds to it now.
 MAX_SCORE_CHANGE = 4.0
 # Under L1, with thousands of columns that are copies of each other, an active set may never settle. So finishing a fit
-# gets this many multiplications, about a second, or this many products. A proof gets five times as much.
-ACTIVE_SET_WORK, MIN_ACTIVE_SET_PRODUCTS = 1e10, 150
+# gets this many multiplications or this many products, which is under a tenth of the L1 benchmarks' time.
+ACTIVE_SET_WORK, MIN_ACTIVE_SET_PRODUCTS = 1e9, 20
+# It gets this many times more where light rows are likely to be off, and where it must also prove the gap.
+UNEVEN_EFFORT, PROOF_EFFORT = 10, 50
 # The vector operations around a product, in multiplications of a pass.
 WORK_PER_WEIGHT = 100
 # Steps without any progress before giving up: if they are long, as a light group's can be, and if they are not.
@@ -145,8 +146,9 @@ class _Newton:
         self._is_local = not (needs_proof or self._is_direct)
         self._products_left = np.inf
         if is_finishing and not (penalty.is_smooth or self._is_direct or penalty.is_absent):
+            effort = PROOF_EFFORT if needs_proof else 1 if self._is_even else UNEVEN_EFFORT
             work = problem.pass_work + WORK_PER_WEIGHT * problem.n_weights
-            self._products_left = max(ACTIVE_SET_WORK / work, MIN_ACTIVE_SET_PRODUCTS) * (5 if needs_proof else 1)
+            self._products_left = max(ACTIVE_SET_WORK / work, MIN_ACTIVE_SET_PRODUCTS) * effort
         self._n_secant_steps = 0
         if self._is_direct and reuses_hessians(problem, penalty) and not is_careful:
             self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
@@ -230,9 +232,8 @@ class _Newton:
         hessian = problem.hessian(point.weights, rough=rough)
         if self._is_careful:
             max_changes = MAX_SCORE_CHANGE / self._units + np.abs(point.weights) / 2
-        noise_gain = MAX_NOISE_GAIN * problem.row_weight_range[1]
         return QuadraticModel(
-            point, hessian.matrix() if self._is_direct else None, hessian, max_changes, noise_gain, self._products_left
+            point, hessian.matrix() if self._is_direct else None, hessian, max_changes, self._products_left
         )
 
     def _advance(self, point: Point, step: NewtonStep, trial: Point) -> float:

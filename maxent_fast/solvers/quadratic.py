@@ -23,8 +23,9 @@ MAX_DIRECT_WEIGHTS = 3000
 ROUNDING = 1e-14
 # This much is what writing a column to 12 digits does to it.
 MAX_PROVEN_ERROR = 2e-12
-# Noise in the last digits of a column gains ½ χ²(1) times a row's weight. It exceeds this once in 100,000 times.
-MAX_NOISE_GAIN = 10.0
+# No data can pull along a null direction, so a residual there is the rounding of a long sum. With two million rows
+# sorted by label it reaches 1e-11.
+MAX_NULL_ERROR = 1e-9
 # Products with the Hessian for one step. Five powers of a year beside 20,000 indicators take about 1,000.
 MAX_PRODUCTS, MAX_TRUNCATED_PRODUCTS = 3000, 250
 # Without rounding, one would do.
@@ -65,7 +66,6 @@ class QuadraticModel:
     """The model at a point, from the loss's Hessian as a `matrix`, which it overwrites, as products, or as both.
 
     `max_changes` caps each weight's own Newton step, by raising the curvature where the loss has gone flat.
-    `noise_gain` is the most that a null direction may gain and still pass for noise.
     """
 
     def __init__(
@@ -74,13 +74,12 @@ class QuadraticModel:
         matrix: Array | None,
         hessian: Hessian | None = None,
         max_changes: Vector | None = None,
-        noise_gain: float = np.inf,
         max_products: float = np.inf,
     ) -> None:
-        self.point, self.matrix, self._hessian, self._noise_gain = point, matrix, hessian, noise_gain
+        self.point, self.matrix, self._hessian = point, matrix, hessian
         self.ridge = point.penalty.per_weight(point.penalty.l2, len(point.weights))
         self.diagonal = self.ridge + np.maximum(self.hessian.diagonal() if matrix is None else matrix.diagonal(), 0)
-        self.is_damped = False
+        self.is_damped = self._has_met_null = False
         self._added = self.ridge
         if max_changes is not None:
             damping = np.maximum(np.abs(point.slope) / max_changes - self.diagonal, 0)
@@ -128,11 +127,14 @@ class QuadraticModel:
             found, is_solved = self._solve(-point.slope, self._movable(point.slope), accuracy)
             direction, target, residual = found.solution, point.weights + found.solution, point.slope + found.image
         else:
-            direction, target, residual, found, is_solved = self._active_set_step(accuracy)
+            direction, target, residual, is_solved = self._active_set_step(accuracy)
         residual = np.where(self.diagonal > 0, residual, point.slope)
-        is_void = self.is_damped or (found.null_gain is not None and not is_solved)
-        error = np.inf if is_void else self.backward_error(residual)
-        is_accurate = error <= MAX_PROVEN_ERROR or (is_solved and not is_void and not (accuracy and accuracy.relative))
+        error, is_rough = self.backward_error(residual), accuracy is not None and accuracy.relative > 0
+        if self.is_damped or (is_rough and error > ROUNDING):
+            error, is_solved = np.inf, False
+        elif is_solved and self._has_met_null and error <= MAX_NULL_ERROR:
+            error = min(error, MAX_PROVEN_ERROR)
+        is_accurate = is_solved or error <= MAX_PROVEN_ERROR
         return Step(direction, target, self.decrement(direction, target), residual, error, is_accurate)
 
     def decrement(self, direction: Vector, target: Vector) -> float:
@@ -185,7 +187,7 @@ class QuadraticModel:
         """An empty column has no curvature, and its products hold nothing but rounding."""
         return (self.diagonal > 0) | ((slope != 0) & (self.point.slope != 0))
 
-    def _active_set_step(self, accuracy: Accuracy | None) -> tuple[Vector, Vector, Vector, Approximation, bool]:
+    def _active_set_step(self, accuracy: Accuracy | None) -> tuple[Vector, Vector, Vector, bool]:
         """Solve among the weights that no kink or bound holds, and go as far as lowers the model; repeat.
 
         The step and the gradient are carried along, so that the rounding of the weights enters neither.
@@ -211,10 +213,10 @@ class QuadraticModel:
             is_settled = is_whole and not released.any()
             is_rough = accuracy is not None and accuracy.relative > 0
             if is_settled and (was_final or is_rough):
-                return moved, weights, slope, found, is_solved
+                return moved, weights, slope, is_solved
             if (was_final and not change.any()) or (accuracy is not None and self._products_left(accuracy) <= 0):
                 break
-        return moved, weights, slope, found, False
+        return moved, weights, slope, False
 
     def _released(self, weights: Vector, slope: Vector, accuracy: Accuracy | None) -> Array:
         """The held weights that pull away from their kink or bound by more than the accuracy allows."""
@@ -246,13 +248,13 @@ class QuadraticModel:
             return best, True
         limit, has_met_obstacle = max(self._products_left(accuracy), 1), False
         for count, found in enumerate(iterates, 1):
-            if found.null_gain is not None:
-                if least_error > MAX_PROVEN_ERROR:
+            if found.is_null:
+                self._has_met_null = True
+                is_useful = is_blocked is not None and is_blocked(found.solution)
+                if least_error > (MAX_PROVEN_ERROR if is_useful else MAX_NULL_ERROR):
                     # Only an obstacle makes it worth going along a null direction.
-                    is_useful = is_blocked is not None and is_blocked(found.solution)
-                    return found if is_useful else last._replace(null_gain=found.null_gain), False
-                gain = found.null_gain + float(right_side @ (last.solution - best.solution)) / 2
-                return best._replace(null_gain=gain), least_error <= 3 * ROUNDING or gain <= self._noise_gain
+                    return found if is_useful else last, False
+                return best, True
             last, error = found, self.backward_error(free * (right_side - found.image))
             if error <= accuracy.backward_error or found.energy <= goal:
                 return found, True

@@ -74,6 +74,7 @@ def contents():
         ("tagger train trees.conllu -o part1.csv", "is not a model"),
         ("parser train trees.conllu -o part1.csv", "is not a model"),
         ("lm export lm -o part1.csv", "is not an ARPA file"),
+        ("rake -o part1.csv people.csv targets.csv", "looks like the first match"),
         ("rake people.csv targets.csv -o model", "is a model"),
         ("tagger predict tagger trees.conllu -o parser", "is a model"),
     ],
@@ -84,7 +85,7 @@ def test_a_file_of_another_kind_is_replaced_only_by_force(run, models, command, 
     assert contents() == before
     run(f"{command} --force")
     assert contents() != before
-    run(command)
+    run(command, "first match" in victim)
 
 
 @pytest.mark.parametrize(

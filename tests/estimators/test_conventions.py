@@ -88,3 +88,8 @@ def test_groups_are_routed_to_the_inner_splitter():
 def test_selection_from_an_l1_model_keeps_every_weight(model):
     selector = SelectFromModel(model).fit(X, Y)
     np.testing.assert_array_equal(selector.get_support(), selector.estimator_.coef_[0] != 0)
+
+
+def test_a_scorer_gets_plain_labels_from_any_y_that_fit_takes():
+    model = MaxEntClassifierCV(3, scoring="roc_auc").fit(X, Y)
+    assert model.score(X, Y.astype(object)) == model.score(X, np.eye(2)[Y]) == model.score(X, Y)

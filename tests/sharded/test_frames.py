@@ -39,6 +39,11 @@ def parquet(client, table, tmp_path):
     return dd.read_parquet(tmp_path)
 
 
+def persisted(frame):
+    pytest.importorskip("distributed").wait(frame := frame.persist())
+    return frame
+
+
 @pytest.mark.parametrize("step", STEPS)
 def test_the_classifier(parquet, table, step):
     frame, expected = STEPS[step](parquet), MaxEntClassifier().fit(table[COLUMNS], table.y, table.weight)
@@ -77,3 +82,28 @@ def test_frames_in_different_orders_are_refused(client, table):
     X, y = (dd.from_pandas(table.sample(frac=1, random_state=seed), npartitions=4, sort=False) for seed in (0, 1))
     with pytest.raises(ValueError, match="X and y have different indexes"):
         MaxEntClassifier().fit(X[COLUMNS], y.y)
+
+
+@pytest.mark.parametrize("step", ["sorted", "deduplicated"])
+def test_selections_that_were_computed_apart_are_refused(parquet, step):
+    frame = STEPS[step](parquet)
+    labels = frame.y.compute()
+    for X, y in [(frame[COLUMNS], labels), (persisted(frame[COLUMNS]), frame.y)]:
+        with pytest.raises(ValueError, match="X and y have not been through the same shuffles"):
+            MaxEntClassifier().fit(X, y)
+
+
+def test_indexes_are_checked_however_the_rows_are_cut(client, table):
+    shuffled = table.sample(frac=1, random_state=0)
+    X = dd.from_pandas(shuffled[COLUMNS], npartitions=4, sort=False)
+    for y in (shuffled.y, dd.from_pandas(shuffled.y, npartitions=3, sort=False)):
+        assert MaxEntClassifier().fit(X, y).score(X, y) > 0.8
+    with pytest.raises(ValueError, match="X and y have different indexes"):
+        MaxEntClassifier().fit(X, shuffled.y.sample(frac=1, random_state=1))
+
+
+@pytest.mark.parametrize("step", ["as read", "sorted"])
+def test_predictions_have_the_frames_rows(parquet, table, step):
+    frame, model = persisted(STEPS[step](parquet)), MaxEntClassifier().fit(table[COLUMNS], table.y)
+    rows = frame.assign(answer=model.predict(frame[COLUMNS])).compute()
+    assert (rows.answer == model.predict(rows[COLUMNS])).all()

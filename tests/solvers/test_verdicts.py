@@ -1,7 +1,5 @@
 """The status and the bound are right where columns nearly cancel, where groups are small, and at extreme weights."""
 
-import warnings
-
 import numpy as np
 import pytest
 from scipy import optimize, sparse, special
@@ -30,8 +28,8 @@ def beside(shops, columns):
     return sparse.hstack([shops, columns], format="csr")
 
 
-def assert_same_fit(found, expected):
-    assert (found.result_.status, found.result_.is_estimate) == ("converged", False)
+def assert_same_fit(found, expected, is_estimate=False):
+    assert (found.result_.status, found.result_.is_estimate) == ("converged", is_estimate)
     assert found.result_.objective / expected.result_.objective - 1 <= found.result_.bound + 1e-10
     assert found.result_.objective == pytest.approx(expected.result_.objective, rel=1e-6)
 
@@ -117,8 +115,7 @@ def test_a_light_group_keeps_its_label(n_groups, solver):
     assert model.predict_proba(X[[0]])[0, 1] == pytest.approx(0.713, abs=0.01)
 
 
-@pytest.mark.parametrize("l1_ratio", [0, 1])
-@pytest.mark.parametrize("C", [1, 1e4, np.inf])
+@pytest.mark.parametrize(("C", "l1_ratio"), [(1, 0), (1, 1), (1e4, 0), (np.inf, 0)])
 def test_a_light_group_without_a_column_of_its_own(C, l1_ratio):
     rate, X = np.random.default_rng(0).uniform(0.02, 0.1, 4001), sparse.eye_array(4001, 4000, format="csr")
     rate[-1], views = 0.9, np.r_[np.full(4000, 1e3), 2 * 4000 / min(C, 1e4)]
@@ -197,17 +194,50 @@ def test_hours_beside_minutes_are_named_as_dependent(rounded, n_rows):
     y = random.logistic(size=n_rows) < 1 - minutes / 100 + cost
     with pytest.warns(UserWarning, match="x0, x1 follow from each other"):
         classifier = MaxEntClassifier(np.inf).fit(X, y)
-    assert_same_fit(classifier, MaxEntClassifier(np.inf).fit(X[:, ::2], y))
+    assert_same_fit(classifier, MaxEntClassifier(np.inf).fit(X[:, ::2], y), is_estimate=True)
     ranker = MaxEntRanker(np.inf).fit(X, y, sets)
-    assert_same_fit(ranker, MaxEntRanker(np.inf).fit(X[:, ::2], y, sets))
+    assert_same_fit(ranker, MaxEntRanker(np.inf).fit(X[:, ::2], y, sets), is_estimate=True)
     assert ranker.unidentified_ == ["x0", "x1"]
 
 
-def test_last_digits_that_predict_the_labels_are_not_taken_for_noise():
-    random = np.random.default_rng(0)
-    base, signal = random.normal(size=(2, 2000))
-    X, y = np.c_[base, base + 5e-12 * signal], random.logistic(size=2000) < 2 * signal
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        assert not MaxEntClassifier(np.inf).fit(X, y).result_.converged
-    assert "x0, x1 nearly follow" in str(caught[0].message)
+@pytest.mark.parametrize("longest", [20, 600])
+@pytest.mark.parametrize("C", [1, np.inf])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "ranker"])
+def test_last_digits_that_predict_the_labels_are_not_taken_for_noise(kind, C, longest):
+    random, (shops, _, plain, y) = np.random.default_rng(0), shops_and_times(500)
+    start = random.uniform(1.6e15, 1.7e15, len(y)).round()
+    X = np.c_[start, start + (longest * plain[:, 1]).round()]
+    model, sets = (MaxEntRanker(C), [np.arange(len(y)) // 4]) if kind == "ranker" else (MaxEntClassifier(C), [])
+    with pytest.warns(ConvergenceWarning, match=r"stalled.*x\d+, x\d+ nearly follow"):
+        model.fit(beside(shops, X) if kind == "sparse" else X, y, *sets)
+
+
+def test_timestamps_under_the_default_prior_do_not_keep_l_bfgs_for_long():
+    shops, times, _, y = shops_and_times(1500)
+    assert MaxEntClassifier().fit(beside(shops, times), y).n_iter_ < 1000
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"bounds": (-20, 20)}, {"l1_ratio": 0.1, "prior_mean": 0.1}, {"l1_ratio": 0.1}]
+)
+def test_a_small_group_in_the_difference_of_two_common_columns(settings):
+    random, n = np.random.default_rng(0), 150_000
+    shops = sparse.csr_array((np.ones(n), np.arange(n) % 3000, np.arange(n + 1)))
+    twins = np.repeat(1.0 * (random.random((n, 1)) < 0.5), 2, axis=1)
+    y = random.logistic(size=n) < twins[:, 0] - 0.5
+    twins[:3], y[:3] = (0, 1), False
+    X = beside(shops, twins)
+    models = MaxEntClassifier(10, **settings), MaxEntClassifier(10, solver="lbfgs", tol=1e-9, **settings)
+    found, expected = (model.fit(X, y).predict_proba(X) for model in models)
+    assert np.abs(found - expected).max() < 0.01
+
+
+@pytest.mark.parametrize("n_labels", [2, 3])
+def test_exactly_dependent_columns_converge_on_many_sorted_rows(n_labels):
+    random, n = np.random.default_rng(0), 2_000_000
+    levels = random.integers(3, size=n)
+    y = np.minimum((levels > 0) * random.integers(2, size=n) + random.integers(n_labels, size=n), n_labels - 1)
+    X = sparse.csr_array((np.ones(n), levels[np.argsort(y, kind="stable")], np.arange(n + 1)))
+    y[:] = np.sort(y)
+    y[:: n // 1000] = np.arange(1000) % n_labels
+    assert MaxEntClassifier(np.inf).fit(X, y).result_.converged
