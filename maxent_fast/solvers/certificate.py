@@ -11,8 +11,15 @@ from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.local import coordinate_error, error_from_gap, has_even_rows, lightest_row, probability_tol
-from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, NewtonStep
+from maxent_fast.solvers.local import (
+    coordinate_error,
+    error_from_gap,
+    error_from_slope,
+    has_even_rows,
+    lightest_row,
+    probability_tol,
+)
+from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, NewtonStep, solves_directly
 from maxent_fast.solvers.point import Point, level_plane
 from maxent_fast.solvers.separation import Separation
 
@@ -76,6 +83,12 @@ class Certificate:
                 error = iterate.local_error()
             elif not isinstance(problem, HasHessian):
                 error = coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).slope)
+            elif not (penalty.is_smooth or solves_directly(problem)):
+                # Here a Newton step can cost more than the fit, so it is taken only if this fails.
+                error = error_from_slope(
+                    penalty, weights, Point.at(problem, penalty, weights).gradient, lightest_row(problem)
+                )
+                error = error if error <= probability_tol(self._tol) else np.inf
             else:
                 error = np.inf
         if error <= probability_tol(self._tol) and iterate.step is not None:

@@ -18,7 +18,7 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Dual, HasHessian, HasRowSweep, Movement, Proximal
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.local import coordinate_error, has_even_rows, lightest_row, probability_tol
+from maxent_fast.solvers.local import coordinate_error, error_from_slope, has_even_rows, lightest_row, probability_tol
 
 # A row's stiffness is s · ‖x‖² / (l2 + κ). Up to the first figure κ is 0. Past it, κ gives a typical row the second.
 EASY_STIFFNESS, CHOSEN_STIFFNESS = 12.0, 6.0
@@ -156,12 +156,10 @@ class _Ascent:
         return Iterate(objective, estimate, weights, floor, local_error, is_exact)
 
     def _weight_error(self, weights: Vector, gradient: Vector, tol: float) -> float:
-        """The most that one weight's residual r could shift a row: r · h / (h + λ), which peaks at h = λ."""
         problem, penalty = self._problem, self._penalty
         # A row that is lighter still is moved by no more than the weights are.
         lightest = max(lightest_row(problem), self._l2 / max(float(self._state.squared_norms.max()), 1))
-        # A weight that overcomes its L1 term has at least about that term's square as curvature.
-        error = penalty.largest_slope(weights, gradient) / (4 * np.sqrt(self._l2 * lightest + self._l1**2))
+        error = error_from_slope(penalty, weights, gradient, lightest)
         if error > probability_tol(tol) and isinstance(problem, HasHessian) and has_even_rows(problem):
             # That is far too much for a common predicate.
             slope = np.empty_like(weights)

@@ -35,6 +35,16 @@ def error_from_gap(gap: float, row_weight: float) -> float:
     return float(np.sqrt(max(gap, 0) / (2 * row_weight)))
 
 
+def error_from_slope(penalty: Penalty, weights: Vector, gradient: Vector, row_weight: float) -> float:
+    """The most that one weight's residual r could shift a row: r · h / (h + λ), which peaks at a curvature h = λ.
+
+    It asks nothing of the loss's curvature, and so also covers a group that lies in the difference of two columns.
+    """
+    # A weight that overcomes its L1 term has at least about that term's square as curvature.
+    curvature = float((penalty.l2 * row_weight + penalty.l1**2).min())
+    return penalty.largest_slope(weights, gradient) / (4 * np.sqrt(curvature)) if curvature else np.inf
+
+
 def coordinate_error(problem: Problem, penalty: Penalty, weights: Vector, slope: Vector) -> float:
     """An estimate from the most that any one weight could gain by itself, with a margin for those that share a row."""
     curvatures = problem.hessian_diagonal(weights) + penalty.per_weight(penalty.l2, len(weights))
