@@ -9,8 +9,8 @@ BIN := $(CURDIR)/.venv/bin
 # Two test processes with two threads each would spin against each other.
 PYTEST := env OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 PYTEST_OPTIONS := -m pytest -q -n auto --dist worksteal
-CROSS_CHECKS := tests/layouts tests/solvers
-KERNEL_TESTS := tests/layouts tests/solvers/test_scaling.py tests/text tests/io tests/nltk tests/estimators/test_selection.py
+CROSS_CHECKS := tests/contract tests/layouts tests/solvers
+KERNEL_TESTS := tests/contract/test_protocols.py tests/layouts tests/solvers/test_scaling.py tests/text tests/io tests/nltk tests/estimators/test_selection.py
 PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged
 BENCHMARKS := classifiers everyday classic ranking selection nltk_classifier reading language_model text cluster leaks huge
 

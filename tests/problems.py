@@ -4,7 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast import reference
+from maxent_fast.arrays import run_starts
 from maxent_fast.features import ClassFeatures
+from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
@@ -35,6 +37,18 @@ def problem_pair(X, labels, row_weights, *, observed=False, intercept=True, n_th
         features = ClassFeatures(X.shape[1], n_labels, intercept)
     compiled = ClassProblem(Matrix.of(X, n_threads), labels, row_weights, features, n_threads)
     return compiled, reference.ClassProblem(X, labels, row_weights, features)
+
+
+def random_sets(form, sizes, n_columns=11, n_threads=1, has_offsets=True):
+    """The compiled problem and the reference's. The first column is in every row of a set, like a shared feature."""
+    random, starts = np.random.default_rng(2), run_starts(sizes)
+    X = sparse.csr_array(random_data(form, starts[-1], n_columns)[0]).toarray()
+    X[:, 0] = 1 if form == "binary" else random.integers(1, 3, len(X))
+    matrix = Matrix.viewing(X) if form == "dense" else Matrix.of(sparse.csr_array(X))
+    counts = random.poisson(0.5, len(X)) * random.uniform(0.5, 2, len(X))
+    offsets = random.normal(size=len(X)) if has_offsets else None
+    compiled = CandidateProblem(matrix, starts, counts, offsets, n_threads)
+    return compiled, reference.CandidateProblem(X, starts, counts, offsets)
 
 
 def penalty_for(problem, prior, n_threads=1):

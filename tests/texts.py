@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 from scipy import sparse
 
+from maxent_fast.estimators.corpus import read_corpus
 from maxent_fast.reference.candidates import CandidateProblem
 
 
@@ -18,6 +19,13 @@ def random_sentences(n_sentences, n_words, seed=0, n_topics=1):
             words[place + 1] = (7 * words[place] + 1) % n_words
         sentences.append([f"w{word}" for word in words])
     return sentences
+
+
+def random_tokens(n_sentences, n_words, n_topics=0, seed=0):
+    """Such sentences as numbers, of which two are the markers, and each sentence's topic or None."""
+    corpus = read_corpus(random_sentences(n_sentences, n_words - 2, seed, n_topics or 1))
+    tokens = corpus.tokens({f"w{number}": number + 2 for number in range(n_words - 2)} | {"</s>": 0, "<unk>": 1})
+    return tokens, np.arange(n_sentences) % n_topics if n_topics else None
 
 
 def spelled_grams(tree):

@@ -10,6 +10,7 @@ import numpy as np
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
+from maxent_fast.solvers.dual_point import level_plane
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import (
     coordinate_error,
@@ -20,7 +21,7 @@ from maxent_fast.solvers.local import (
     probability_tol,
 )
 from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, NewtonStep, solves_directly
-from maxent_fast.solvers.point import Point, level_plane
+from maxent_fast.solvers.point import Point
 from maxent_fast.solvers.separation import Separation
 
 # A lower bound may exceed the objective by this fraction through rounding. Any higher, it is void.

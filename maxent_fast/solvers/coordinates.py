@@ -11,8 +11,9 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.kernels import updates
 from maxent_fast.problem import HasCells
+from maxent_fast.solvers.dual_point import level_plane
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.point import Point, level_plane, search_line
+from maxent_fast.solvers.point import Point, search_line
 
 FEWEST_NEWCOMERS = 2000
 MOST_SWEEPS, MOST_PROJECTIONS, MOST_IDLE_STEPS = 300, 6, 6

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasIntercepts, Plane, Problem
+from maxent_fast.problem import Problem
 from maxent_fast.solvers.iterate import Iterate
 
 SUFFICIENT_DECREASE = 1e-4
@@ -62,14 +62,6 @@ class Point:
         """`decrement` is the solver's idea of gᵀH⁻¹g, for when the penalty gives no duality gap."""
         estimate = self.tangent_gap() if self.penalty.covers_all else decrement
         return Iterate(self.objective, max(estimate, 0.0), lambda: self.weights, is_exact=not self.rough)
-
-
-def level_plane(problem: Problem, penalty: Penalty, weights: Vector) -> Plane | None:
-    """A plane under the loss, close to it at these weights, with no slope along the unpenalised ones."""
-    if penalty.n_penalised < problem.n_weights:
-        return problem.level_plane(weights) if isinstance(problem, HasIntercepts) else None
-    slope = np.empty_like(weights)
-    return Plane(problem.evaluate(weights, slope) - float(slope @ weights), slope)
 
 
 def search_line(start: Point, direction: Vector, trial: Point, *, target: Vector | None = None) -> float:

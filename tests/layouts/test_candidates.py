@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from maxent_fast import reference
-from maxent_fast.arrays import run_starts
 from maxent_fast.layouts.candidates import CandidateProblem, Order, Rows
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
-from tests.problems import FORMS, assert_close, problem_pair, random_data, random_weights
+from tests.problems import FORMS, assert_close, problem_pair, random_data, random_sets, random_weights
 
 SIZES = {
     "small": np.tile([1, 2, 5, 3, 9], 200),
@@ -15,18 +13,6 @@ SIZES = {
     "one large": np.array([5003]),
     "mixed": np.array([3, 4, 2500, 1, 7, 2100, 2]),
 }
-
-
-def random_sets(form, sizes, n_columns=11, n_threads=1, has_offsets=True):
-    """The compiled problem and the reference's. The first column is in every row of a set, like a shared feature."""
-    random, starts = np.random.default_rng(2), run_starts(sizes)
-    X = sparse.csr_array(random_data(form, starts[-1], n_columns)[0]).toarray()
-    X[:, 0] = 1 if form == "binary" else random.integers(1, 3, len(X))
-    matrix = Matrix.viewing(X) if form == "dense" else Matrix.of(sparse.csr_array(X))
-    counts = random.poisson(0.5, len(X)) * random.uniform(0.5, 2, len(X))
-    offsets = random.normal(size=len(X)) if has_offsets else None
-    compiled = CandidateProblem(matrix, starts, counts, offsets, n_threads)
-    return compiled, reference.CandidateProblem(X, starts, counts, offsets)
 
 
 def assert_same_derivatives(problem, oracle, weights):

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from maxent_fast.estimators.corpus import read_corpus
 from maxent_fast.layouts.ngrams import Distribution, NgramProblem, Tree, count_ngrams, visits
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import minimise
-from tests.texts import as_candidate_sets, events, random_sentences, spelled_grams
+from tests.texts import as_candidate_sets, events, random_tokens, spelled_grams
 
 # The cut-off of each order, the number of topics, and the cut-off of (topic, word) pairs.
 CASES = [
@@ -37,9 +36,7 @@ def small_batches(monkeypatch):
 
 @functools.cache
 def tokens_of(n_sentences, n_topics=0, seed=0):
-    corpus = read_corpus(random_sentences(n_sentences, N_WORDS - 2, seed, n_topics or 1))
-    tokens = corpus.tokens({f"w{number}": number + 2 for number in range(N_WORDS - 2)} | {"</s>": 0, "<unk>": 1})
-    return tokens, np.arange(n_sentences) % n_topics if n_topics else None
+    return random_tokens(n_sentences, N_WORDS, n_topics, seed)
 
 
 def counted(case, n_sentences=120):
