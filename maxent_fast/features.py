@@ -92,3 +92,10 @@ class ClassFeatures:
             firsts = self.pair_starts[:-1][np.diff(self.pair_starts) == self.width]
             places = firsts[:, None] + np.arange(self.width)
             weights[places] -= penalty.best_shifts(weights[places])[:, None]
+
+    def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
+        """A predicate's gradient sums to zero over all labels. The label with the most curvature has most rounding."""
+        if self.width > 1:
+            starts = self.listed()[0]
+            places = starts[:-1][np.diff(starts) == self.width][:, None] + np.arange(self.width)
+            gradient[places[:, 0] + curvatures[places].argmax(axis=1)] -= gradient[places].sum(axis=1)

@@ -46,6 +46,9 @@ class HasFlatDirections(Problem, Protocol):
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         """Lower the penalty, in place, by moves that change no probability."""
 
+    def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
+        """Make the loss's gradient exactly zero along those moves, in place, by changing its least certain entries."""
+
 
 class Hessian(Protocol):
     """The loss's Hessian at some weights."""

@@ -26,3 +26,6 @@ class ClassProblem(CandidateProblem):
 
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         self.features.centre(weights, penalty)
+
+    def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
+        self.features.remove_rounding(gradient, curvatures)

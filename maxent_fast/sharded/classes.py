@@ -70,6 +70,9 @@ class ShardedClassProblem(ShardedProblem):
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         self.features.centre(weights, penalty)
 
+    def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
+        self.features.remove_rounding(gradient, curvatures)
+
 
 def _moments(shard: ClassShard, weights: Vector, rough: bool) -> tuple[Any, ...]:
     return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).moments

@@ -161,7 +161,7 @@ class _Run:
             problem.centre(weights, penalty)
         objective = self.certificate.check(iterate, weights, tries_tangent=False)
         # Where columns nearly cancel, the steps are noise by now.
-        if self.certificate.relative_gap(objective) <= self._tol and iterate.step and iterate.step.local_error() < 1e-3:
+        if self.certificate.relative_gap(objective) <= self._tol and iterate.step and iterate.step.score_range < 2e-3:
             self._settle(weights, objective)
 
     def _note(self, iterate: Iterate, count: int, solver: str) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasCells, HasHessian
+from maxent_fast.problem import HasCells, HasFlatDirections, HasHessian
 from maxent_fast.solvers.coordinates import working_set_steps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import error_from_gap, has_even_rows, probability_tol
@@ -38,6 +38,8 @@ LEAST_REUSED_WORK, MOST_SECANT_STEPS = 2e7, 8
 MAX_CERTIFYING_RANGE = 0.5
 # A step whose conjugate gradients ran out at a backward error up to this gives an estimate, though no proof.
 MAX_ESTIMATED_ERROR = 1e-10
+# Columns are dependent if a change of their weights moves no log-odds by more than this fraction of its largest term.
+MAX_NULL_RANGE = 3e-10
 # Rounding hides from the line search a gain below this fraction of the objective, where large scores cancel.
 HIDDEN_GAIN = 1e-10
 # With uneven row weights the objective does not show that a light group has overshot. So no weight's own step may
@@ -91,6 +93,11 @@ class NewtonStep:
         self.direction, self.target, self.decrement, self._residual, self._error, self.is_accurate = model.step(
             accuracy
         )
+        if units is not None and model.null_direction is not None and self._error > 3 * ROUNDING:
+            # The residual is excused only along a direction that no row feels, however light.
+            size = np.abs(model.null_direction * units).max()
+            if problem.score_range(model.null_direction / size) > MAX_NULL_RANGE:
+                self._error, self.is_accurate = np.inf, False
         self.is_exact, self.is_proof = self._error <= ROUNDING, self._error <= MAX_PROVEN_ERROR
 
     @cached_property
@@ -119,7 +126,8 @@ class NewtonStep:
             return np.inf
         if self._units is None:
             return from_step
-        if self.slack > self.model.point.penalty.value(self.target) / 2:
+        penalty = self.model.point.penalty
+        if not penalty.is_smooth and self.slack > penalty.value(self.target) / 2:
             # Rounding drowns the prior's pull along some flat direction, and a light row may depend on where it ends.
             from_step = max(from_step, error_from_gap(self.slack, self._problem.row_weight_range[0]))
         # What is rounding beside the whole objective may still be much to a light row with a column of its own.
@@ -176,6 +184,15 @@ class _Newton:
             if not (length := self._advance(point, step, trial)):
                 return
             point, trial = trial, point
+            if (
+                self._is_careful
+                and penalty.is_uniform
+                and not penalty.is_smooth
+                and isinstance(problem, HasFlatDirections)
+            ):
+                # A weak L1 term pulls too gently along these for a step to follow.
+                problem.centre(point.weights, penalty)
+                point.evaluate(rough=False)
             if self._products_left <= 0:
                 yield replace(point.iterate(0), local_error=partial(self._coordinate_error, point))
                 return

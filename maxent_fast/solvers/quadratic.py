@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.problem import HasHessian, Hessian
+from maxent_fast.problem import HasFlatDirections, HasHessian, Hessian
 from maxent_fast.solvers.linear import (
     Approximation,
     Operator,
@@ -79,9 +79,14 @@ class QuadraticModel:
         self.point, self.matrix, self._hessian = point, matrix, hessian
         self.ridge = point.penalty.per_weight(point.penalty.l2, len(point.weights))
         self.diagonal = self.ridge + np.maximum(self.hessian.diagonal() if matrix is None else matrix.diagonal(), 0)
-        self.is_damped = self._has_met_null = False
+        self.is_damped = False
+        self.null_direction: Vector | None = None
         self._added = self.ridge
         if max_changes is not None:
+            if isinstance(point.problem, HasFlatDirections):
+                # No step could balance it, and it would pass for the pull of a weak prior.
+                point.problem.remove_rounding(point.gradient, self.diagonal)
+                point.set_loss(point.loss)
             damping = np.maximum(np.abs(point.slope) / max_changes - self.diagonal, 0)
             self.is_damped, self._added, self.diagonal = (
                 bool(damping.any()),
@@ -129,10 +134,10 @@ class QuadraticModel:
         else:
             direction, target, residual, is_solved = self._active_set_step(accuracy)
         residual = np.where(self.diagonal > 0, residual, point.slope)
-        error, is_rough = self.backward_error(residual), accuracy is not None and accuracy.relative > 0
+        error, is_rough = self.backward_error(residual), accuracy is None or accuracy.relative > 0
         if self.is_damped or (is_rough and error > ROUNDING):
             error, is_solved = np.inf, False
-        elif is_solved and self._has_met_null and error <= MAX_NULL_ERROR:
+        elif is_solved and self.null_direction is not None and error <= MAX_NULL_ERROR:
             error = min(error, MAX_PROVEN_ERROR)
         is_accurate = is_solved or error <= MAX_PROVEN_ERROR
         return Step(direction, target, self.decrement(direction, target), residual, error, is_accurate)
@@ -249,7 +254,7 @@ class QuadraticModel:
         limit, has_met_obstacle = max(self._products_left(accuracy), 1), False
         for count, found in enumerate(iterates, 1):
             if found.is_null:
-                self._has_met_null = True
+                self.null_direction = found.solution - last.solution
                 is_useful = is_blocked is not None and is_blocked(found.solution)
                 if least_error > (MAX_PROVEN_ERROR if is_useful else MAX_NULL_ERROR):
                     # Only an obstacle makes it worth going along a null direction.

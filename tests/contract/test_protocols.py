@@ -92,6 +92,17 @@ def test_centring_keeps_the_loss_and_does_not_raise_the_penalty(layout, penalty_
     assert penalty.value(weights) <= before[1]
 
 
+def test_removing_rounding_restores_a_gradient(layout):
+    problem, _ = needs(protocols.HasFlatDirections, layout(1))
+    weights, gradient = random_weights(problem), np.empty(problem.n_weights)
+    problem.evaluate(weights, gradient)
+    spoilt, curvatures = gradient.copy(), np.zeros_like(gradient)
+    # An intercept, or with none a weight, which several labels have unless there are only two.
+    spoilt[-1], curvatures[-1] = spoilt[-1] + (problem.features.width > 1), 1
+    problem.remove_rounding(spoilt, curvatures)
+    assert_close(spoilt, gradient)
+
+
 def test_cells_give_the_hessian_among_their_features(case):
     problem, expected = needs(protocols.HasCells, case)
     weights, chosen = random_weights(problem), np.arange(problem.n_weights)[::-2].copy()

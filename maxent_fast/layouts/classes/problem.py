@@ -123,6 +123,9 @@ class ClassProblem:
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         self.features.centre(weights, penalty)
 
+    def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
+        self.features.remove_rounding(gradient, curvatures)
+
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return scaling.simultaneous_scaler(self, own_totals)
 
