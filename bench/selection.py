@@ -23,7 +23,7 @@ from bench.measure import timed
 from bench.tables import Row, markdown
 from bench.workloads import WORKLOADS, word_tuples
 from maxent_fast import MaxEntClassifier, MaxEntClassifierCV
-from maxent_fast.estimators.selection import GainSelector
+from maxent_fast.models.classifier.selection import GainSelector
 
 TARGET = 10
 SEARCH = {"Cs": 10, "cv": 5, "scoring": "neg_log_loss"}

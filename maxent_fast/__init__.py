@@ -7,39 +7,39 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from maxent_fast.config import show_config as show_config
-    from maxent_fast.estimators.classifier import MaxEntClassifier as MaxEntClassifier
-    from maxent_fast.estimators.cross_validation import MaxEntClassifierCV as MaxEntClassifierCV
-    from maxent_fast.estimators.distribution import InfeasibleError as InfeasibleError
-    from maxent_fast.estimators.distribution import maxent_distribution as maxent_distribution
-    from maxent_fast.estimators.explain import contributions as contributions
-    from maxent_fast.estimators.explain import strongest_features as strongest_features
-    from maxent_fast.estimators.feature_functions import candidate_rows as candidate_rows
-    from maxent_fast.estimators.language_model import MaxEntLanguageModel as MaxEntLanguageModel
-    from maxent_fast.estimators.ranker import MaxEntRanker as MaxEntRanker
-    from maxent_fast.estimators.selection import GainSelector as GainSelector
-    from maxent_fast.estimators.weighting import balance as balance
-    from maxent_fast.estimators.weighting import rake as rake
-    from maxent_fast.io.loading import load as load
+    from maxent_fast.explain import contributions as contributions
+    from maxent_fast.explain import strongest_features as strongest_features
+    from maxent_fast.loading import load as load
+    from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV as MaxEntClassifierCV
+    from maxent_fast.models.classifier.estimator import MaxEntClassifier as MaxEntClassifier
+    from maxent_fast.models.classifier.selection import GainSelector as GainSelector
+    from maxent_fast.models.distribution.distribution import InfeasibleError as InfeasibleError
+    from maxent_fast.models.distribution.distribution import maxent_distribution as maxent_distribution
+    from maxent_fast.models.distribution.weighting import balance as balance
+    from maxent_fast.models.distribution.weighting import rake as rake
+    from maxent_fast.models.language.estimator import MaxEntLanguageModel as MaxEntLanguageModel
+    from maxent_fast.models.ranker.estimator import MaxEntRanker as MaxEntRanker
+    from maxent_fast.models.ranker.feature_functions import candidate_rows as candidate_rows
     from maxent_fast.text.parser import MaxEntParser as MaxEntParser
     from maxent_fast.text.tagger import MaxEntTagger as MaxEntTagger
 
 # Each name is imported when first used, so that the command line starts at once.
 _HOMES = {
-    "MaxEntClassifier": "estimators.classifier",
-    "MaxEntClassifierCV": "estimators.cross_validation",
-    "GainSelector": "estimators.selection",
-    "strongest_features": "estimators.explain",
-    "contributions": "estimators.explain",
-    "MaxEntRanker": "estimators.ranker",
-    "candidate_rows": "estimators.feature_functions",
-    "maxent_distribution": "estimators.distribution",
-    "InfeasibleError": "estimators.distribution",
-    "rake": "estimators.weighting",
-    "balance": "estimators.weighting",
-    "MaxEntLanguageModel": "estimators.language_model",
+    "MaxEntClassifier": "models.classifier.estimator",
+    "MaxEntClassifierCV": "models.classifier.cross_validation",
+    "GainSelector": "models.classifier.selection",
+    "strongest_features": "explain",
+    "contributions": "explain",
+    "MaxEntRanker": "models.ranker.estimator",
+    "candidate_rows": "models.ranker.feature_functions",
+    "maxent_distribution": "models.distribution.distribution",
+    "InfeasibleError": "models.distribution.distribution",
+    "rake": "models.distribution.weighting",
+    "balance": "models.distribution.weighting",
+    "MaxEntLanguageModel": "models.language.estimator",
     "MaxEntTagger": "text.tagger",
     "MaxEntParser": "text.parser",
-    "load": "io.loading",
+    "load": "loading",
     "show_config": "config",
 }
 __all__ = list(_HOMES)

@@ -4,7 +4,7 @@ import platform
 from importlib.metadata import version
 
 from maxent_fast import __version__, kernels
-from maxent_fast.estimators.threads import thread_count
+from maxent_fast.base.threads import thread_count
 
 
 def show_config() -> None:

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 
-from maxent_fast.estimators.classifier import MaxEntClassifier
+from maxent_fast.models.classifier.estimator import MaxEntClassifier
 
 # GIS and IIS need tens of thousands of iterations here, and the reference's SCGIS is slow.
 ITERATIONS = {"gis": 50, "iis": 50, "scgis": 10, "lbfgs": None, "auto": None}

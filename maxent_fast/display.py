@@ -28,3 +28,18 @@ def table_cell(name: Any) -> str:
 def without_controls(text: str) -> str:
     """With escapes for the characters that a terminal would obey, but for tabs and line feeds."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class Summary(str):
+    """Text that a console or notebook shows as it is, without quotes."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """The first column to the left, and the others to the right."""
+    first, *widths = (max(len(row[c]) for row in rows if c < len(row)) for c in range(len(rows[0])))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

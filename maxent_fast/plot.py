@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from maxent_fast.base.priors import feature_names
 from maxent_fast.display import printable
-from maxent_fast.estimators.cross_validation import MaxEntClassifierCV, checked_Cs
-from maxent_fast.estimators.explain import strongest_features, weights_by_label
-from maxent_fast.estimators.priors import feature_names
+from maxent_fast.explain import strongest_features, weights_by_label
 from maxent_fast.messages import check_count
+from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV, checked_Cs
 from maxent_fast.solvers import FitResult
 
 MOST_PANELS, PANELS_ACROSS, MOST_FEATURES, LONGEST_NAME = 60, 4, 50, 36

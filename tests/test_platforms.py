@@ -14,7 +14,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from maxent_fast import MaxEntClassifier, MaxEntLanguageModel, MaxEntParser, MaxEntRanker, MaxEntTagger, arrays
-from maxent_fast.estimators.threads import single_threaded_blas, thread_count
+from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.kernels import machine
 from tests.problems import random_data
 
@@ -114,8 +114,8 @@ def test_an_openmp_build_of_blas_takes_no_threads_from_the_kernels(monkeypatch):
         def limit(self, limits=None):
             return threadpool_limits(limits if self.paths else None, user_api="openmp")
 
-    monkeypatch.setattr("maxent_fast.estimators.threads.ThreadpoolController", Libraries)
-    monkeypatch.setattr("maxent_fast.estimators.threads._usable_cores", lambda: 64)
+    monkeypatch.setattr("maxent_fast.base.threads.ThreadpoolController", Libraries)
+    monkeypatch.setattr("maxent_fast.base.threads._usable_cores", lambda: 64)
     limiter, seen = type(single_threaded_blas)(), SimpleNamespace()
     has_entered, may_leave = threading.Event(), threading.Event()
 

@@ -6,7 +6,7 @@ import pytest
 from matplotlib import pyplot as plt
 
 from maxent_fast import MaxEntClassifier, MaxEntClassifierCV, MaxEntRanker, plot
-from maxent_fast.estimators.explain import strongest_features
+from maxent_fast.explain import strongest_features
 
 matplotlib.use("Agg")
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.priors import feature_names
 from maxent_fast.cli.options import reading_from
-from maxent_fast.estimators.priors import feature_names
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.formats import in_format, read
-from maxent_fast.io.loading import load
 from maxent_fast.io.reading import TABLE_FORMATS, Reading, format_by_name
 from maxent_fast.io.source import composed, display_name, error_at, quoted
 from maxent_fast.io.zhang_le import read_zhang_le_model
+from maxent_fast.loading import load
 
 # The probabilities of this many (row, label) pairs are held at a time.
 BATCH_ANSWERS = 1 << 20

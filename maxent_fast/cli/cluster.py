@@ -17,8 +17,8 @@ from distributed import Client, KilledWorker
 from distributed.system import MEMORY_LIMIT
 
 from maxent_fast.arrays import Array, run_starts
+from maxent_fast.base.threads import thread_count
 from maxent_fast.cli.fitting import check_class_labels, check_features, typed_labels
-from maxent_fast.estimators.threads import thread_count
 from maxent_fast.io.dataset import Dataset, shared_vocabulary
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading

@@ -6,6 +6,16 @@ from typing import Any
 
 from maxent_fast.io.reading import FORMATS, SECTIONS, VALUE_STYLES, ZERO_LABELS, Reading
 
+# By the tagger's and the parser's name for each setting. One that is not given keeps the model's default.
+TEXT_SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "C": (("-C", "--C"), {"type": float, "help": "the prior's variance"}),
+    "extra_templates": (("--template",), {"action": "append", "metavar": "T", "help": "add one; may be repeated"}),
+    "min_count": (("--min-count",), {"type": int, "metavar": "N", "help": "drop predicates that occur fewer times"}),
+    "solver": (("--solver",), {"help": "as for maxent-fast train"}),
+    "tol": (("--tol",), {"type": float, "help": "the relative distance from the optimum to reach"}),
+    "max_iter": (("--max-iter",), {"type": int, "metavar": "N", "help": "the most updates to make"}),
+}
+
 
 def add_text_options(group: Any) -> None:
     group.add_argument("--encoding", metavar="NAME", help="such as utf-16, cp1252 or gb18030 (default: utf-8)")

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from maxent_fast.cli.commands.text import SETTINGS
 from maxent_fast.cli.destinations import check_data_output, check_model_output
 from maxent_fast.cli.fitting import warn_of_letter_case
-from maxent_fast.cli.options import given
+from maxent_fast.cli.options import TEXT_SETTINGS, given
 from maxent_fast.cli.output import print_json, print_table
 from maxent_fast.cli.text_reading import TextReading
-from maxent_fast.io.loading import load_as
 from maxent_fast.io.source import display_name, error_at, quoted
+from maxent_fast.loading import load_as
 from maxent_fast.text.corpus import Corpus, write_parts
 from maxent_fast.text.evaluation import OUTSIDE, accuracy, attachment_scores, marks_span, span_scores
 from maxent_fast.text.parser import MaxEntParser
@@ -113,7 +112,7 @@ ACTIONS = {
 
 def _new(kind: Any, options: argparse.Namespace) -> Any:
     check_model_output(options)
-    model = kind(**given(options, *SETTINGS, "beam", "n_threads"), verbose=int(sys.stderr.isatty()))
+    model = kind(**given(options, *TEXT_SETTINGS, "beam", "n_threads"), verbose=int(sys.stderr.isatty()))
     model._check_settings()
     return model
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.estimators.classifier import MaxEntClassifier
 from maxent_fast.files import FilePath
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, quoted
 from maxent_fast.io.tokens import whole_number
+from maxent_fast.models.classifier.estimator import MaxEntClassifier
 
 HEADING = "#txt,maxent"
 

@@ -10,7 +10,7 @@ from nltk.classify import maxent
 from nltk.probability import DictionaryProbDist
 
 from maxent_fast.arrays import Vector
-from maxent_fast.estimators.threads import thread_count
+from maxent_fast.base.threads import thread_count
 from maxent_fast.kernels import featuresets
 from maxent_fast.nltk.pairs import Featureset, LabelledFeaturesets, Pairs, Tokens, in_tie_order, is_standard
 from maxent_fast.nltk.problems import custom_task, standard_task

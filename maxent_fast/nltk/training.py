@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Vector
-from maxent_fast.estimators.threads import single_threaded_blas
+from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.nltk.problems import Task
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import Record, Status, minimise

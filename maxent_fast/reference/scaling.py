@@ -6,7 +6,7 @@ where m_c has the sign of F_c, and a size that depends on the method.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,8 +14,17 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import round_up_totals
 
-if TYPE_CHECKING:
-    from maxent_fast.reference.candidates import CandidateProblem
+
+class Scaled(Protocol):
+    """What the scaler reads of `candidates.CandidateProblem`."""
+
+    F: Any
+    observed: Vector
+
+    def masses(self, weights: Vector) -> Vector: ...
+
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None) -> float: ...
+
 
 LARGEST_EXPONENT = 600
 # Where the root is at infinity, go far enough to shrink the expectation by exp(−30).
@@ -60,7 +69,7 @@ def _prior_table(penalty: Penalty, n_weights: int) -> Array:
 class _Block:
     """Features that move together. Entries with the same feature and m are added up first, which saves time."""
 
-    def __init__(self, problem: "CandidateProblem", features: Array, columns: Any, own_totals: bool) -> None:
+    def __init__(self, problem: Scaled, features: Array, columns: Any, own_totals: bool) -> None:
         self._problem, self._features, self._entries = problem, features, columns.tocoo()
         totals = abs(columns).sum(axis=1)
         sizes = round_up_totals(totals)[self._entries.row] if own_totals else totals.max(initial=0)
@@ -83,7 +92,7 @@ class Scaler:
     |m| is a candidate's feature total within the block: its own for IIS, or else the largest.
     """
 
-    def __init__(self, problem: "CandidateProblem", blocks: Sequence[Array], own_totals: bool = False) -> None:
+    def __init__(self, problem: Scaled, blocks: Sequence[Array], own_totals: bool = False) -> None:
         self.evaluate, columns = problem.evaluate, problem.F.tocsc()
         self._blocks = [_Block(problem, block, columns[:, block], own_totals) for block in blocks if len(block)]
 

@@ -14,7 +14,8 @@ from maxent_fast.layouts.classes.planes import PlaneSums, choose_anchor, levelle
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Plane
-from maxent_fast.sharded.problem import Shard, ShardedProblem
+from maxent_fast.sharded.problem import ShardedProblem
+from maxent_fast.sharded.shard import Shard
 from maxent_fast.sharded.shards import Shards
 
 

@@ -11,32 +11,11 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.diagonal import diagonal_preconditioner
 from maxent_fast.problem import Scaler
 from maxent_fast.sharded.scaling import ShardedScaler
+from maxent_fast.sharded.shard import Shard
 from maxent_fast.sharded.shards import Shards
-from maxent_fast.sharded.stored import Stored
 
 # Storing, sending and adding one number of a partial sum takes as long as this many multiplications.
 MERGE_WORK = 50
-
-
-@dataclass(eq=False)
-class Shard(Stored):
-    """Checked arrays and nothing else. Each task wraps them in a problem of its own, whose buffers end with it.
-
-    So a shard takes the memory that Dask was told of, and tasks on one shard may run at the same time.
-    """
-
-    def problem(self) -> Any:
-        """A `HasHessian` and `HasTotals` on these arrays."""
-        raise NotImplementedError
-
-    def evenly_weighted(self) -> "Shard":
-        """As `HasHessian.evenly_weighted`."""
-        raise NotImplementedError
-
-    @property
-    def gains_from_rough(self) -> bool:
-        """Whether single precision needs no copy of the values, which would cost more than it saves in one pass."""
-        raise NotImplementedError
 
 
 class ShardedProblem:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +10,8 @@ from scipy import sparse
 from maxent_fast.arrays import Vector
 from maxent_fast.layouts.buckets import Buckets, BucketScaler
 from maxent_fast.penalty import Penalty
+from maxent_fast.sharded.shard import Shard
 from maxent_fast.sharded.shards import Shards
-
-if TYPE_CHECKING:
-    from maxent_fast.sharded.problem import Shard
 
 # A shard's entries sorted into buckets, with its table of probabilities, take about this many times its memory.
 BUCKET_SIZE = 3
@@ -41,7 +39,7 @@ class ShardedScaler:
 class _Bucketed:
     """A shard with its buckets, which it sorts again after a move or a spill."""
 
-    shard: "Shard"
+    shard: Shard
     own_totals: bool
 
     @cached_property
@@ -59,7 +57,7 @@ def _totals(bucketed: _Bucketed) -> Vector:
     return np.unique(bucketed.scaler.buckets.totals)
 
 
-def _observed(shard: "Shard") -> Any:
+def _observed(shard: Shard) -> Any:
     return shard.problem().observed
 
 

@@ -11,11 +11,11 @@ from maxent_fast.arrays import Vector, machine_memory
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasCells, HasHessian, HasOwnSteps, HasRowSweep, Problem
 from maxent_fast.solvers.alternating import alternating
-from maxent_fast.solvers.dual import dual
+from maxent_fast.solvers.dual.ascent import dual
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs import lbfgs
-from maxent_fast.solvers.newton import newton, reuses_hessians, solves_directly
-from maxent_fast.solvers.quadratic import direct_work
+from maxent_fast.solvers.newton.driver import newton, reuses_hessians, solves_directly
+from maxent_fast.solvers.newton.quadratic import direct_work
 
 # Dual ascent takes the time of about a hundred passes. Newton's method needs about ten Hessians, or three where it can
 # use each for several steps.

@@ -20,7 +20,8 @@ from maxent_fast.solvers.local import (
     lightest_row,
     probability_tol,
 )
-from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, NewtonStep, solves_directly
+from maxent_fast.solvers.newton.driver import solves_directly
+from maxent_fast.solvers.newton.step import MAX_CERTIFYING_RANGE, NewtonStep, step_of
 from maxent_fast.solvers.point import Point
 from maxent_fast.solvers.separation import Separation
 
@@ -54,7 +55,7 @@ class Certificate:
 
     def check(self, iterate: Iterate, weights: Vector, *, tries_tangent: bool) -> float:
         """Take in what this iterate shows, and return its objective. `tries_tangent` spends two passes more."""
-        problem, penalty, step = self._problem, self._penalty, iterate.step
+        problem, penalty, step = self._problem, self._penalty, step_of(iterate)
         objective = iterate.objective if iterate.is_exact else problem.evaluate(weights) + penalty.value(weights)
         if iterate.floor is not None:
             (self._proven if step is None or step.is_proof else self._estimated).append(iterate.floor())
@@ -68,7 +69,7 @@ class Certificate:
         """For an iterate that has little left to gain, and yet proves nothing."""
         if self._penalty.covers_all or not isinstance(self._problem, HasHessian):
             return
-        step = iterate.step
+        step = step_of(iterate)
         if step is None or step.score_range >= MAX_CERTIFYING_RANGE:
             self.is_separated = self._separation.is_shown_by(weights) or bool(
                 step is not None and self._separation.exists
@@ -92,8 +93,9 @@ class Certificate:
                 error = error if error <= probability_tol(self._tol) else np.inf
             else:
                 error = np.inf
-        if error <= probability_tol(self._tol) and iterate.step is not None:
-            self._look_behind(iterate.step, weights)
+        step = step_of(iterate)
+        if error <= probability_tol(self._tol) and step is not None:
+            self._look_behind(step, weights)
         return error
 
     def _look_behind(self, step: NewtonStep, weights: Vector) -> None:

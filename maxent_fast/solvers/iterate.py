@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-
-if TYPE_CHECKING:
-    from maxent_fast.solvers.newton import NewtonStep
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,6 @@ class Iterate:
     """About the most that a row's probabilities differ from the optimum's, if the solver can tell."""
     is_exact: bool = False
     """Whether `objective` was computed in double precision."""
-    step: "NewtonStep | None" = None
-    """The Newton step behind `floor` and `local_error`, if they come from one."""
     solver: str = ""
     """Set by a solver that hands the work to others."""
 

@@ -17,8 +17,9 @@ from maxent_fast.problem import HasFlatDirections, HasHessian, Problem
 from maxent_fast.solvers.certificate import Certificate
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import probability_tol
-from maxent_fast.solvers.newton import finishing_newton, newton
-from maxent_fast.solvers.quadratic import direct_work
+from maxent_fast.solvers.newton.driver import finishing_newton, newton
+from maxent_fast.solvers.newton.quadratic import direct_work
+from maxent_fast.solvers.newton.step import step_of
 from maxent_fast.solvers.registry import Entry, find_solver
 from maxent_fast.solvers.result import FitResult, Record, Status
 
@@ -101,7 +102,7 @@ class _Run:
                 goal = tol
             estimate, status, hands_over = self.history[-1].bound, None, False
             is_promising = tol > 0 and (estimate <= tol or certificate.is_negligible(iterate.objective))
-            is_due = is_promising and (estimate < goal or count >= retry_at or iterate.step is not None)
+            is_due = is_promising and (estimate < goal or count >= retry_at or step_of(iterate) is not None)
             is_due |= tol > 0 and count >= retry_at and certificate.relative_gap(iterate.objective) <= tol
             is_due |= tol > 0 and self._max_iter is None and count in SEPARATION_CHECKS and not self._penalty.covers_all
             if count == limit:
@@ -115,9 +116,11 @@ class _Run:
                 if self.history[-1].bound <= tol:
                     patience, retry_at = min(patience, 1.5 * count + 3), count + 1 + count // 16
                     is_far = self._local_error > MAX_LOCAL_SHORTFALL * probability_tol(tol)
-                    hands_over = not status and iterate.step is None and (is_far or count >= patience)
+                    hands_over = not status and step_of(iterate) is None and (is_far or count >= patience)
                 else:
-                    hands_over = not (self._penalty.covers_all or self._entry.is_textbook or iterate.step is not None)
+                    hands_over = not (
+                        self._penalty.covers_all or self._entry.is_textbook or step_of(iterate) is not None
+                    )
             self._report()
             if hands_over and can_finish:
                 return None
@@ -160,8 +163,9 @@ class _Run:
         if isinstance(problem, HasFlatDirections):
             problem.centre(weights, penalty)
         objective = self.certificate.check(iterate, weights, tries_tangent=False)
+        step = step_of(iterate)
         # Where columns nearly cancel, the steps are noise by now.
-        if self.certificate.relative_gap(objective) <= self._tol and iterate.step and iterate.step.score_range < 2e-3:
+        if self.certificate.relative_gap(objective) <= self._tol and step and step.score_range < 2e-3:
             self._settle(weights, objective)
 
     def _note(self, iterate: Iterate, count: int, solver: str) -> bool:
@@ -199,7 +203,7 @@ class _Run:
         """At the limit on iterations, where the weights must stay as they are."""
         status = self._judge(iterate, tries_tangent=True, is_promising=False)
         problem = self._problem
-        if not status and is_promising and iterate.step is None and isinstance(problem, HasHessian):
+        if not status and is_promising and step_of(iterate) is None and isinstance(problem, HasHessian):
             checked = next(finishing_newton(problem, self._penalty, self.weights().copy(), self._tol))
             status = self._judge(replace(checked, weights=self.weights), is_promising=False)
         is_final = status is Status.CONVERGED or (status is not None and self._max_iter is None)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasColumnSweep, HasHessian, HasRowSweep, HasTotals, Problem
 from maxent_fast.solvers.auto import auto
-from maxent_fast.solvers.dual import dual
+from maxent_fast.solvers.dual.ascent import dual
 from maxent_fast.solvers.iterate import Solver
 from maxent_fast.solvers.lbfgs import lbfgs
-from maxent_fast.solvers.newton import newton
+from maxent_fast.solvers.newton.driver import newton
 from maxent_fast.solvers.scaling import gis, iis, scgis
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian
-from maxent_fast.solvers.linear import conjugate_gradients, pivoted_preconditioner
-from maxent_fast.solvers.newton import MAX_CERTIFYING_RANGE, finishing_newton
-from maxent_fast.solvers.quadratic import QuadraticModel
+from maxent_fast.solvers.newton.driver import finishing_newton
+from maxent_fast.solvers.newton.linear import conjugate_gradients, pivoted_preconditioner
+from maxent_fast.solvers.newton.quadratic import QuadraticModel
+from maxent_fast.solvers.newton.step import MAX_CERTIFYING_RANGE, step_of
 
 # A direction separates if all that it costs the observed outcomes is below this fraction of its largest gain.
 MAX_VIOLATION = 1e-8
@@ -64,7 +65,7 @@ class Separation:
         """
         start = np.zeros(self._problem.n_weights)
         for iterate in islice(finishing_newton(self._even, self._cone, start, 1e-3), MAX_STEPS):
-            step = iterate.step
+            step = step_of(iterate)
             assert step is not None
             if step.lower_bound() > -np.inf:
                 return False

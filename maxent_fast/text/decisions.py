@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from maxent_fast.arrays import Array, aligned_zeros, require_memory
-from maxent_fast.estimators.classifier import BYTES_PER_WEIGHT
-from maxent_fast.estimators.fitting import solve
-from maxent_fast.estimators.threads import thread_count
+from maxent_fast.base.fitting import BYTES_PER_WEIGHT, solve
+from maxent_fast.base.threads import thread_count
 from maxent_fast.features import ClassFeatures
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.layouts.classes import ClassProblem

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, require_memory
-from maxent_fast.estimators.fitting import check_settings
-from maxent_fast.estimators.threads import thread_count
+from maxent_fast.base.settings import check_settings
+from maxent_fast.base.threads import thread_count
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.messages import check_count
 from maxent_fast.storage import Saveable, State

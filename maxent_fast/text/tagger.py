@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from maxent_fast.arrays import Array
-from maxent_fast.estimators.fitting import report, unchanged_on_error
-from maxent_fast.estimators.threads import thread_count
+from maxent_fast.base.fitting import report, unchanged_on_error
+from maxent_fast.base.threads import thread_count
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.kernels.text_32 import Decision
 from maxent_fast.messages import check_count

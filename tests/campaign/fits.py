@@ -13,7 +13,7 @@ from tests.campaign.oracle import Model
 
 def large_solvers():
     """Treat every problem as too large for a factorised Hessian."""
-    return mock.patch("maxent_fast.solvers.quadratic.MAX_DIRECT_WEIGHTS", 0)
+    return mock.patch("maxent_fast.solvers.newton.quadratic.MAX_DIRECT_WEIGHTS", 0)
 
 
 def draw_columns(random, n_rows):

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from maxent_fast import MaxEntLanguageModel, load
 from maxent_fast.cli.main import main
-from maxent_fast.estimators.explain import strongest_features
+from maxent_fast.explain import strongest_features
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.zhang_le import read_zhang_le_model

@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import make_classification
 
 from maxent_fast import MaxEntClassifier
-from maxent_fast.estimators import checkpoints
+from maxent_fast.base import checkpoints
 
 psutil = pytest.importorskip("psutil")
 
@@ -22,7 +22,7 @@ import sys
 import dask.array as da, numpy as np, psutil
 from distributed import Client
 from maxent_fast import MaxEntClassifier
-from maxent_fast.estimators import checkpoints
+from maxent_fast.base import checkpoints
 
 def write_then_die(path, kind, state, write=checkpoints.write_state):
     write(path, kind, state)

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from maxent_fast import MaxEntRanker, load
 
 dask = pytest.importorskip("dask")
-sharded_groups = pytest.importorskip("maxent_fast.estimators.sharded_groups")
+sharded_groups = pytest.importorskip("maxent_fast.sharded.groups")
 pytestmark = pytest.mark.usefixtures("client")
 
 # Sets have 4 rows, so these cut several. One set lies in four blocks, of which one is empty.

@@ -10,14 +10,15 @@ from sklearn.linear_model import LogisticRegression
 
 from maxent_fast import MaxEntClassifier
 from maxent_fast.penalty import Penalty
-from maxent_fast.solvers import SOLVERS, Status, loop, minimise, newton
+from maxent_fast.solvers import SOLVERS, Status, loop, minimise
+from maxent_fast.solvers.newton import driver as newton
 from tests.problems import FORMS, PRIORS, penalty_for, problem_pair, random_data
 
 
 @pytest.fixture
 def large(monkeypatch):
     """Treat a small problem as one too large for exact Newton steps, so that nothing tidies up after the solver."""
-    monkeypatch.setattr("maxent_fast.solvers.quadratic.MAX_DIRECT_WEIGHTS", 0)
+    monkeypatch.setattr("maxent_fast.solvers.newton.quadratic.MAX_DIRECT_WEIGHTS", 0)
 
 
 def _objective(model, X, y, row_weights, C, l1_ratio):

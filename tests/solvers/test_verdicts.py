@@ -7,9 +7,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast import MaxEntClassifier, MaxEntRanker
 from maxent_fast.penalty import Penalty
-from maxent_fast.solvers import SOLVERS, minimise, quadratic
+from maxent_fast.solvers import SOLVERS, minimise
 from maxent_fast.solvers.certificate import Certificate
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.newton import quadratic
 from tests.campaign.fits import large_solvers
 from tests.problems import problem_pair, random_data
 
@@ -90,7 +91,7 @@ def test_a_step_that_is_cut_short_proves_nothing(monkeypatch):
 
 def test_a_step_that_is_nearly_exact_gives_an_estimate(monkeypatch):
     problem, _ = problem_pair(*random_data("dense", 400, 20, 3))
-    monkeypatch.setattr("maxent_fast.solvers.newton.MAX_PROVEN_ERROR", 0)
+    monkeypatch.setattr("maxent_fast.solvers.newton.step.MAX_PROVEN_ERROR", 0)
     with large_solvers():
         result = minimise(problem, Penalty(problem.features.n_pairs))[1]
     assert (result.status, result.is_estimate) == ("converged", True)

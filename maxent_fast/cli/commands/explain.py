@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> None:
 def _show_model(options: argparse.Namespace) -> None:
     from maxent_fast.cli.applying import open_model
     from maxent_fast.cli.output import print_json, print_table
-    from maxent_fast.estimators.explain import strongest_features
+    from maxent_fast.explain import strongest_features
 
     strongest = strongest_features(open_model(options), options.top)
     if options.json:
@@ -43,7 +43,7 @@ def _show_prediction(options: argparse.Namespace) -> None:
 
     from maxent_fast.cli.applying import is_ranker, open_task
     from maxent_fast.cli.output import print_json
-    from maxent_fast.estimators.explain import contributions
+    from maxent_fast.explain import contributions
 
     task, number = open_task(options, labelled=False), 1 if options.row is None else options.row
     sets = task.candidate_sets() if is_ranker(task.model) else None

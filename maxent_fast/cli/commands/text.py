@@ -4,18 +4,9 @@ import argparse
 import functools
 from typing import Any
 
-from maxent_fast.cli.options import add_json_option, add_output_options
+from maxent_fast.cli.options import TEXT_SETTINGS, add_json_option, add_output_options
 
 FORMATS = ("conllu", "columns", "tagged", "plain")
-# By the models' name for each setting. One that is not given keeps the model's default.
-SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
-    "C": (("-C", "--C"), {"type": float, "help": "the prior's variance"}),
-    "extra_templates": (("--template",), {"action": "append", "metavar": "T", "help": "add one; may be repeated"}),
-    "min_count": (("--min-count",), {"type": int, "metavar": "N", "help": "drop predicates that occur fewer times"}),
-    "solver": (("--solver",), {"help": "as for maxent-fast train"}),
-    "tol": (("--tol",), {"type": float, "help": "the relative distance from the optimum to reach"}),
-    "max_iter": (("--max-iter",), {"type": int, "metavar": "N", "help": "the most updates to make"}),
-}
 KINDS = {
     "tagger": ("tag words: parts of speech, chunks or names", "tags"),
     "parser": ("give tagged words their heads and relations", "heads and relations"),
@@ -31,7 +22,7 @@ def add_commands(commands: Any) -> None:
         train.add_argument("data", nargs="+", metavar="DATA", help="files of one format, or - for stdin")
         add_output_options(train, required=True, metavar="MODEL", help="where to save the model")
         add_json_option(train)
-        for name, (flags, details) in SETTINGS.items():
+        for name, (flags, details) in TEXT_SETTINGS.items():
             train.add_argument(*flags, dest=name, **details)
 
         predict = _add_action(actions, kind, "predict", f"write a file back with the predicted {answers}")

@@ -84,7 +84,7 @@ def _way_of_fitting(options: argparse.Namespace) -> Fit:
 
 
 def _new_model(options: argparse.Namespace, reading: Reading) -> Any:
-    from maxent_fast.estimators.fitting import check_settings
+    from maxent_fast.base.settings import check_settings
 
     kind = "MaxEntRanker" if reading.gives_candidates else "MaxEntClassifier"
     estimator = getattr(maxent_fast, kind)

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.layouts.candidates.loss import CandidateLoss
 from maxent_fast.layouts.diagonal import diagonal_preconditioner
-
-if TYPE_CHECKING:
-    from maxent_fast.layouts.candidates.problem import CandidateProblem
 
 
 class CandidateHessian:
-    def __init__(self, problem: "CandidateProblem", weights: Vector) -> None:
+    def __init__(self, problem: CandidateLoss, weights: Vector) -> None:
         self._problem, self._weights = problem, weights.copy()
 
     @cached_property

@@ -1,155 +1,25 @@
 """The loss over candidate sets, with the extras that a solver can ask for."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from maxent_fast.arrays import Array, Vector, run_starts, weight_range
+from maxent_fast.arrays import Vector, run_starts, weight_range
 from maxent_fast.layouts.candidates import scaling
 from maxent_fast.layouts.candidates.hessian import CandidateHessian
-from maxent_fast.layouts.candidates.rows import Order, Rows
+from maxent_fast.layouts.candidates.loss import CandidateLoss
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.problem import Scaler
 
-# A set is shared among the threads if it has more than this many rows, and more than this share of all rows.
-LARGE_SET_ROWS, LARGE_SET_SHARE = 2048, 1 / 128
-# A bound on a step's reach that is below this decides every question that the exact reach would.
-NEGLIGIBLE_REACH = 1e-3
+# A bound on a step's score range that is below this decides every question that the exact range would.
+NEGLIGIBLE_RANGE = 1e-3
 
 
-class Sums(NamedTuple):
-    weights: Vector
-    order: Order
-    loss: float
-    gradient: Vector
-    curvature: Array
-
-
-class LargeSet(NamedTuple):
-    """About its observed mean, a set's loss is total · log Z − Σ count · offset."""
-
-    span: slice
-    offsets: Vector | None
-    total: float
-    observed_mean: Vector
-    observed_offset: float
-
-
-class CandidateProblem:
-    """Set i has the rows `starts[i]` to `starts[i + 1]`. The loss is −Σ counts · log p, with p ∝ exp(offset + row · w).
-
-    After a solver has asked for the Hessian's matrix, the next gradient brings the next one along in the same pass.
-    """
-
-    description = "candidate sets"
-
-    def __init__(
-        self, matrix: Matrix, starts: Array, counts: Vector, offsets: Vector | None = None, n_threads: int = 1
-    ) -> None:
-        self.matrix, (n_rows, self.n_weights) = matrix, matrix.shape
-        self.starts = np.ascontiguousarray(starts, np.int64)
-        self.sizes = np.diff(self.starts)
-        if not len(starts) or starts[0] != 0 or starts[-1] != n_rows or self.sizes.min(initial=1) < 1:
-            raise ValueError("The sets must cover the rows in order, and none may be empty.")
-        if counts.shape != (n_rows,) or (offsets is not None and offsets.shape != (n_rows,)):
-            raise ValueError("The matrix, counts and offsets disagree in size.")
-        self.counts = np.ascontiguousarray(counts, np.float64)
-        self.offsets = None if offsets is None else np.ascontiguousarray(offsets, np.float64)
-        self.rows = Rows(matrix, n_threads).without_shared(self.starts)
-        self.expects_newton = False
-        # The latest pass at zero, which the solvers' checks come back to, and the latest elsewhere.
-        self._latest: dict[bool, Sums] = {}
-
-        is_large = self.sizes > max(LARGE_SET_ROWS, LARGE_SET_SHARE * n_rows)
-        small_sizes = np.where(is_large, 0, self.sizes)
-        self._small_sets = self.rows.kernel.SmallSets(
-            self.rows.compiled,
-            self.starts,
-            run_starts(small_sizes) if is_large.any() else self.starts,
-            self.counts,
-            self.offsets,
-            small_sizes.max(initial=0),
-        )
-        spans = [slice(*self.starts[s : s + 2]) for s in np.flatnonzero(is_large)]
-        self._large_sets = [self._large_set(span) for span in spans if self.counts[span].any()]
-
-    def _large_set(self, span: slice) -> LargeSet:
-        counts, offsets = self.counts[span], None if self.offsets is None else self.offsets[span]
-        zeros = np.zeros(self.n_weights)
-        # Measured from one of the rows, the mean of a constant column comes out exactly.
-        origin = self.rows.matrix.to_scipy()[span.start] if self.rows.is_dense else zeros
-        with np.errstate(divide="ignore"):
-            mean = origin + self.rows.moments(zeros, origin, np.log(counts), Order.GRADIENT, span).mean
-        return LargeSet(span, offsets, counts.sum(), mean, 0.0 if offsets is None else float(counts @ offsets))
-
-    def sums(self, weights: Vector, order: Order) -> Sums:
-        """One pass, or none if the last one has the answer. The caller must not change the arrays."""
-        last = self._latest.get(bool(weights.any()))
-        if last is not None and last.order >= order and np.array_equal(last.weights, weights):
-            return last
-        weights = self.rows.checked(weights)
-        gradient, curvature = self.rows.new_sums(order)
-        loss = self._small_sets.add_up(weights, order, gradient, curvature.reshape(-1))
-        for large in self._large_sets:
-            moments = self.rows.moments(weights, large.observed_mean, large.offsets, order, large.span)
-            loss += large.total * moments.log_normaliser - large.observed_offset
-            gradient += large.total * moments.mean
-            curvature += large.total * moments.covariance
-        sums = self._latest[bool(weights.any())] = Sums(weights.copy(), order, float(loss), gradient, curvature)
-        return sums
-
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
-        if gradient_out is None:
-            return self.sums(weights, Order.LOSS).loss if weights.any() else self.loss_at_zero
-        sums = self.sums(weights, Order.MATRIX if self.expects_newton else Order.GRADIENT)
-        gradient_out[:], self.expects_newton = sums.gradient, False
-        return sums.loss
-
-    @cached_property
-    def loss_at_zero(self) -> float:
-        if self.offsets is None:
-            return float(self.set_totals @ np.log(self.sizes))
-        return self.sums(np.zeros(self.n_weights), Order.LOSS).loss
-
-    @cached_property
-    def set_totals(self) -> Vector:
-        return self.set_sums(self.counts)
-
-    @cached_property
-    def observed(self) -> Vector:
-        return Rows(self.matrix, self.rows.n_threads).multiply_transposed(self.counts)
-
-    def set_sums(self, values: Vector) -> Vector:
-        return np.add.reduceat(values, self.starts[:-1])
-
-    def scores(self, weights: Vector) -> Vector:
-        scores = self.rows.multiply(weights)
-        if self.offsets is not None:
-            scores += self.offsets
-        return scores
-
-    def probabilities(self, weights: Vector) -> Vector:
-        return self.rows.normalise(self.scores(weights), self.starts)
-
-    def set_gradients(self, weights: Vector) -> Any:
-        """A row for each set, sparse if the candidates are."""
-        residuals = self.probabilities(weights)
-        residuals *= np.repeat(self.set_totals, self.sizes)
-        residuals -= self.counts
-        return sparse.csr_array((residuals, np.arange(len(residuals)), self.starts)) @ self.rows.matrix.to_scipy()
-
-    def hessian_diagonal(self, weights: Vector) -> Vector:
-        curvature = self.sums(weights, Order.DIAGONAL).curvature
-        return np.maximum(curvature if curvature.ndim == 1 else curvature.diagonal(), 0)
+class CandidateProblem(CandidateLoss):
+    """The loss, with every protocol that this layout offers."""
 
     def hessian(self, weights: Vector, *, rough: bool = False) -> CandidateHessian:
         return CandidateHessian(self, weights)
-
-    def hessian_matrix(self, weights: Vector) -> Array:
-        self.expects_newton = True
-        return self.sums(weights, Order.MATRIX).curvature.copy()
 
     @cached_property
     def pass_work(self) -> float:
@@ -168,7 +38,7 @@ class CandidateProblem:
         """Exact unless it is negligible: then a bound that takes no pass stands in."""
         lowest, highest = self.matrix.value_range
         bound = (max(highest, 0) - min(lowest, 0)) * float(np.abs(direction).sum())
-        if bound < NEGLIGIBLE_REACH:
+        if bound < NEGLIGIBLE_RANGE:
             return bound
         scores, firsts = self.rows.multiply(direction), self.starts[:-1]
         return float((np.maximum.reduceat(scores, firsts) - np.minimum.reduceat(scores, firsts)).max(initial=0))

@@ -1,26 +1,24 @@
 """Iterative scaling on candidate sets. It works on the rows as given, so that each update is the textbook's."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.buckets import BucketScaler, sort_into_buckets
+from maxent_fast.layouts.candidates.loss import CandidateLoss
 from maxent_fast.layouts.candidates.rows import Rows
 from maxent_fast.layouts.matrix import MOST_COLUMNS, Matrix
 from maxent_fast.penalty import Penalty
 
-if TYPE_CHECKING:
-    from maxent_fast.layouts.candidates.problem import CandidateProblem
 
-
-def _sparse_rows(problem: "CandidateProblem") -> Any:
+def _sparse_rows(problem: CandidateLoss) -> Any:
     if problem.rows.n_rows > MOST_COLUMNS:
         raise ValueError("Iterative scaling takes at most 2³¹ candidates. Use solver='auto'.")
     return problem.matrix.to_csr().astype(np.float64)
 
 
-def simultaneous_scaler(problem: "CandidateProblem", own_totals: bool) -> BucketScaler:
+def simultaneous_scaler(problem: CandidateLoss, own_totals: bool) -> BucketScaler:
     buckets, members = sort_into_buckets(_sparse_rows(problem), own_totals=own_totals)
     bucket_rows, totals = Rows(members, problem.rows.n_threads), np.repeat(problem.set_totals, problem.sizes)
 
@@ -35,7 +33,7 @@ def simultaneous_scaler(problem: "CandidateProblem", own_totals: bool) -> Bucket
 class SequentialScaler:
     """SCGIS, one feature after another."""
 
-    def __init__(self, problem: "CandidateProblem") -> None:
+    def __init__(self, problem: CandidateLoss) -> None:
         self._problem, self._columns = problem, Rows(Matrix.of(_sparse_rows(problem).T))
         self._set_of_row = np.repeat(np.arange(len(problem.sizes), dtype=np.int64), problem.sizes)
 

@@ -1,25 +1,21 @@
 """The state of dual ascent on the class-by-predicate layout."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.classes import planes
+from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.problem import Movement, Plane, Proximal
-
-if TYPE_CHECKING:
-    from maxent_fast.layouts.classes.problem import ClassProblem
 
 # The logarithm of a probability that is zero in either precision, yet small enough to subtract without loss.
 LOG_OF_NONE = -120.0
 
 
 class ClassDual:
-    def __init__(self, problem: "ClassProblem", rough: bool) -> None:
+    def __init__(self, problem: ClassLoss, rough: bool) -> None:
         features, matrix = problem.features, problem.matrix
         bits = problem.rough_bits if rough else 64
         self._column_means = None

@@ -1,21 +1,19 @@
 """Iterative scaling on the class-by-predicate layout."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector, require_memory, run_starts
 from maxent_fast.kernels import matrices
 from maxent_fast.layouts.buckets import Buckets, BucketScaler, sort_into_buckets
+from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.prediction import Output
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 
-if TYPE_CHECKING:
-    from maxent_fast.layouts.classes.problem import ClassProblem
 
-
-def simultaneous_scaler(problem: "ClassProblem", own_totals: bool) -> BucketScaler:
+def simultaneous_scaler(problem: ClassLoss, own_totals: bool) -> BucketScaler:
     if not own_totals and problem.matrix.value_range[0] >= 0:
         return _fused_scaler(problem)
     features, passes = problem.features, problem.exact
@@ -42,7 +40,7 @@ def simultaneous_scaler(problem: "ClassProblem", own_totals: bool) -> BucketScal
     return BucketScaler(buckets, bucket_sums, problem.observed, width)
 
 
-def _fused_scaler(problem: "ClassProblem") -> BucketScaler:
+def _fused_scaler(problem: ClassLoss) -> BucketScaler:
     """GIS without negative values has one bucket per feature, which the ordinary pass fills."""
     passes, n_weights = problem.exact, problem.n_weights
     # A cell's total is its score under unit weights.
@@ -56,7 +54,7 @@ def _fused_scaler(problem: "ClassProblem") -> BucketScaler:
     return BucketScaler(Buckets.one_each(n_weights, largest.max(initial=0)), bucket_sums, problem.observed)
 
 
-def _plain_rows(problem: "ClassProblem", matrix: Matrix, width: int) -> Any:
+def _plain_rows(problem: ClassLoss, matrix: Matrix, width: int) -> Any:
     """A matrix to multiply with a table that is `width` wide."""
     return problem.exact.kernel.Rows(
         matrix.starts, matrix.columns, matrix.values, *matrix.shape, width, width, False, n_threads=problem.n_threads
@@ -66,7 +64,7 @@ def _plain_rows(problem: "ClassProblem", matrix: Matrix, width: int) -> Any:
 class SequentialScaler:
     """SCGIS. Predicates that share no row form a block, which threads update together."""
 
-    def __init__(self, problem: "ClassProblem") -> None:
+    def __init__(self, problem: ClassLoss) -> None:
         features, kernel = problem.features, problem.exact.kernel
         columns = Matrix.of(features.with_ones(problem.matrix.to_scipy()).T.tocsr())
         assert columns.starts is not None

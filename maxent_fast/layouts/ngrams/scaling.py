@@ -4,18 +4,14 @@ With topics, every cell is taken to have a topic-word feature too, and those fea
 that is too large gives a shorter step to the same optimum.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.layouts.buckets import Buckets, BucketScaler
-
-if TYPE_CHECKING:
-    from maxent_fast.layouts.ngrams.problem import NgramProblem
+from maxent_fast.layouts.ngrams.loss import NgramLoss
 
 
-def simultaneous_scaler(problem: "NgramProblem", own_totals: bool) -> BucketScaler:
+def simultaneous_scaler(problem: NgramLoss, own_totals: bool) -> BucketScaler:
     tree = problem.tree
     largest = float(tree.order + bool(tree.n_topics))
 

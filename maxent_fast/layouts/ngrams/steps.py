@@ -1,18 +1,15 @@
 """The Newton steps that nesting makes cheap. src/ngrams/steps.pxi explains them."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from maxent_fast.layouts.ngrams.loss import NgramLoss
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Step
 
-if TYPE_CHECKING:
-    from maxent_fast.layouts.ngrams.problem import NgramProblem
 
-
-def forest_steps(problem: "NgramProblem", penalty: Penalty) -> list[Step]:
+def forest_steps(problem: NgramLoss, penalty: Penalty) -> list[Step]:
     """The n-grams form one forest. The topics form another, as contexts that extend the empty one."""
     tree, Forest = problem.tree, problem.kernel.Forest
     forests = [Forest(tree.parents, tree.starts, tree.context_parents, problem.context_totals, problem.observed, 0)]

@@ -1,0 +1,107 @@
+"""What every model's `fit` does around the solver: settings, threads, progress and warnings."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from maxent_fast.arrays import Vector
+from maxent_fast.base.checkpoints import Checkpoint
+from maxent_fast.base.settings import SCALING
+from maxent_fast.base.threads import single_threaded_blas
+from maxent_fast.messages import first_few
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Problem
+from maxent_fast.solvers import Callback, FitResult, Record, Status, minimise
+
+# A solver holds several copies of the weights.
+BYTES_PER_WEIGHT = 64
+
+
+@contextmanager
+def unchanged_on_error(model: Any) -> Iterator[dict[str, Any]]:
+    """Give the model's attributes as they were, and put them back if the fit fails."""
+    before = dict(vars(model))
+    try:
+        yield before
+    except BaseException:
+        model.__dict__ = before
+        raise
+
+
+def solve(
+    problem: Problem,
+    penalty: Penalty,
+    start: Vector | None = None,
+    *,
+    C: float,
+    solver: str,
+    tol: float,
+    max_iter: int | None,
+    verbose: int = 0,
+    checkpoint: Checkpoint | None = None,
+) -> tuple[Vector, FitResult]:
+    """Minimise, and report the objective on the user's scale, C · loss + prior. Store the model, then call `report`."""
+    scale = float(C) if np.isfinite(C) else 1.0
+    run = minimise if checkpoint is None else checkpoint.minimise
+    with single_threaded_blas, _progress_bar(verbose, solver, max_iter, scale) as callback:
+        weights, result = run(problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback)
+    return weights, result.scaled(scale)
+
+
+@contextmanager
+def _progress_bar(verbose: int, solver: str, max_iter: int | None, scale: float) -> Iterator[Callback | None]:
+    if not verbose:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=solver, total=max_iter) as bar:
+
+        def show(record: Record, _: object) -> None:
+            bar.set_postfix_str(f"objective={scale * record.objective:.8g}, bound={record.bound:.1e}", refresh=False)
+            bar.update(record.iteration - bar.n)
+
+        yield show
+
+
+def report(result: FitResult, *, C: float, tol: float, dependent: Sequence[str] = ()) -> None:
+    """Warn of anything but convergence, naming the cause and the cure, and pass on a Ctrl-C.
+
+    `dependent` names columns that nearly follow from each other.
+    """
+    columns = f"The columns {first_few(dependent, 8)}"
+    if result.converged:
+        if dependent:
+            warnings.warn(
+                f"{columns} follow from each other to 11 digits or more, so they count as dependent: the data do not "
+                "determine their separate weights. Drop one of them.",
+                stacklevel=3,
+            )
+        return
+    distance = f"within {result.bound:.1e} of" if np.isfinite(result.bound) else "at an unknown distance from"
+    shortfall = f"The objective is {distance} its optimum, and tol is {tol:g}."
+    if result.bound <= tol:
+        shortfall = "The objective is within tol of its optimum, but some rows' probabilities may not be close to it."
+    suspects = f" {columns} nearly follow from each other." if dependent else ""
+    no_prior = "" if np.isfinite(C) else " With no prior, separable data have no optimum: then use a finite C."
+    or_auto = ", or use solver='auto'" if result.solver in SCALING else ""
+    message = {
+        Status.ITERATION_LIMIT: f"{result.solver} reached its limit of {result.n_iter:,} iterations. {shortfall} "
+        f"Raise max_iter{or_auto}.{no_prior}",
+        Status.SEPARATED: "The data are separable, wholly or in part: some weights grow without end, so the ones "
+        "returned are arbitrary. Give every weight a prior, with a finite C.",
+        Status.STALLED: f"{result.solver} stalled: it can prove no further progress. {shortfall} "
+        "Raise tol, give the prior a stronger L2 term, make the row weights less extreme, or centre and scale the "
+        f"columns and drop any that nearly follow from others.{suspects}{no_prior}",
+        Status.INTERRUPTED: f"The fit was interrupted after {result.n_iter:,} iterations. The model holds the weights "
+        "reached; with warm_start=True another fit goes on from them.",
+    }[result.status]
+    try:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    finally:
+        if result.status is Status.INTERRUPTED:
+            raise KeyboardInterrupt

@@ -1,0 +1,1 @@
+"""The classifier, its cross-validation and its feature selector."""

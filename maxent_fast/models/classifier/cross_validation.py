@@ -1,0 +1,278 @@
+"""The classifier that chooses its own prior by cross-validation."""
+
+import copy
+import numbers
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing
+from tqdm.auto import tqdm
+
+from maxent_fast.arrays import Array, Vector, machine_memory
+from maxent_fast.base.fitting import BYTES_PER_WEIGHT, unchanged_on_error
+from maxent_fast.base.inputs import training_matrix
+from maxent_fast.base.priors import prior_name
+from maxent_fast.base.settings import SETTINGS, check_settings
+from maxent_fast.base.threads import single_threaded_blas, thread_count
+from maxent_fast.models.classifier.estimator import MaxEntClassifier
+from maxent_fast.models.classifier.events import Events, read_targets, to_events
+from maxent_fast.models.classifier.folds import Fold, NothingToScore, Scorer
+from maxent_fast.models.classifier.linear import LinearClassifier
+from maxent_fast.solvers import FitResult, Status
+
+MOST_SETTINGS = 10_000
+# Mean scores this close differ only by rounding.
+TIE = 1e-12
+# What a fold holds for each entry of X, and for each of its rows' labels.
+BYTES_PER_ENTRY, BYTES_PER_CELL = 24, 16
+
+Split = tuple[Array, Array]
+
+
+class MaxEntClassifierCV(LinearClassifier):
+    """A `MaxEntClassifier` fitted on all rows with the C and `l1_ratio` that scored best on held-out rows.
+
+    Parameters
+    ----------
+    Cs : the values of C to try, or how many to space evenly in log C from 1e-4 to 1e4.
+    l1_ratios : the values of `l1_ratio` to try.
+    cv : the number of stratified folds, a scikit-learn splitter, or a list of (training rows, held-out rows).
+    scoring : a scikit-learn scorer or its name. Greater is better. "auto" chooses by log loss, and leaves `score`
+        as the accuracy; any other is also what `score` gives.
+    fold_tol : `tol` for the fits inside folds, which only have to rank the settings. `tol` is the final fit's.
+
+    The other parameters are `MaxEntClassifier`'s.
+
+    Attributes
+    ----------
+    C_, l1_ratio_ : the chosen setting. Of equal scores, the smallest C wins.
+    Cs_, l1_ratios_ : the settings tried, in rising order.
+    scores_ : folds × l1_ratios × Cs. A fold that cannot be scored has NaN, and counts for nothing.
+    mean_scores_ : l1_ratios × Cs.
+
+    The other attributes are the final `MaxEntClassifier`'s.
+    """
+
+    def __init__(
+        self,
+        Cs: Any = 10,
+        *,
+        l1_ratios: Any = (0.0,),
+        cv: Any = 5,
+        scoring: Any = "auto",
+        fold_tol: float = 1e-3,
+        solver: str = "auto",
+        fit_intercept: bool = True,
+        pairs: str = "all",
+        min_count: int = 1,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        class_weight: Any = None,
+        n_threads: int | None = None,
+        backend: str = "compiled",
+        verbose: int = 0,
+        prior_mean: Any = None,
+        prior_strength: Any = None,
+        bounds: Any = None,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.cv = cv
+        self.scoring = scoring
+        self.fold_tol = fold_tol
+        self.solver = solver
+        self.fit_intercept = fit_intercept
+        self.pairs = pairs
+        self.min_count = min_count
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_threads = n_threads
+        self.backend = backend
+        self.verbose = verbose
+        self.prior_mean = prior_mean
+        self.prior_strength = prior_strength
+        self.bounds = bounds
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """As `MaxEntClassifier.fit`. `sample_weight` also weights the scores, and `groups` go to the splitter."""
+        check_settings(self)
+        _check_values("fold_tol", [self.fold_tol], "tol")
+        X = list(X) if isinstance(X, Iterator) else X
+        with unchanged_on_error(self):
+            self.Cs_, self.l1_ratios_ = checked_Cs(self.Cs), _check_values("l1_ratios", self.l1_ratios, "l1_ratio")
+            self.scores_ = self._cross_validate(X, y, sample_weight, groups)
+            self._choose()
+            final = self.classifier(C=self.C_, l1_ratio=self.l1_ratio_).fit(X, y, sample_weight)
+            self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.update({name: value for name, value in vars(final).items() if name.endswith("_")})
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """By `scoring` if one was given, and otherwise the accuracy."""
+        if self.scoring in ("auto", None):
+            return super().score(X, y, sample_weight)
+        # The scorer gets what it gets in the folds: plain labels, with a weighted row for each share.
+        targets = read_targets(y, sample_weight, X.shape[0] if hasattr(X, "shape") else len(X))
+        rows = X if targets.rows is None else _safe_indexing(X, targets.rows)
+        options = {} if (targets.weights == 1).all() else {"sample_weight": targets.weights}
+        return float(check_scoring(self, self.scoring)(self, rows, targets.classes[targets.labels], **options))
+
+    @property
+    def penalty(self) -> str:
+        """As `MaxEntClassifier.penalty`: for the chosen prior or, before a fit, for the least sparse."""
+        return prior_name(self.l1_ratio_ if hasattr(self, "l1_ratio_") else np.min(self.l1_ratios))
+
+    def get_metadata_routing(self) -> Any:
+        """With scikit-learn's metadata routing, `fit` asks for `groups` whenever its splitter does."""
+        request = copy.deepcopy(super().get_metadata_routing())
+        wants_groups = hasattr(self.cv, "get_metadata_routing") and self.cv.get_metadata_routing().consumes(
+            "split", ["groups"]
+        )
+        if wants_groups and request.fit.requests.get("groups") is None:
+            request.fit.add_request(param="groups", alias=True)
+        return request
+
+    def classifier(self, **settings: Any) -> MaxEntClassifier:
+        """An unfitted `MaxEntClassifier` with this model's settings, and any others that are given."""
+        shared = MaxEntClassifier().get_params().keys() & self.get_params(deep=False).keys()
+        return MaxEntClassifier(**{name: getattr(self, name) for name in shared} | settings)
+
+    def _cross_validate(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Array:
+        model, n_threads = self.classifier(tol=self.fold_tol), thread_count(self.n_threads)
+        scorer = None if self.scoring in ("auto", "neg_log_loss") else check_scoring(model, self.scoring)
+        matrix = training_matrix(model, X, n_threads)
+        events = to_events(matrix, y, sample_weight, None, n_threads)
+        if self.class_weight is not None:
+            # Only the whole of y shows whether a label is misspelt.
+            to_events(events.matrix, events.classes[events.labels], events.weights, self.class_weight, n_threads)
+        search = _Search(model, events, self.Cs_, self.l1_ratios_, scorer)
+        scores = search.run(_splits(self.cv, matrix.to_scipy(), y, groups), n_threads)
+        _warn_of(search.unfinished)
+        return scores
+
+    def _choose(self) -> None:
+        is_scored = ~np.isnan(self.scores_).any(axis=(1, 2))
+        if not is_scored.any():
+            raise ValueError(
+                "No fold could be scored: each trains on fewer than 2 classes, holds out none that it trains on, or "
+                "gets NaN from the scorer. Use other folds, or more rows."
+            )
+        self.mean_scores_ = self.scores_[is_scored].mean(axis=0)
+        is_best = np.isclose(self.mean_scores_, self.mean_scores_.max(), rtol=TIE, atol=0)
+        C_place, ratio_place = np.argwhere(is_best.T)[0]
+        self.C_, self.l1_ratio_ = float(self.Cs_[C_place]), float(self.l1_ratios_[ratio_place])
+
+
+class _Search:
+    """Every fold's scores. Folds run side by side, since the fastest solver gains little from a second thread."""
+
+    def __init__(
+        self, model: MaxEntClassifier, events: Events, Cs: Vector, l1_ratios: Vector, scorer: Scorer | None
+    ) -> None:
+        self._model, self._events, self._Cs, self._l1_ratios, self._scorer = model, events, Cs, l1_ratios, scorer
+        self._stopped = threading.Event()
+        self.unfinished: list[tuple[float, FitResult]] = []
+
+    def run(self, splits: list[Split], n_threads: int) -> Array:
+        # The odd folds share the cores with the first ones, or else they would run last beside idle cores.
+        n_workers = min(n_threads + len(splits) % n_threads, len(splits))
+        n_workers = max(1, int(min(n_workers, machine_memory() / 2 / self._fold_bytes())))
+        threads_each = max(1, n_threads // n_workers)
+        n_fits = len(splits) * len(self._l1_ratios) * len(self._Cs)
+        with (
+            single_threaded_blas,
+            tqdm(desc="folds", total=n_fits, unit="fit", disable=not self._model.verbose) as bar,
+            ThreadPoolExecutor(n_workers) as pool,
+        ):
+            try:
+                jobs = [pool.submit(self._scores, split, threads_each, bar.update) for split in splits]
+                for job in as_completed(jobs):
+                    job.result()
+            finally:
+                # After an error or a Ctrl-C, the other folds end at their next iteration.
+                self._stopped.set()
+                pool.shutdown(cancel_futures=True)
+        return np.array([job.result() for job in jobs])
+
+    def _fold_bytes(self) -> float:
+        matrix, n_labels = self._events.matrix, len(self._events.classes)
+        n_weights = matrix.shape[1] * n_labels
+        if self._model.pairs == "observed":
+            n_weights = min(n_weights, matrix.n_entries)
+        n_cells = matrix.shape[0] * n_labels
+        return BYTES_PER_WEIGHT * n_weights + BYTES_PER_ENTRY * matrix.n_entries + BYTES_PER_CELL * n_cells
+
+    def _scores(self, split: Split, n_threads: int, count_fit: Callable[[], Any]) -> Array:
+        scores = np.full((len(self._l1_ratios), len(self._Cs)), np.nan)
+        try:
+            fold = Fold(self._model, self._events, *split, n_threads)
+        except NothingToScore:
+            return scores
+        for row, l1_ratio in zip(scores, self._l1_ratios, strict=True):
+            for place, (coef, intercept, result) in enumerate(fold.path(self._Cs, l1_ratio, self._stop_if_asked)):
+                if result.status is Status.INTERRUPTED:
+                    raise KeyboardInterrupt
+                if not result.converged:
+                    self.unfinished.append((self._Cs[place], result))
+                row[place] = fold.score(coef, intercept, self._scorer)
+                count_fit()
+        return scores
+
+    def _stop_if_asked(self, *_: object) -> None:
+        if self._stopped.is_set():
+            raise KeyboardInterrupt
+
+
+def checked_Cs(Cs: Any) -> Vector:
+    """Distinct values in rising order, from a list or a count."""
+    if isinstance(Cs, numbers.Integral):
+        if not 2 <= int(Cs) <= MOST_SETTINGS:
+            raise ValueError(f"Cs must be a list of values, or a count from 2 to {MOST_SETTINGS:,}; got {Cs}.")
+        Cs = np.logspace(-4, 4, int(Cs))
+    return _check_values("Cs", Cs, "C")
+
+
+def _check_values(name: str, values: Any, setting: str) -> Vector:
+    is_valid, expected = SETTINGS[setting]
+    if np.ndim(values) != 1 or not 1 <= len(values) <= MOST_SETTINGS:
+        raise ValueError(f"{name} must be a list of 1 to {MOST_SETTINGS:,} values; got {values!r}.")
+    for value in values:
+        if not is_valid(value):
+            raise ValueError(f"{name} has {value!r}, which is not {expected}.")
+    return np.unique(np.asarray(values, np.float64))
+
+
+def _splits(cv: Any, X: Any, y: Any, groups: Any) -> list[Split]:
+    if groups is not None and (cv is None or isinstance(cv, numbers.Integral)):
+        raise ValueError("groups need a splitter that uses them, such as cv=GroupKFold(5).")
+    targets = np.asarray(y)
+    is_soft = targets.ndim == 2 and targets.shape[1] > 1
+    labels = targets.argmax(axis=1) if is_soft else np.unique(targets.ravel(), return_inverse=True)[1]
+    splits, rows = check_cv(cv, labels, classifier=True).split(X, labels, groups), np.arange(len(labels))
+    try:
+        checked = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
+    except IndexError as error:
+        raise ValueError(f"cv must give pairs of lists of row numbers, none empty: {error}") from None
+    if not checked:
+        raise ValueError("cv gives no folds. A generator is used up after one fit: pass a list of its folds.")
+    return checked
+
+
+def _warn_of(unfinished: list[tuple[float, FitResult]]) -> None:
+    if unfinished:
+        causes = ", ".join(sorted({result.status.value for _, result in unfinished}))
+        Cs = ", ".join(f"{C:g}" for C in sorted({C for C, _ in unfinished}))
+        warnings.warn(
+            f"{len(unfinished)} fits inside folds did not converge ({causes}) at C = {Cs}, so their scores may "
+            "mislead. Raise max_iter or fold_tol, or leave those values out of Cs.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )

@@ -1,0 +1,239 @@
+"""The maximum-entropy classifier."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from maxent_fast import reference
+from maxent_fast.arrays import Vector, require_memory
+from maxent_fast.base.checkpoints import Checkpoint, digest
+from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
+from maxent_fast.base.fitting import BYTES_PER_WEIGHT, report, solve, unchanged_on_error
+from maxent_fast.base.inputs import is_dask, training_matrix
+from maxent_fast.base.priors import build_penalty, feature_names, prior_name
+from maxent_fast.base.settings import SCALING, check_settings
+from maxent_fast.base.threads import thread_count
+from maxent_fast.files import FilePath
+from maxent_fast.layouts.classes import ClassProblem
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.models.classifier.absent_labels import ABSENT_SCORE, LabelPresence, OneLabelLeft
+from maxent_fast.models.classifier.columns import ColumnMap, Columns
+from maxent_fast.models.classifier.events import Events, to_events
+from maxent_fast.models.classifier.linear import LinearClassifier
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Problem
+from maxent_fast.solvers import FitResult, Record, Status
+
+
+class _Training(NamedTuple):
+    labels: LabelPresence
+    columns: ColumnMap
+    problem: Problem
+    fingerprint: Callable[[], str]
+    matrix: Matrix | None = None
+    """In the user's columns, unless it stays on the workers."""
+
+
+class MaxEntClassifier(LinearClassifier):
+    """Multinomial logistic regression. It minimises, with r = `l1_ratio` and the intercept unpenalised,
+
+        C · Σ sᵢ · (−log p(yᵢ|xᵢ)) + (1 − r)/2 · ‖w‖² + r · ‖w‖₁.
+
+    Parameters
+    ----------
+    C : the variance of the Gaussian prior, or `np.inf` for no prior.
+    l1_ratio : the share of the prior that is L1, from 0 to 1.
+    solver : "auto", "dual", "newton", "lbfgs", "scgis", "iis" or "gis". All reach the same optimum.
+    fit_intercept : whether each label has a weight of its own.
+    pairs : "all", or "observed" to keep weights only for the (predicate, label) pairs seen in training.
+    min_count : a predicate that is non-zero in fewer rows gets no weights.
+    tol : the fit stops once its objective is proven to be within this share of the optimum.
+    max_iter : the most updates to make; None leaves it to the solver.
+    class_weight : None, "balanced", or a dict from label to weight.
+    warm_start : start from the last fit's weights, if it had the same labels and columns.
+    n_threads : None for all cores. On Dask input, the threads of each task, and None for one.
+    backend : "compiled", or "reference" for plain NumPy.
+    verbose : show a progress bar.
+    prior_mean, prior_strength : where the prior is centred, and a factor on it. Each is a number, an array that
+        broadcasts to `coef_`, or a dict by feature name.
+    bounds : (lower, upper) for the weights, each like `prior_mean` or None.
+    checkpoint : a file to keep the latest weights in. A fit of the same problem goes on from them.
+    checkpoint_seconds : the time between two writes of that file.
+
+    Attributes
+    ----------
+    classes_ : the labels of y, in order. One that has no weight gets a probability of zero.
+    coef_ : a row per label, or one row for the second of two. With observed pairs it is sparse and has every row.
+    intercept_, n_iter_ : as in scikit-learn.
+    result_ : why the fit stopped, its objective, bound, solver and history.
+    vocabulary_ : each predicate's column if X held dicts or names, or else None.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        l1_ratio: float = 0.0,
+        solver: str = "auto",
+        fit_intercept: bool = True,
+        pairs: str = "all",
+        min_count: int = 1,
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        backend: str = "compiled",
+        verbose: int = 0,
+        prior_mean: Any = None,
+        prior_strength: Any = None,
+        bounds: Any = None,
+        checkpoint: FilePath | None = None,
+        checkpoint_seconds: float = 60.0,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.solver = solver
+        self.fit_intercept = fit_intercept
+        self.pairs = pairs
+        self.min_count = min_count
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.backend = backend
+        self.verbose = verbose
+        self.prior_mean = prior_mean
+        self.prior_strength = prior_strength
+        self.bounds = bounds
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array, a sparse matrix, a numeric data frame, a list of dicts, or a list of lists of names.
+        A Dask array or data frame stays on the workers of the current `Client`.
+
+        y holds a label per row or, for soft labels, a row of shares. A weight counts repeats of its row.
+        """
+        check_settings(self)
+        with unchanged_on_error(self) as before:
+            try:
+                training = (self._on_shards if is_dask(X) else self._in_memory)(X, y, sample_weight)
+            except OneLabelLeft as only:
+                return self._fit_certainty(only.labels)
+            dependent = self._fit(training, before)
+        report(self.result_, C=self.C, tol=self.tol, dependent=dependent)
+        return self
+
+    @property
+    def penalty(self) -> str:
+        """The kind of prior. scikit-learn's `SelectFromModel` reads it, to keep all non-zero weights under L1."""
+        return prior_name(self.l1_ratio)
+
+    def _fit(self, training: _Training, before: dict[str, Any]) -> list[str]:
+        """Return the names of any columns that nearly follow from each other."""
+        labels, columns, problem, fingerprint, matrix = training
+        self.classes_, n_pairs, width = labels.classes, columns.features.n_pairs, columns.features.width
+        n_threads = thread_count(self.n_threads)
+        penalty = build_penalty(self, n_pairs, lambda table: columns.flatten(labels.narrowed(table, width)), n_threads)
+        weights, self.result_ = solve(
+            problem,
+            penalty,
+            self._start(before, columns) if labels.is_present.all() else None,
+            C=self.C,
+            solver=self.solver,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            verbose=self.verbose,
+            checkpoint=Checkpoint.of(self, fingerprint),
+        )
+        refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[columns.column_of(j)])
+        self.coef_, self.intercept_ = labels.widened(*columns.to_coefficients(weights))
+        self.n_iter_ = self.result_.n_iter
+        return [] if matrix is None else self._check_dependence(problem, penalty, weights, matrix, columns)
+
+    def _fit_certainty(self, labels: LabelPresence) -> Self:
+        """One label has all the weight, so there is nothing to solve."""
+        self.classes_, self.n_iter_ = labels.classes, 0
+        self.coef_, self.intercept_ = labels.widened(np.zeros((1, self.n_features_in_)), np.zeros(1))
+        self.result_ = FitResult(Status.CONVERGED, self.solver, 0, 0.0, 0.0, [Record(0, 0.0, 0.0, 0.0)])
+        return self
+
+    def _check_dependence(
+        self, problem: Problem, penalty: Penalty, weights: Vector, matrix: Matrix, columns: ColumnMap
+    ) -> list[str]:
+        def as_weights(combination: Vector) -> Iterator[Vector]:
+            baseline = (matrix.to_scipy()[[0]] @ combination)[0]
+            for label in np.eye(columns.features.width):
+                yield columns.to_weights(np.outer(label, combination), -baseline * label)
+
+        # The intercepts absorb what all rows share with the first.
+        baselines = np.zeros_like if self.fit_intercept else None
+        self.result_, found = check_dependence(self.result_, problem, penalty, weights, matrix, baselines, as_weights)
+        return np.take(feature_names(self), found).tolist() if found else []
+
+    def _in_memory(self, X: Any, y: Any, sample_weight: Any) -> _Training:
+        n_threads = thread_count(self.n_threads)
+        events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
+        columns = self._columns(events)
+        data = (columns.matrix, events.labels, events.weights, columns.features)
+        problem = self._problem(events, columns, n_threads)
+        assert events.presence is not None
+        return _Training(events.presence, columns, problem, lambda: digest(data), events.matrix)
+
+    def _on_shards(self, X: Any, y: Any, sample_weight: Any) -> _Training:
+        from maxent_fast.models.classifier.on_shards import ShardedEvents
+        from maxent_fast.sharded.inputs import fingerprint, task_threads, training_table
+
+        events = ShardedEvents(training_table(self, X), y, sample_weight, self.class_weight)
+        columns = events.columns(**self._column_settings())
+        self._require_memory(columns)
+        problem = events.problem(columns, task_threads(self))
+        return _Training(events.presence, columns, problem, lambda: fingerprint(problem.shards))
+
+    def _columns(self, events: Events) -> Columns:
+        centre = self.l1_ratio > 0 and self.solver in ("auto", "newton", "lbfgs")
+        is_plain = all(setting is None for setting in (self.prior_mean, self.prior_strength, self.bounds))
+        # Iterative scaling and the reference are there for their exact steps, so they see the columns as given.
+        may_narrow = is_plain and np.inf > self.C and self.backend == "compiled" and self.solver not in SCALING
+        l1 = self.l1_ratio / self.C if may_narrow else None
+        columns = Columns(events, centre=centre, l1=l1, **self._column_settings())
+        self._require_memory(columns)
+        return columns
+
+    def _column_settings(self) -> dict[str, Any]:
+        return {
+            "min_count": self.min_count,
+            "observed_pairs": self.pairs == "observed",
+            "has_intercept": self.fit_intercept,
+            "keep_empty": self.prior_mean is not None or self.bounds is not None,
+        }
+
+    def _require_memory(self, columns: ColumnMap) -> None:
+        width, n_predicates = columns.shape
+        require_memory(
+            BYTES_PER_WEIGHT * columns.features.n_weights + 8 * n_predicates * (width if self.pairs == "all" else 2),
+            f"A model of {n_predicates:,} predicates and {columns.features.n_labels:,} labels",
+            "Use pairs='observed', or a larger min_count.",
+        )
+
+    def _problem(self, events: Events, columns: Columns, n_threads: int) -> Problem:
+        if self.backend == "reference":
+            return reference.ClassProblem(columns.matrix.to_scipy(), events.labels, events.weights, columns.features)
+        return ClassProblem(columns.matrix, events.labels, events.weights, columns.features, n_threads, events.rows)
+
+    def _start(self, before: dict[str, Any], columns: ColumnMap) -> Vector | None:
+        """The last fit's weights, if they are wanted and mean the same as they did."""
+        if not self.warm_start or "coef_" not in before:
+            return None
+        is_same_model = (
+            before["coef_"].shape == columns.shape
+            and sparse.issparse(before["coef_"]) == (self.pairs == "observed")
+            and before["classes_"].tolist() == self.classes_.tolist()
+            and before["vocabulary_"] == self.vocabulary_
+            and np.abs(before["intercept_"]).max() != -ABSENT_SCORE
+        )
+        return columns.to_weights(before["coef_"], before["intercept_"]) if is_same_model else None

@@ -1,0 +1,161 @@
+"""Prediction from `coef_` and `intercept_`, and saving, for every classifier that has them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.base import saved_parts
+from maxent_fast.base.checkpoints import without_checkpoint
+from maxent_fast.base.inputs import is_dask, prediction_matrix
+from maxent_fast.base.settings import check_setting
+from maxent_fast.base.threads import thread_count
+from maxent_fast.base.vocabulary import Vocabulary
+from maxent_fast.layouts.classes import Output, predict
+from maxent_fast.models.classifier.events import in_label_order, read_targets
+from maxent_fast.storage import Saveable, State
+
+
+class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
+    classes_: Array
+    coef_: Any
+    intercept_: Vector
+    n_features_in_: int
+    vocabulary_: Vocabulary | None
+    n_threads: int | None
+
+    def predict(self, X: Any) -> Array:
+        """The most probable label of each row."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.predict, X)
+        best = self._answers(X, Output.BEST_LABELS)
+        return self.classes_[best[:, 0].astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each label, in the order of `classes_`."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.predict_proba, X)
+        return self._answers(X, Output.PROBABILITIES)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Log-probabilities, which stay finite where probabilities underflow."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.predict_log_proba, X)
+        return self._answers(X, Output.LOG_PROBABILITIES)
+
+    def decision_function(self, X: Any) -> Array:
+        """The score of each label; with two labels, the log-odds of the second."""
+        if is_dask(X):
+            return self._lazily(LinearClassifier.decision_function, X)
+        scores = self._answers(X, Output.SCORES)
+        if len(self.classes_) > 2:
+            return scores
+        return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the weighted proportion of y that falls on the most probable label. y is as in `fit`."""
+        if not is_dask(X):
+            hits, total = self._hits_and_total(X, y, sample_weight)
+        else:
+            from maxent_fast.sharded.blocks import RowBlocks
+            from maxent_fast.sharded.inputs import for_blocks
+
+            y = in_label_order(y)
+            count = functools.partial(
+                LinearClassifier._hits_and_total, for_blocks(self, X), names=getattr(y, "columns", None)
+            )
+            hits, total = sum(RowBlocks(X, y=y, sample_weight=sample_weight).to_list(count), np.zeros(2))
+        if not total:
+            raise ValueError("X has no rows, or sample_weight is zero everywhere.")
+        return float(hits / total)
+
+    def _hits_and_total(self, X: Any, y: Any, sample_weight: Any, names: Any = None) -> Vector:
+        """`names` are those of the columns of shares, which a block has lost."""
+        best = self._answers(X, Output.BEST_LABELS)[:, 0]
+        if not len(best):
+            return np.zeros(2)
+        targets = read_targets(y, sample_weight, len(best), may_be_zero=True)
+        labels, classes = (
+            (targets.classes if names is None or targets.rows is None else names).tolist(),
+            self.classes_.tolist(),
+        )
+        if targets.rows is not None and labels == list(range(len(classes))):
+            labels = classes
+        if isinstance(labels[0], str) != isinstance(classes[0], str):
+            raise ValueError(f"y has labels such as {labels[0]!r}, but the model's are such as {classes[0]!r}.")
+        places = {label: place for place, label in enumerate(classes)}
+        truths = np.array([places.get(label, -1) for label in labels])[targets.labels]
+        is_hit = truths == (best if targets.rows is None else best[targets.rows])
+        return np.array([targets.weights[is_hit].sum(), targets.weights.sum()])
+
+    def _answers(self, X: Any, output: Output) -> Array:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        matrix = prediction_matrix(self, X)
+        return predict(matrix, self.coef_, self.intercept_, len(self.classes_), output, thread_count(self.n_threads))
+
+    def _lazily(self, method: Callable[[Any, Any], Array], X: Any) -> Any:
+        """A Dask array of the method's answers."""
+        from maxent_fast.sharded.blocks import RowBlocks
+        from maxent_fast.sharded.inputs import for_blocks
+
+        model = for_blocks(self, X)
+        return RowBlocks(X).to_array(functools.partial(method, model), method(model, np.empty((0, X.shape[1]))))
+
+    def _to_state(self) -> State:
+        check_is_fitted(self, "coef_")
+        state = {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
+        state["settings"] = saved_parts.settings_to_state(self)
+        coef, names = self._named_weights()
+        state["coef_"], state["n_features_in_"] = saved_parts.coef_to_state(coef), coef.shape[1]
+        state["intercept_"] = np.asarray(self.intercept_, np.float64)
+        state["vocabulary_"] = names
+        if "result_" in state:
+            state["result_"] = saved_parts.result_to_state(state["result_"])
+        return state
+
+    def _named_weights(self) -> tuple[Any, list[str] | None]:
+        """Under `min_count`, a file keeps no name that has no weight: rare values are often personal ones.
+
+        Names that are all indices give nothing away, and stand for the columns of a matrix.
+        """
+        names = saved_parts.vocabulary_to_state(self.vocabulary_)
+        if names is None or getattr(self, "min_count", 1) == 1 or all(map(str.isdecimal, names)):
+            return self.coef_, names
+        kept = np.flatnonzero(abs(self.coef_).sum(axis=0))
+        # A model needs a column, if only one that no row has.
+        return (self.coef_[:, kept], [names[j] for j in kept]) if len(kept) else (self.coef_[:, :1], [""])
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = cls(**without_checkpoint(state["settings"]))
+        fitted = {name: value for name, value in state.items() if _is_fitted_name(name) and not hasattr(cls, name)}
+        fitted["intercept_"] = saved_parts.checked_floats(state["intercept_"], "intercept_", 1)
+        width, n_columns, classes = len(state["intercept_"]), state["n_features_in_"], state["classes_"]
+        fitted["coef_"] = saved_parts.coef_from_state(state["coef_"], width)
+        if not width or fitted["coef_"].shape != (width, n_columns) or classes.shape != (max(width, 2),):
+            raise ValueError("coef_, intercept_, classes_ and n_features_in_ disagree in size.")
+        if len(set(classes.tolist())) != len(classes):
+            raise ValueError("classes_ holds a label twice.")
+        fitted["n_features_in_"] = fitted["coef_"].shape[1]
+        fitted["vocabulary_"] = saved_parts.vocabulary_from_state(state["vocabulary_"], n_columns)
+        if "feature_names_in_" in state:
+            saved_parts.vocabulary_from_state(state["feature_names_in_"].tolist(), n_columns)
+        if "result_" in state:
+            fitted["result_"] = saved_parts.result_from_state(state["result_"])
+        check_setting("n_threads", model.n_threads)
+        model.__dict__ |= fitted
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")

@@ -1,0 +1,116 @@
+"""Feature selection by likelihood gain."""
+
+import numbers
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.fitting import unchanged_on_error
+from maxent_fast.base.inputs import prediction_matrix, training_matrix
+from maxent_fast.base.priors import feature_names
+from maxent_fast.base.settings import check_settings
+from maxent_fast.base.threads import single_threaded_blas, thread_count
+from maxent_fast.base.vocabulary import Vocabulary
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.messages import check_count
+from maxent_fast.models.classifier.events import to_events
+from maxent_fast.models.classifier.induction import Induction
+
+
+class GainSelector(TransformerMixin, BaseEstimator):
+    """Keeps the columns that add most to a classifier's likelihood, each given those chosen before it.
+
+    A column's gain is the most that one new weight on it, for its best label, raises the log-likelihood less the
+    weight's prior, with all other weights held (Berger, Della Pietra and Della Pietra 1996).
+
+    Parameters
+    ----------
+    n_features : the most columns to keep.
+    C : the variance of the Gaussian prior. It must be finite.
+    min_gain : stop once no column gains this many nats.
+    growth : refit whenever the model has grown by this share. 0 refits after every column, as the paper does.
+    min_count : a column that is non-zero in fewer rows is never chosen.
+    class_weight, n_threads : as in `MaxEntClassifier`.
+
+    Attributes
+    ----------
+    selected_ : the columns in the order chosen.
+    gains_ : the gain of each when it was chosen.
+    """
+
+    n_features_in_: int
+    vocabulary_: Vocabulary | None
+
+    def __init__(
+        self,
+        n_features: int = 100,
+        *,
+        C: float = 1.0,
+        min_gain: float = 0.0,
+        growth: float = 0.2,
+        min_count: int = 1,
+        class_weight: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_features = n_features
+        self.C = C
+        self.min_gain = min_gain
+        self.growth = growth
+        self.min_count = min_count
+        self.class_weight = class_weight
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X, y and `sample_weight` are as in `MaxEntClassifier.fit`."""
+        self._check_settings()
+        with unchanged_on_error(self), single_threaded_blas:
+            n_threads = thread_count(self.n_threads)
+            events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
+            candidates = np.flatnonzero(events.column_counts() >= self.min_count)
+            if not len(candidates):
+                raise ValueError(f"No column of X is non-zero in min_count={self.min_count} rows.")
+            induction = Induction(events, candidates, self.C, n_threads)
+            picks = dict(islice(induction.picks(self.growth, self.min_gain), min(self.n_features, len(candidates))))
+            self.selected_: Array = np.array(list(picks), np.intp)
+            self.gains_: Vector = np.array(list(picks.values()), np.float64)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns, in the order of X: as CSR if X is sparse or holds names, or else as an array."""
+        check_is_fitted(self, "selected_")
+        rows = prediction_matrix(self, X).to_scipy()
+        # For its errors: this view of X has not been checked for NaN.
+        Matrix.of(rows)
+        return rows[:, self.get_support(indices=True)]
+
+    def get_support(self, indices: bool = False) -> Array:
+        """Whether each column was chosen or, with `indices`, the chosen ones in the order of `transform`."""
+        check_is_fitted(self, "selected_")
+        return np.sort(self.selected_) if indices else np.isin(np.arange(self.n_features_in_), self.selected_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self, "selected_")
+        names = feature_names(self) if input_features is None else input_features
+        if len(names) != self.n_features_in_:
+            raise ValueError(f"input_features should have length equal to {self.n_features_in_}; got {len(names)}.")
+        return np.array([names[column] for column in self.get_support(indices=True)], object)
+
+    def _check_settings(self) -> None:
+        check_settings(self)
+        if np.isinf(self.C):
+            raise ValueError("C must be finite: with no prior, a feature seen with one label has no best weight.")
+        check_count("n_features", self.n_features)
+        for name, value in (("min_gain", self.min_gain), ("growth", self.growth)):
+            if not (isinstance(value, numbers.Real) and 0 <= value < np.inf):
+                raise ValueError(f"{name} must be a finite number from 0 up; got {value!r}.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,1 @@
+"""Distributions that meet constraints, and the survey weights that are built on them."""

@@ -1,0 +1,241 @@
+"""The distribution of greatest entropy, or the nearest to a prior, that has given expectations."""
+
+import warnings
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.exceptions import ConvergenceWarning
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.inputs import checked_weights, require_unmasked
+from maxent_fast.base.settings import check_setting
+from maxent_fast.base.threads import single_threaded_blas, thread_count
+from maxent_fast.layouts.candidates import Rows
+from maxent_fast.layouts.matrix import Matrix, checked_csr
+from maxent_fast.models.distribution.constraints import Constraints, InfeasibleError, Solution, meet
+
+__all__ = ["Distribution", "InfeasibleError", "maxent_distribution"]
+
+# Up to this many cells a sparse matrix is made dense, where centring keeps more digits.
+MOST_FILLED_CELLS = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """p ∝ prior · exp(F · coef) on the states that the targets allow, and exactly 0 on the rest.
+
+    `status` is "converged"; "boundary" if the targets force some states to zero; or "stalled", which also warns.
+    """
+
+    probabilities: Vector
+    coef: Vector
+    expectations: Vector
+    status: str
+    outcomes: Sequence[Any] = field(repr=False)
+    constraints: Sequence[str] = field(repr=False)
+    prior: Vector | None = field(repr=False)
+
+    @cached_property
+    def entropy(self) -> float:
+        """In nats."""
+        return float(special.entr(self.probabilities).sum())
+
+    @cached_property
+    def divergence(self) -> float:
+        """KL(p ‖ prior) in nats, from the uniform distribution if there was no prior."""
+        prior = 1 / len(self.probabilities) if self.prior is None else self.prior
+        return max(float(special.rel_entr(self.probabilities, prior).sum()), 0.0)
+
+    def as_dict(self) -> dict[Any, float]:
+        """Each outcome's probability."""
+        return dict(zip(self.outcomes, self.probabilities.tolist(), strict=True))
+
+
+def maxent_distribution(F: Any, targets: Any, *, prior: Any = None, n_threads: int | None = None) -> Distribution:
+    """The distribution of greatest entropy that meets the targets; with a prior, the nearest in KL divergence.
+
+    Either F is a matrix or data frame of states × constraints, and `targets` has an entry for each column or is a dict
+    by column name. Or F lists outcomes, and `targets` is a dict or a list of pairs from constraints to their targets.
+    Such a constraint is an outcome, a set or tuple of outcomes, or a function of an outcome.
+
+    A target is a number or a range (low, high), with None for an open side. `prior` has a weight for each state, or is
+    a dict by outcome. Targets that no distribution meets raise `InfeasibleError`.
+    """
+    if _lists_outcomes(F, targets):
+        outcomes: Sequence[Any] = list(F)
+        X, names, targets = _outcome_columns(outcomes, targets)
+        if hasattr(prior, "keys") and all(isinstance(outcome, Hashable) and outcome in prior for outcome in outcomes):
+            # A series may list the outcomes in another order.
+            prior = dict(prior.items())
+    else:
+        X, names, targets = named_columns(F, targets, "F")
+        outcomes = F.index if hasattr(F, "columns") and hasattr(F, "index") else range(X.shape[0])
+    if isinstance(prior, Mapping):
+        if missing := [outcome for outcome in outcomes if outcome not in prior]:
+            raise ValueError(f"prior has no weight for the outcome {missing[0]!r}.")
+        prior = [prior[outcome] for outcome in outcomes]
+    prior = None if prior is None else normalised(checked_weights(prior, X.shape[0], "prior"))
+    solution = nearest(X, names, *target_ranges(targets, names), prior, None, n_threads)
+    status = status_of(solution)
+    return Distribution(solution.probabilities, solution.coef, solution.expectations, status, outcomes, names, prior)
+
+
+def normalised(weights: Vector) -> Vector:
+    return weights / weights.sum()
+
+
+def nearest(
+    X: Any,
+    names: Sequence[str],
+    lower: Vector,
+    upper: Vector,
+    prior: Vector | None,
+    caps: tuple[Vector, Vector] | None,
+    n_threads: int | None,
+) -> Solution:
+    """Solve for a dense or CSR matrix. States that the prior rules out stay out."""
+    check_setting("n_threads", n_threads)
+    if not X.shape[0]:
+        raise ValueError("There are no states or rows to give a probability.")
+    if not X.shape[1]:
+        uniform = np.full(X.shape[0], 1 / X.shape[0])
+        return Solution(uniform if prior is None else prior.copy(), np.empty(0), np.empty(0), False, True)
+    if sparse.issparse(X) and (X.shape[0] * X.shape[1] <= max(MOST_FILLED_CELLS, 3 * X.nnz)):
+        X = X.toarray()
+    matrix = Matrix.of(X) if sparse.issparse(X) else Matrix.viewing(X)
+    constraints = Constraints(Rows(matrix, thread_count(n_threads)), lower, upper, names, prior, caps)
+    with single_threaded_blas:
+        if prior is None or prior.all():
+            return meet(constraints)
+        solution = meet(constraints.among_states(np.flatnonzero(prior)))
+    probabilities = np.zeros(len(prior))
+    probabilities[prior > 0] = solution.probabilities
+    return replace(solution, probabilities=probabilities)
+
+
+def status_of(solution: Solution) -> str:
+    if not solution.is_converged:
+        warnings.warn(
+            "The targets were not met to full precision, nor shown to be impossible. They may lie within rounding of "
+            "what is possible, or the columns may be nearly dependent: loosen the targets to ranges.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+        return "stalled"
+    return "boundary" if solution.is_boundary else "converged"
+
+
+def target_ranges(targets: Sequence[Any], names: Sequence[str]) -> tuple[Vector, Vector]:
+    lower, upper = np.empty(len(names)), np.empty(len(names))
+    for j, target in enumerate(targets):
+        try:
+            low, high = target if np.ndim(target) else (float(target),) * 2
+            lower[j], upper[j] = -np.inf if low is None else low, np.inf if high is None else high
+        except (TypeError, ValueError):
+            lower[j] = upper[j] = np.nan
+        if not lower[j] <= upper[j] or lower[j] == np.inf or upper[j] == -np.inf:
+            given = f"{len(target):,} values" if _has_items(target) and len(target) > 2 else target
+            raise ValueError(f"The target for {names[j]} must be a finite number or a range (low, high); got {given}.")
+    return lower, upper
+
+
+def named_columns(X: Any, targets: Any, name: str) -> tuple[Any, list[str], list[Any]]:
+    """The constrained columns as a dense or CSR matrix, their names, and the target of each."""
+    is_table = isinstance(X, Mapping) or hasattr(X, "columns")
+    keys = list(X if isinstance(X, Mapping) else X.columns) if is_table else []
+    if is_table and hasattr(targets, "keys"):
+        targets = dict(targets.items())
+        if unknown := [key for key in targets if key not in keys]:
+            raise ValueError(f"The targets name columns that {name} does not have: {', '.join(map(repr, unknown))}.")
+        keys, targets = list(targets), list(targets.values())
+    X = _stacked(X, keys, name) if is_table else _as_matrix(X, name)
+    if isinstance(targets, Mapping):
+        raise ValueError(f"The targets are a dict, but the columns of {name} have no names. Give one for each column.")
+    targets = list(targets) if _has_items(targets) else [targets]
+    if len(targets) != X.shape[1]:
+        raise ValueError(f"{name} has shape {X.shape}, and so needs {X.shape[1]:,} targets; got {len(targets):,}.")
+    return X, [str(key) for key in keys] if is_table else [f"column {j}" for j in range(X.shape[1])], targets
+
+
+def _stacked(table: Any, keys: list[Any], name: str) -> Array:
+    columns = [_as_matrix(table[key], f"The column {key!r} of {name}") for key in keys]
+    if not columns or len({column.shape for column in columns}) > 1 or columns[0].shape[1] != 1:
+        raise ValueError(f"{name} needs at least one column with a target, all of one length and with distinct names.")
+    return np.ascontiguousarray(np.array([column[:, 0] for column in columns]).T)
+
+
+def _as_matrix(X: Any, name: str) -> Any:
+    require_unmasked(X, name)
+    if sparse.issparse(X) and X.ndim == 2:
+        X = sparse.csr_array(checked_csr(X))
+        Matrix.viewing(X)
+        return X
+    try:
+        if np.iscomplexobj(X):
+            raise TypeError("it is complex")
+        X = np.asarray(X, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from None
+    if X.ndim not in (1, 2):
+        raise ValueError(f"{name} has shape {X.shape}; expected rows × columns.")
+    return X[:, None] if X.ndim == 1 else X
+
+
+def _lists_outcomes(F: Any, targets: Any) -> bool:
+    if isinstance(F, Mapping) or hasattr(F, "columns") or sparse.issparse(F):
+        return False
+    if isinstance(targets, Mapping):
+        return getattr(F, "ndim", 1) == 1 or all(map(callable, targets))
+    return isinstance(targets, list | tuple) and (
+        any(isinstance(pair, list | tuple) and len(pair) == 2 and _is_constraint(pair[0]) for pair in targets)
+        or (not targets and getattr(F, "ndim", 1) == 1)
+    )
+
+
+def _is_constraint(value: Any) -> bool:
+    """As opposed to the lower end of a range."""
+    return callable(value) or _has_items(value)
+
+
+def _has_items(value: Any) -> bool:
+    return isinstance(value, Collection) and getattr(value, "ndim", 1) > 0
+
+
+def _outcome_columns(outcomes: Sequence[Any], targets: Any) -> tuple[Array, list[str], list[Any]]:
+    pairs = list(targets.items() if isinstance(targets, Mapping) else targets)
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+        raise ValueError("With named outcomes, each of the targets is a pair (constraint, target).")
+    X, names, places = np.zeros((len(outcomes), len(pairs))), [], None
+    for j, (constraint, _) in enumerate(pairs):
+        if callable(constraint):
+            name = getattr(constraint, "__name__", "<lambda>")
+            names.append(f"constraint {j}" if name == "<lambda>" else name)
+            values = _as_matrix([constraint(outcome) for outcome in outcomes], f"The result of {names[-1]}")
+            if values.shape[1] != 1:
+                raise ValueError(f"{names[-1]} must return one number for each outcome.")
+            X[:, j] = values[:, 0]
+            continue
+        places = places or _places(outcomes)
+        is_set = isinstance(constraint, Collection) and not isinstance(constraint, str | bytes)
+        is_outcome = isinstance(constraint, tuple | frozenset) and constraint in places
+        members = list(constraint) if is_set and not is_outcome else [constraint]
+        if unknown := [member for member in members if member not in places]:
+            raise ValueError(f"A constraint names {unknown[0]!r}, which is not one of the outcomes.")
+        chosen = sorted({places[member] for member in members})
+        X[chosen, j] = 1
+        names.append(f"P({', '.join(str(outcomes[place]) for place in chosen[:6])}{', …' if chosen[6:] else ''})")
+    return X, names, [target for _, target in pairs]
+
+
+def _places(outcomes: Sequence[Any]) -> dict[Any, int]:
+    if not all(isinstance(outcome, Hashable) for outcome in outcomes):
+        raise ValueError("A constraint can name only outcomes that are hashable. Use tuples in place of lists.")
+    places = {outcome: place for place, outcome in enumerate(outcomes)}
+    if len(places) < len(outcomes):
+        twice = next(outcome for place, outcome in enumerate(outcomes) if places[outcome] != place)
+        raise ValueError(f"The outcome {twice!r} is listed twice.")
+    return places

@@ -1,0 +1,292 @@
+"""The maximum-entropy n-gram language model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from maxent_fast.arrays import Array, Vector, require_memory, run_starts
+from maxent_fast.base.fitting import report, solve, unchanged_on_error
+from maxent_fast.base.settings import check_settings
+from maxent_fast.base.threads import thread_count
+from maxent_fast.files import FilePath
+from maxent_fast.layouts.ngrams import Counts, Distribution, NgramProblem, Tree, count_ngrams
+from maxent_fast.models.language.arpa import write_arpa
+from maxent_fast.models.language.corpus import (
+    END,
+    END_ID,
+    UNKNOWN,
+    UNKNOWN_ID,
+    Corpus,
+    Sentences,
+    read_corpus,
+    topic_labels,
+)
+from maxent_fast.models.language.settings import Settings, checked_settings, require_whole
+from maxent_fast.storage import Saveable, State
+
+BYTES_PER_WEIGHT = 250
+Topic = str | int
+
+
+class Evaluation(NamedTuple):
+    """How well a model predicts a text. Every word is predicted, and so is the end of every sentence."""
+
+    perplexity: float
+    perplexity_without_unknown: float
+    log_probability: float
+    """A natural logarithm."""
+    n_sentences: int
+    n_words: int
+    n_unknown: int
+    """The words scored as <unk>, whether or not the text spells them so."""
+
+
+class MaxEntLanguageModel(Saveable, BaseEstimator):
+    """An n-gram model with a weight for every n-gram of the training text, trained hierarchically. It minimises
+
+        Σ −log p(word | context) + Σ l1 · |w| + Σ l2/2 · w².
+
+    Wherever it takes sentences, it takes lists of words, or the path of a text file with a sentence a line.
+
+    Parameters
+    ----------
+    order : the number of words in the longest n-grams.
+    l1, l2 : the strengths of the prior: one number, one for each order, or None for tuned defaults.
+    min_count : one number or one for each order. Rarer n-grams get no weight, and rarer words become <unk>.
+    max_vocabulary : keep only this many of the commonest words, besides </s> and <unk>.
+    topic_l1, topic_l2, topic_min_count : the same for the (topic, word) pairs.
+    solver : "auto", "lbfgs", "iis" or "gis". All reach the same optimum.
+    tol : the fit stops once its objective is proven to be within this share of the optimum.
+    max_iter : the most updates to make; None leaves it to the solver.
+    warm_start : start from the last fit's weights, if it had the same n-grams and topics.
+    n_threads : None for all cores.
+    verbose : show a progress bar.
+
+    Attributes
+    ----------
+    vocabulary_ : the number of each word that can be predicted. It opens with </s> and <unk>.
+    topics_ : the topic labels, or an empty list.
+    ngram_counts_ : how many n-grams of each order have a weight.
+    n_iter_, result_ : how the fit went. A loaded model has neither.
+    """
+
+    def __init__(
+        self,
+        order: int = 3,
+        *,
+        l1: float | Sequence[float] | None = None,
+        l2: float | Sequence[float] | None = None,
+        min_count: int | Sequence[int] = 1,
+        max_vocabulary: int | None = None,
+        topic_l1: float = 0.2,
+        topic_l2: float = 0.4,
+        topic_min_count: int = 1,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.order = order
+        self.l1 = l1
+        self.l2 = l2
+        self.min_count = min_count
+        self.max_vocabulary = max_vocabulary
+        self.topic_l1 = topic_l1
+        self.topic_l2 = topic_l2
+        self.topic_min_count = topic_min_count
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def fit(self, sentences: Sentences, topics: Any = None) -> Self:
+        """`topics` holds a label for each sentence, or is the path of a file with one a line. Blanks are skipped."""
+        settings = self._checked_settings()
+        with unchanged_on_error(self) as before:
+            n_threads = thread_count(self.n_threads)
+            counts = self._count(read_corpus(sentences), topics, settings)
+            tree = counts.tree
+            require_memory(
+                BYTES_PER_WEIGHT * tree.n_weights,
+                f"Fitting {tree.n_weights:,} weights",
+                "Raise min_count or lower order.",
+            )
+            problem = NgramProblem(counts, n_threads)
+            weights, self.result_ = solve(
+                problem,
+                settings.penalty(tree, n_threads),
+                before["_weights"] if self._can_resume(before, tree) else problem.smoothed_weights(),
+                C=1.0,
+                solver=self.solver,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                verbose=self.verbose,
+            )
+            self._adopt(tree, weights)
+            self.n_iter_ = self.result_.n_iter
+        report(self.result_, C=1.0, tol=self.tol)
+        return self
+
+    def _checked_settings(self) -> Settings:
+        # Here min_count may be a list, which the common check would refuse.
+        check_settings(self, except_for="min_count")
+        return checked_settings(self)
+
+    def _count(self, corpus: Corpus, topics: Any, settings: Settings) -> Counts:
+        text = corpus.without_blanks()
+        self.vocabulary_ = text.vocabulary(settings.min_counts[0], self.max_vocabulary)
+        self.topics_: list[Topic] = []
+        numbers = None
+        if topics is not None:
+            labels = topic_labels(topics, corpus.lengths > 0)
+            self.topics_ = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+            numbers = self._topic_numbers(labels)
+        tokens, min_counts = text.tokens(self.vocabulary_), [1, *settings.min_counts[1:]]
+        return count_ngrams(tokens, len(self.vocabulary_), min_counts, numbers, self.topic_min_count)
+
+    def _can_resume(self, before: dict[str, Any], tree: Tree) -> bool:
+        return (
+            self.warm_start
+            and "_tree" in before
+            and (before["vocabulary_"], before["topics_"]) == (self.vocabulary_, self.topics_)
+            and all(map(np.array_equal, before["_tree"].to_arrays().values(), tree.to_arrays().values()))
+        )
+
+    def _adopt(self, tree: Tree, weights: Vector) -> None:
+        self._tree, self._weights = tree, weights
+        self._last_used: dict[int | None, Distribution] = {}
+        self.ngram_counts_: list[int] = np.bincount(tree.gram_depths, minlength=self.order).tolist()
+
+    def perplexity(self, sentences: Sentences, topics: Any = None) -> float:
+        """Per word and sentence end, with unknown words scored as <unk>. `evaluate` says how many there were."""
+        return self.evaluate(sentences, topics).perplexity
+
+    def evaluate(self, sentences: Sentences, topics: Any = None) -> Evaluation:
+        """Perplexity with and without the unknown words, and the counts behind it. Blank sentences are skipped."""
+        corpus = read_corpus(sentences)
+        text = corpus.without_blanks()
+        tokens, logs = self._log_probabilities(text, topics, corpus.lengths > 0)
+        is_unknown, n_sentences, n_words = tokens == UNKNOWN_ID, len(text.lengths), len(text.numbers)
+        total, n_unknown = float(logs.sum()), int(is_unknown.sum())
+        return Evaluation(
+            float(np.exp(-total / (n_words + n_sentences))),
+            float(np.exp(-logs[~is_unknown].sum() / (n_words + n_sentences - n_unknown))),
+            total,
+            n_sentences,
+            n_words,
+            n_unknown,
+        )
+
+    def score_sentences(self, sentences: Sentences, topics: Any = None) -> Vector:
+        """The natural logarithm of each sentence's probability, with its end. A blank sentence has only its end."""
+        corpus = read_corpus(sentences)
+        _, logs = self._log_probabilities(corpus, topics, np.ones(len(corpus.lengths), bool))
+        return np.add.reduceat(logs, run_starts(corpus.lengths + 2)[:-1])
+
+    def _log_probabilities(self, corpus: Corpus, topics: Any, is_used: Array) -> tuple[Array, Vector]:
+        check_is_fitted(self)
+        tokens = corpus.tokens(self.vocabulary_)
+        if topics is None:
+            return tokens, self._distribution(None).log_probabilities(tokens)
+        token_topics = np.repeat(self._topic_numbers(topic_labels(topics, is_used)), corpus.lengths + 2)
+        logs = np.empty(len(tokens))
+        for number in np.unique(token_topics):
+            chosen = token_topics == number
+            logs[chosen] = self._distribution(self.topics_[number]).log_probabilities(tokens[chosen])
+        return tokens, logs
+
+    def predict_proba(self, history: Sequence[str] = (), topic: Topic | None = None) -> Vector:
+        """The probability of each word of `vocabulary_` after a sentence has begun with these words."""
+        distribution, corpus = self._distribution(topic), read_corpus([history])
+        if len(history) and history[-1].lower() == END:
+            raise ValueError(f"Nothing follows {END}. For the first word of a sentence, give an empty history.")
+        return distribution.next_word(corpus.tokens(self.vocabulary_)[:-1])
+
+    def next_words(
+        self, history: Sequence[str] = (), topic: Topic | None = None, *, top: int | None = None
+    ) -> dict[str, float]:
+        """The same by word, the likeliest first; with `top`, only so many."""
+        if top is not None:
+            require_whole("top", top)
+        probabilities, words = self.predict_proba(history, topic), list(self.vocabulary_)
+        return {words[n]: float(probabilities[n]) for n in np.argsort(-probabilities, kind="stable")[:top].tolist()}
+
+    def sample(
+        self, n_sentences: int = 1, topic: Topic | None = None, *, max_words: int = 200, random_state: Any = None
+    ) -> list[list[str]]:
+        """Draw sentences, cutting each off at `max_words`. `random_state` is a seed or a NumPy generator."""
+        require_whole("n_sentences", n_sentences)
+        require_whole("max_words", max_words)
+        distribution, words = self._distribution(topic), list(self.vocabulary_)
+        generator, sentences = np.random.default_rng(random_state), []
+        for _ in range(n_sentences):
+            tokens = [len(words)]
+            while len(tokens) <= max_words:
+                bounds = np.cumsum(distribution.next_word(np.array(tokens[-self._tree.order :])))
+                drawn = int(np.searchsorted(bounds, generator.random() * bounds[-1]))
+                if drawn == END_ID:
+                    break
+                tokens.append(drawn)
+            sentences.append([words[token] for token in tokens[1:]])
+        return sentences
+
+    def to_arpa(self, path: FilePath, topic: Topic | None = None) -> None:
+        """Write the exact back-off form, for KenLM and speech decoders. One file holds one topic."""
+        write_arpa(path, self._distribution(topic), list(self.vocabulary_))
+
+    def _distribution(self, topic: Topic | None) -> Distribution:
+        check_is_fitted(self)
+        if topic is None and self.topics_:
+            raise ValueError(f"This model was fitted with topics, so it needs one of them: {self._topic_names()}.")
+        number = None if topic is None else int(self._topic_numbers([topic])[0])
+        distribution = self._last_used.get(number)
+        if distribution is None:
+            distribution = Distribution(self._tree, self._weights, number, thread_count(self.n_threads))
+            self._last_used = {number: distribution}
+        return distribution
+
+    def _topic_numbers(self, labels: list[Topic]) -> Array:
+        if not self.topics_:
+            raise ValueError("This model was fitted without topics, so it takes none.")
+        numbers = {label: number for number, label in enumerate(self.topics_)}
+        try:
+            return np.array([numbers[label] for label in labels], np.int32)
+        except KeyError as error:
+            raise ValueError(f"The model has no topic {error.args[0]!r}. It has {self._topic_names()}.") from None
+
+    def _topic_names(self) -> str:
+        return ", ".join(map(repr, self.topics_[:20])) + (", …" if len(self.topics_) > 20 else "")
+
+    def _to_state(self) -> State:
+        check_is_fitted(self)
+        return {
+            "settings": {name: np.array(value, object).tolist() for name, value in self.get_params().items()},
+            "words": list(self.vocabulary_),
+            "topics": self.topics_,
+            "tree": self._tree.to_arrays(),
+            "weights": self._weights,
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model, weights = cls(**state["settings"]), state["weights"]
+        model._checked_settings()
+        model.vocabulary_ = {word: number for number, word in enumerate(state["words"]) if isinstance(word, str)}
+        model.topics_ = [label for label in state["topics"] if isinstance(label, Topic)]
+        if list(model.vocabulary_) != state["words"] or state["words"][:2] != [END, UNKNOWN]:
+            raise ValueError("The model's vocabulary is damaged.")
+        tree = Tree.from_arrays(len(model.vocabulary_), state["tree"])
+        if not len(set(model.topics_)) == len(state["topics"]) == tree.n_topics:
+            raise ValueError("The model's topics are damaged.")
+        is_vector = isinstance(weights, np.ndarray) and weights.dtype == np.float64
+        if not (is_vector and weights.shape == (tree.n_weights,) and np.isfinite(weights).all()):
+            raise ValueError("The model's weights are damaged.")
+        model._adopt(tree, weights)
+        return model

@@ -1,0 +1,1 @@
+"""The ranker, and inference about its weights."""

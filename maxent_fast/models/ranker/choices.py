@@ -1,0 +1,120 @@
+"""A ranker's training data, checked and with each set's rows together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.base.groups import Groups
+from maxent_fast.base.inputs import LARGEST_WEIGHT, checked_weights, require_unmasked
+from maxent_fast.base.labels import factorise
+from maxent_fast.layouts.candidates import CandidateProblem
+from maxent_fast.layouts.matrix import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """`counts` is y times the weight of its set. `set_weights` is None for ones, and `clusters` numbers each set's."""
+
+    matrix: Matrix
+    starts: Array
+    counts: Vector
+    offsets: Vector | None
+    set_weights: Vector | None
+    clusters: Array | None
+    is_shares: bool
+
+    def problem(self, n_threads: int) -> CandidateProblem:
+        return CandidateProblem(self.matrix, self.starts, self.counts, self.offsets, n_threads)
+
+    def sample(self, stride: int) -> "Choices":
+        """One set in every `stride`, standing in for the others too."""
+        sizes = np.diff(self.starts)[::stride]
+        starts = run_starts(sizes)
+        rows = np.arange(starts[-1]) + np.repeat(self.starts[:-1:stride] - starts[:-1], sizes)
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return Choices(_rows_of(self.matrix, rows), starts, stride * self.counts[rows], offsets, None, None, True)
+
+
+def to_choices(
+    matrix: Matrix, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None, clusters: Any = None
+) -> Choices:
+    sets = Groups.of(groups, matrix.shape[0])
+    counts, offsets = sets.gathered(checked_counts(y, matrix.shape[0])), checked_offsets(offset, sets)
+    is_shares = getattr(y, "dtype", np.dtype(float)).kind not in "iub" and bool((counts != np.floor(counts)).any())
+    set_weights = checked_set_weights(sample_weight, sets)
+    if set_weights is not None:
+        counts = counts * np.repeat(set_weights, sets.sizes)
+    if clusters is not None:
+        clusters = factorise(sets.per_set(clusters, "clusters"), "clusters")[1]
+    rows, starts = sets.order, sets.starts
+    if offsets is not None and not (is_offered := offsets > -np.inf).all():
+        if (impossible := np.add.reduceat(counts * ~is_offered, starts[:-1]) > 0).any():
+            raise ValueError(
+                f"In the set {sets.name(np.argmax(impossible))}, a chosen candidate has an offset of -inf."
+            )
+        rows, starts = sets.gathered(np.arange(len(counts)))[is_offered], run_starts(is_offered)[starts]
+        counts, offsets = counts[is_offered], offsets[is_offered]
+    return Choices(
+        matrix if rows is None else _rows_of(matrix, rows), starts, counts, offsets, set_weights, clusters, is_shares
+    )
+
+
+def require_a_choice(choices: Choices) -> None:
+    has_rivals = np.diff(choices.starts) > 1
+    if not (
+        choices.counts.any() if has_rivals.all() else choices.counts @ np.repeat(has_rivals, np.diff(choices.starts))
+    ):
+        raise ValueError(
+            "No set has both a chosen candidate and a rival, so there is nothing to learn. "
+            "Candidates that compete must share their label in groups."
+        )
+
+
+def checked_counts(y: Any, n_rows: int) -> Vector:
+    counts = _numbers(y, "y", "a count or share", n_rows)
+    if not 0 <= counts.min(initial=0) <= counts.max(initial=0) <= LARGEST_WEIGHT:
+        row = np.argmin((counts >= 0) & (counts <= LARGEST_WEIGHT))
+        raise ValueError(f"y is {counts[row]} in row {row}; expected a count or share, from 0 to {LARGEST_WEIGHT:g}.")
+    return counts
+
+
+def checked_offsets(offset: Any, sets: Groups) -> Vector | None:
+    """In the sets' order. Minus infinity marks a candidate that is not on offer."""
+    if offset is None:
+        return None
+    offsets: Vector = sets.gathered(offset_values(offset, sets.starts[-1]))
+    if (is_empty := np.maximum.reduceat(offsets, sets.starts[:-1]) == -np.inf).any():
+        raise ValueError(f"Every candidate of the set {sets.name(np.argmax(is_empty))} has an offset of -inf.")
+    return offsets
+
+
+def offset_values(offset: Any, n_rows: int) -> Vector:
+    offsets = _numbers(offset, "offset", "a number", n_rows)
+    if not ((np.abs(offsets) <= LARGEST_WEIGHT) | (offsets == -np.inf)).all():
+        raise ValueError(f"offset contains NaN, +inf or a finite value larger in size than {LARGEST_WEIGHT:g}.")
+    return offsets
+
+
+def checked_set_weights(sample_weight: Any, sets: Groups) -> Vector | None:
+    if sample_weight is None:
+        return None
+    per_set = sample_weight if np.isscalar(sample_weight) else sets.per_set(sample_weight, "sample_weight")
+    return checked_weights(per_set, len(sets.labels))
+
+
+def _numbers(values: Any, name: str, expected: str, n_rows: int) -> Vector:
+    require_unmasked(values, name)
+    try:
+        numbers = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold {expected} for each candidate: {error}.") from None
+    if numbers.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"{name} has shape {numbers.shape}; expected {expected} for each of the {n_rows:,} rows of X.")
+    return numbers.reshape(-1)
+
+
+def _rows_of(matrix: Matrix, rows: Array) -> Matrix:
+    X = matrix.to_scipy()
+    return Matrix.viewing(X.take(rows, axis=0)) if matrix.starts is None else Matrix.of(X[rows])

@@ -1,0 +1,377 @@
+"""The maximum-entropy model of a choice among candidates."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from maxent_fast import reference
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.base import saved_parts
+from maxent_fast.base.checkpoints import Checkpoint, digest, without_checkpoint
+from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
+from maxent_fast.base.fitting import report, solve, unchanged_on_error
+from maxent_fast.base.groups import Groups
+from maxent_fast.base.inputs import is_dask, prediction_matrix, training_matrix
+from maxent_fast.base.priors import build_penalty, feature_names
+from maxent_fast.base.settings import check_settings
+from maxent_fast.base.threads import single_threaded_blas, thread_count
+from maxent_fast.base.vocabulary import Vocabulary
+from maxent_fast.display import Summary
+from maxent_fast.files import FilePath
+from maxent_fast.layouts.candidates import CandidateProblem, Rows
+from maxent_fast.models.ranker.choices import (
+    Choices,
+    checked_counts,
+    checked_offsets,
+    checked_set_weights,
+    offset_values,
+    require_a_choice,
+    to_choices,
+)
+from maxent_fast.models.ranker.inference import Evidence, Inference, gather_evidence, run_to_the_limit
+from maxent_fast.models.ranker.summary import describe_unidentified, summarise
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import Problem
+from maxent_fast.solvers import FitResult, Status
+from maxent_fast.solvers.newton.driver import solves_directly
+from maxent_fast.storage import Saveable, State
+
+# On tall data a sample's optimum saves about half of Newton's steps. A prime stride is out of step with most panels.
+SAMPLE_STRIDE, FEWEST_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT = 23, 1000, 50
+
+
+class MaxEntRanker(Saveable, BaseEstimator):
+    """p(c) ∝ exp(offset_c + x_c · w) among the candidates c of one set: the conditional logit. It minimises
+
+        C · Σ_sets s · Σ_c y_c · (−log p(c)) + (1 − r)/2 · ‖w‖² + r · ‖w‖₁.
+
+    Parameters
+    ----------
+    C : the variance of the Gaussian prior, or `np.inf` for maximum likelihood.
+    l1_ratio : r, the share of the prior that is L1.
+    solver : "auto", "newton", "lbfgs", "scgis", "iis" or "gis". All reach the same optimum.
+    tol : the fit stops once its objective is proven to be within this share of the optimum.
+    max_iter, warm_start, n_threads, backend, verbose, checkpoint, checkpoint_seconds : as for `MaxEntClassifier`.
+    prior_mean, prior_strength : where the prior is centred, and a factor on it. Each is a number, one per feature, or
+        a dict by feature name.
+    bounds : (lower, upper) for the weights, each like `prior_mean` or None.
+
+    Attributes
+    ----------
+    coef_ : a weight for each feature.
+    log_likelihood_, aic_, bic_ : of the training data, without the prior.
+    unidentified_ : the names of the weights that the data leave open.
+    result_, n_iter_, vocabulary_ : as for `MaxEntClassifier`.
+    """
+
+    coef_: Vector
+    result_: FitResult
+    n_features_in_: int
+    vocabulary_: Vocabulary | None
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        l1_ratio: float = 0.0,
+        solver: str = "auto",
+        tol: float = 1e-8,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+        backend: str = "compiled",
+        verbose: int = 0,
+        prior_mean: Any = None,
+        prior_strength: Any = None,
+        bounds: Any = None,
+        checkpoint: FilePath | None = None,
+        checkpoint_seconds: float = 60.0,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_threads = n_threads
+        self.backend = backend
+        self.verbose = verbose
+        self.prior_mean = prior_mean
+        self.prior_strength = prior_strength
+        self.bounds = bounds
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
+
+    def fit(
+        self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None, clusters: Any = None
+    ) -> Self:
+        """X has a row for each candidate, y its count or share, and `groups` the label of its set.
+
+        `offset` is added to each candidate's score. `sample_weight` counts repeats of a set, and `clusters` labels the
+        sets whose errors go together. Those two take a value for each row or each set, or a dict by group label.
+        A Dask array or data frame stays on the workers of the current `Client`.
+        """
+        check_settings(self)
+        with unchanged_on_error(self) as before, single_threaded_blas:
+            fit = self._fit_on_shards if is_dask(X) else self._fit_in_memory
+            suspects = fit(before, X, y=y, groups=groups, offset=offset, sample_weight=sample_weight, clusters=clusters)
+        report(self.result_, C=self.C, tol=self.tol, dependent=[feature_names(self)[j] for j in suspects])
+        return self
+
+    def _fit_in_memory(self, before: dict[str, Any], X: Any, **beside: Any) -> Sequence[int]:
+        """Return the columns that may have stalled the fit."""
+        n_threads = thread_count(self.n_threads)
+        choices = to_choices(training_matrix(self, X, n_threads), **beside)
+        require_a_choice(choices)
+        problem, penalty = choices.problem(n_threads), self._penalty(n_threads)
+        start = self._last_weights(before)
+        if self.solver in ("auto", "newton") and self.backend == "compiled" and solves_directly(problem):
+            problem.expects_newton = True
+            start = self._sample_optimum(choices, penalty, n_threads) if start is None else start
+        chosen = self._reference(choices) if self.backend == "reference" else problem
+        self._solve(chosen, penalty, start, lambda: digest(choices))
+        self.result_, dependent = check_dependence(
+            self.result_,
+            problem,
+            penalty,
+            self.coef_,
+            choices.matrix,
+            lambda rows: choices.starts[choices.starts.searchsorted(rows, "right") - 1],
+            lambda combination: [combination],
+        )
+        self._conclude(gather_evidence(choices, problem, self.coef_), problem, penalty)
+        # After a fit that converged, `unidentified_` names them.
+        return [] if self.result_.converged else dependent
+
+    def _fit_on_shards(self, before: dict[str, Any], X: Any, **beside: Any) -> Sequence[int]:
+        from maxent_fast.models.ranker.on_shards import ShardedChoices
+        from maxent_fast.sharded.inputs import fingerprint, task_threads, training_table
+
+        choices = ShardedChoices(training_table(self, X), task_threads(self), **beside)
+        problem, penalty = choices.problem, self._penalty(thread_count(self.n_threads))
+        self._solve(problem, penalty, self._last_weights(before), lambda: fingerprint(problem.shards))
+        self._conclude(choices.evidence(self.coef_), problem, penalty)
+        return []
+
+    def _penalty(self, n_threads: int) -> Penalty:
+        n = self.n_features_in_
+        return build_penalty(self, n, lambda values: np.broadcast_to(values, (n,)), n_threads)
+
+    @staticmethod
+    def _reference(choices: Choices) -> Problem:
+        return reference.CandidateProblem(choices.matrix.to_scipy(), choices.starts, choices.counts, choices.offsets)
+
+    def _last_weights(self, before: dict[str, Any]) -> Vector | None:
+        """The last fit's weights, if they are wanted and mean the same as they did."""
+        if not self.warm_start or "coef_" not in before:
+            return None
+        is_same_model = len(before["coef_"]) == self.n_features_in_ and before["vocabulary_"] == self.vocabulary_
+        return before["coef_"] if is_same_model else None
+
+    def _sample_optimum(self, choices: Choices, penalty: Penalty, n_threads: int) -> Vector | None:
+        n_sampled = len(choices.starts) // SAMPLE_STRIDE
+        if self.max_iter is not None or n_sampled < max(
+            FEWEST_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT * self.n_features_in_
+        ):
+            return None
+        sample: CandidateProblem = choices.sample(SAMPLE_STRIDE).problem(n_threads)
+        sample.expects_newton = True
+        weights, result = solve(sample, penalty, C=self.C, solver="newton", tol=1e-4, max_iter=10)
+        if result.status is Status.INTERRUPTED:
+            raise KeyboardInterrupt
+        return weights if result.converged else None
+
+    def _solve(self, problem: Problem, penalty: Penalty, start: Vector | None, fingerprint: Callable[[], str]) -> None:
+        self.coef_, self.result_ = solve(
+            problem,
+            penalty,
+            start,
+            C=self.C,
+            solver=self.solver,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            verbose=self.verbose,
+            checkpoint=Checkpoint.of(self, fingerprint),
+        )
+        refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[j])
+        if self.result_.status is Status.SEPARATED:
+            self.coef_, self.result_ = run_to_the_limit(
+                problem, penalty, self.coef_, self.result_, self.C, self.max_iter
+            )
+        self.n_iter_ = self.result_.n_iter
+
+    def _conclude(self, evidence: Evidence, problem: Problem, penalty: Penalty) -> None:
+        """Keep what the standard errors and the summary need, so that the data need not be kept."""
+        is_separated, n = self.result_.status is Status.SEPARATED, len(self.coef_)
+        scales = problem.hessian_diagonal(np.zeros(n)) if is_separated else np.empty(0)
+        ridge, is_held = penalty.per_weight(penalty.l2, n), penalty.holds(self.coef_)
+        self._inference = Inference(evidence, ridge, is_held, not penalty.is_absent, scales)
+        self.log_likelihood_ = -evidence.loss
+
+    def decision_function(self, X: Any, offset: Any = None) -> Vector:
+        """Each candidate's score, which means something only beside its rivals'."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.decision_function, X, float, offset=offset)
+        scores = self._scores(self._rows(X))
+        return scores if offset is None else scores + offset_values(offset, len(scores))
+
+    def predict_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
+        """The probability of each candidate within its set, in the order of the rows."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.predict_proba, X, float, groups=groups, offset=offset)
+        sets, probabilities, _ = self._distributions(X, groups, offset)
+        return sets.scattered(probabilities)
+
+    def predict_log_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
+        """Log-probabilities, which stay finite where probabilities underflow."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.predict_log_proba, X, float, groups=groups, offset=offset)
+        sets, _, logs = self._distributions(X, groups, offset)
+        return sets.scattered(logs)
+
+    def predict(self, X: Any, groups: Any, offset: Any = None) -> Array:
+        """True for the most probable candidate of each set; of several that tie, the first."""
+        if is_dask(X):
+            return self._lazily(MaxEntRanker.predict, X, bool, groups=groups, offset=offset)
+        sets, _, logs = self._distributions(X, groups, offset)
+        best, is_chosen = np.flatnonzero(_is_best(logs, sets)), np.zeros(len(logs), bool)
+        is_chosen[best[np.searchsorted(best, sets.starts[:-1])]] = True
+        return sets.scattered(is_chosen)
+
+    def score(self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy: the share of y that falls on each set's best candidate. Candidates that tie split the credit."""
+        hits, total = self._hits_and_total(X, y, groups, offset, sample_weight)
+        if not total:
+            raise ValueError("y is zero everywhere, so there is no choice to score.")
+        return float(hits / total)
+
+    def _hits_and_total(self, X: Any, y: Any, groups: Any, offset: Any, sample_weight: Any) -> Vector:
+        if is_dask(X):
+            return np.zeros(2) + self._summed(MaxEntRanker._hits_and_total, X, y, groups, offset, sample_weight)
+        sets, _, logs = self._distributions(X, groups, offset)
+        counts, is_best = _weighted_counts(y, sample_weight, sets), _is_best(logs, sets).astype(np.float64)
+        hits = np.add.reduceat(counts * is_best, sets.starts[:-1]) / np.add.reduceat(is_best, sets.starts[:-1])
+        return np.array([hits.sum(), counts.sum()])
+
+    def log_likelihood(self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None) -> float:
+        """Σ s · y · log p on any data."""
+        if is_dask(X):
+            return float(self._summed(MaxEntRanker.log_likelihood, X, y, groups, offset, sample_weight))
+        sets, _, logs = self._distributions(X, groups, offset)
+        counts = _weighted_counts(y, sample_weight, sets)
+        return float(counts[counts > 0] @ logs[counts > 0])
+
+    def _lazily(self, method: Callable[..., Array], X: Any, dtype: type, **beside: Any) -> Array:
+        from maxent_fast.models.ranker.on_shards import lazy_answers
+
+        return lazy_answers(method, self, X, dtype, **beside)
+
+    def _summed(self, method: Callable[..., Any], *data: Any) -> Vector:
+        from maxent_fast.models.ranker.on_shards import summed_answers
+
+        return summed_answers(method, self, *data)
+
+    def _rows(self, X: Any) -> Rows:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        return Rows(prediction_matrix(self, X), thread_count(self.n_threads))
+
+    def _scores(self, rows: Rows) -> Vector:
+        scores = rows.multiply(self.coef_)
+        if not np.isfinite(scores).all():
+            raise ValueError(f"Row {np.argmin(np.isfinite(scores))} of X contains NaN, infinity or too large a value.")
+        return scores
+
+    def _distributions(self, X: Any, groups: Any, offset: Any) -> tuple[Groups, Vector, Vector]:
+        """The sets, and in their order the probabilities and their logarithms."""
+        rows = self._rows(X)
+        sets = Groups.of(groups, rows.n_rows)
+        scores, offsets = sets.gathered(self._scores(rows)), checked_offsets(offset, sets)
+        if offsets is not None:
+            scores += offsets
+        return sets, rows.normalise(scores, sets.starts), scores
+
+    @property
+    def unidentified_(self) -> list[str]:
+        is_open = self._fitted_inference().identification()[0]
+        return [name for name, left_open in zip(feature_names(self), is_open, strict=True) if left_open]
+
+    @property
+    def aic_(self) -> float:
+        return 2 * self._fitted_inference().identification()[1] - 2 * self.log_likelihood_
+
+    @property
+    def bic_(self) -> float:
+        inference = self._fitted_inference()
+        return float(np.log(inference.evidence.n_choices)) * inference.identification()[1] - 2 * self.log_likelihood_
+
+    def standard_errors(self, kind: str = "plain") -> Vector:
+        """One for each weight. `kind` is "plain", "robust", or "clustered" after a fit with `clusters`.
+
+        A weight that is held at a bound has NaN. So has one that the data cannot identify, which a warning names.
+        """
+        errors = self._fitted_inference().standard_errors(kind)
+        self._warn_of_unidentified()
+        return errors
+
+    def covariance(self, kind: str = "plain") -> Array:
+        """The weights' covariance matrix, whose diagonal holds the squares of `standard_errors`."""
+        covariance = self._fitted_inference().covariance(kind)
+        self._warn_of_unidentified()
+        return covariance
+
+    def summary(self, kind: str = "plain") -> Summary:
+        """The fit and its weights as a table, with this kind of standard errors."""
+        inference = self._fitted_inference()
+        return summarise(feature_names(self), self.coef_, inference, self.result_, self.aic_, self.bic_, kind)
+
+    def _fitted_inference(self) -> Inference:
+        check_is_fitted(self, "coef_")
+        return self._inference
+
+    def _warn_of_unidentified(self) -> None:
+        if names := self.unidentified_:
+            warnings.warn(f"{describe_unidentified(names)} They get NaN.", stacklevel=3)
+
+    def _to_state(self) -> State:
+        inference = self._fitted_inference()
+        return {
+            "settings": saved_parts.settings_to_state(self),
+            "coef_": np.asarray(self.coef_, np.float64),
+            "vocabulary_": saved_parts.vocabulary_to_state(self.vocabulary_),
+            "feature_names_in_": list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None,
+            "result_": saved_parts.result_to_state(self.result_),
+            "inference": inference.to_state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = cls(**without_checkpoint(state["settings"]))
+        check_settings(model)
+        model.coef_ = saved_parts.checked_floats(state["coef_"], "coef_", 1)
+        model.n_features_in_ = n = len(model.coef_)
+        model.vocabulary_ = saved_parts.vocabulary_from_state(state["vocabulary_"], n)
+        if names := saved_parts.vocabulary_from_state(state["feature_names_in_"], n):
+            model.feature_names_in_ = np.array(list(names), object)
+        model.result_ = saved_parts.result_from_state(state["result_"])
+        model._inference = Inference.from_state(state["inference"], n)
+        model.n_iter_, model.log_likelihood_ = model.result_.n_iter, -model._inference.evidence.loss
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+
+def _is_best(logs: Vector, sets: Groups) -> Array:
+    return logs == np.repeat(np.maximum.reduceat(logs, sets.starts[:-1]), sets.sizes)
+
+
+def _weighted_counts(y: Any, sample_weight: Any, sets: Groups) -> Vector:
+    counts, set_weights = sets.gathered(checked_counts(y, sets.starts[-1])), checked_set_weights(sample_weight, sets)
+    return counts if set_weights is None else counts * np.repeat(set_weights, sets.sizes)

@@ -1,0 +1,81 @@
+"""What dual coordinate ascent needs."""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.problem.loss import Plane, Problem
+
+
+class Proximal(NamedTuple):
+    """The terms of a round of dual ascent, whose weights are u = pull · centre − rate · (the plane's slope).
+
+    Scores use u shrunk by `threshold`. The intercepts are their centre − intercept_rate · slope.
+    """
+
+    rate: float
+    pull: float
+    threshold: float
+    intercept_rate: float
+
+
+class Movement(NamedTuple):
+    """What a move of the centre found out about the new iterate w."""
+
+    drift: float
+    """‖w − the old centre‖², without the intercepts."""
+    intercept_drift: float
+    agreement: float
+    """(w − the old centre) · (w − the old iterate): negative once momentum has overshot."""
+
+
+class Dual(Protocol):
+    """A distribution q per row, the weights that follow from them, a centre, and the last iterate."""
+
+    row_weights: Array
+    squared_norms: Array
+    curvatures: Array
+    """s · (1 − Σ q²) for each row, as of its last visit."""
+
+    def begin(self, start: Vector, terms: Proximal) -> float:
+        """Put the centre at `start`, and return the loss there."""
+
+    def ascend(self, order: Array, caution: float = 1.0) -> float:
+        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective.
+
+        A `caution` above 1 shortens the steps.
+        """
+
+    def recompute(self) -> None:
+        """Derive the weights afresh from the centre and the distributions, which sheds the rounding of the steps."""
+
+    def move_centre(self, momentum: float) -> Movement:
+        """Take the weights as the new iterate, and put the centre past it by this share of the last step."""
+
+    def norms(self) -> tuple[float, float]:
+        """‖w‖² and ‖w‖₁ of the iterate, without the intercepts."""
+
+    def row_gaps(self) -> tuple[float, Array]:
+        """The loss at the iterate, and s · KL(q ‖ p) for each row."""
+
+    def iterate(self) -> Vector: ...
+
+    def disagreements(self, weights: Vector) -> tuple[float, Vector]:
+        """In double precision: the loss at these weights, and the largest of |p − q| in each row."""
+
+    def level_plane(self) -> Plane | None:
+        """The plane that the distributions give."""
+
+
+@runtime_checkable
+class HasRowSweep(Problem, Protocol):
+    @property
+    def n_cells(self) -> int:
+        """How many numbers the distributions take."""
+
+    @property
+    def scores_per_row(self) -> int: ...
+
+    def unevenness(self) -> float:
+        """A typical row's squared norm, over what it would be if all columns had the median column's units."""
+
+    def dual(self, *, rough: bool) -> Dual: ...

@@ -1,0 +1,75 @@
+"""What Newton's method needs."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.problem.loss import Problem
+
+
+class Hessian(Protocol):
+    """The loss's Hessian at some weights."""
+
+    def product(self, direction: Vector) -> Vector: ...
+
+    def matrix(self) -> Array: ...
+
+    def diagonal(self) -> Vector: ...
+
+    def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
+        """A cheap, positive definite stand-in for the inverse of Hessian + diag(ridge)."""
+
+
+@runtime_checkable
+class HasHessian(Problem, Protocol):
+    @property
+    def pass_work(self) -> float:
+        """About how many multiplications `evaluate` takes."""
+
+    @property
+    def matrix_work(self) -> float:
+        """The same for `Hessian.matrix`."""
+
+    def hessian(self, weights: Vector, *, rough: bool = False) -> Hessian:
+        """`rough` allows single precision, and any estimate that serves to choose a direction."""
+
+    def score_range(self, direction: Vector) -> float:
+        """The most that this step changes the log-odds between two outcomes of one row."""
+
+    @property
+    def row_weight_range(self) -> tuple[float, float]:
+        """The weights of the lightest and of the heaviest row that has any."""
+
+    def column_units(self) -> Vector:
+        """For each weight, about the most that a change of 1 changes any log-odds."""
+
+    def evenly_weighted(self) -> "HasHessian":
+        """The same rows without offsets, with each observed outcome counted once."""
+
+
+class Entries(NamedTuple):
+    """A sparse matrix, column after column."""
+
+    rows: Array
+    values: Vector
+    n_rows: int
+
+
+class Cells(NamedTuple):
+    """The Hessian among some weights, as AᵀA − BᵀB, with a column of each matrix for each of `features`.
+
+    A is `added`, and has a row per cell. B is `removed`, and is empty or shares the columns' `starts`. `units` holds
+    each feature's largest value in size.
+    """
+
+    features: Array
+    starts: Array
+    added: Entries
+    removed: Entries
+    units: Vector
+
+
+@runtime_checkable
+class HasCells(Problem, Protocol):
+    def cells(self, weights: Vector, features: Array, rare: float) -> Cells:
+        """The Hessian among these features, in any order. A sample stands for the cells less probable than `rare`."""

@@ -1,0 +1,43 @@
+"""The loss itself, and what the certificate can use of it."""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from maxent_fast.arrays import Vector
+from maxent_fast.penalty import Penalty
+
+
+class Problem(Protocol):
+    @property
+    def description(self) -> str:
+        """What kind of data this is, to follow "cannot run on" in a message."""
+
+    @property
+    def n_weights(self) -> int: ...
+
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+        """Return the loss and store its gradient, expected minus observed. `rough` allows single precision."""
+
+    def hessian_diagonal(self, weights: Vector) -> Vector:
+        """The diagonal of the loss's Hessian, or an estimate of it."""
+
+
+class Plane(NamedTuple):
+    """loss(w) ≥ height + slope · w, for every w."""
+
+    height: float
+    slope: Vector
+
+
+@runtime_checkable
+class HasIntercepts(Problem, Protocol):
+    def level_plane(self, weights: Vector) -> Plane | None:
+        """A plane near the tangent with no slope along the intercepts; None if they are too far from their best."""
+
+
+@runtime_checkable
+class HasFlatDirections(Problem, Protocol):
+    def centre(self, weights: Vector, penalty: Penalty) -> None:
+        """Lower the penalty, in place, by moves that change no probability."""
+
+    def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
+        """Make the loss's gradient exactly zero along those moves, in place, by changing its least certain entries."""

@@ -1,0 +1,241 @@
+"""Newton's method: step along the d that minimises g·d + ½ dᵀHd + penalty(w + d).
+
+With few weights d comes from Cholesky's method, and a costly H goes on to precondition some steps of L-BFGS. With many
+it comes from preconditioned conjugate gradients, stopped early (Dembo, Eisenstat and Steihaug 1982), or under L1 or
+bounds from coordinate descent (Lee, Sun and Saunders 2014). Near the optimum d is refined to rounding.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from maxent_fast.arrays import Vector
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import HasCells, HasFlatDirections, HasHessian
+from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.local import has_even_rows, probability_tol
+from maxent_fast.solvers.newton.quadratic import (
+    ROUNDING,
+    Accuracy,
+    QuadraticModel,
+    direct_work,
+)
+from maxent_fast.solvers.newton.step import NewtonIterate, NewtonStep
+from maxent_fast.solvers.newton.working_set import working_set_steps
+from maxent_fast.solvers.point import Point, search_line
+from maxent_fast.solvers.secants import Secants
+
+# An exact step is worth this many passes, or this many multiplications however small the data.
+DIRECT_PASSES, DIRECT_WORK = 300, 1e9
+# A Hessian that took more multiplications than the first figure serves up to this many further steps.
+LEAST_REUSED_WORK, MOST_SECANT_STEPS = 2e7, 8
+# Rounding hides from the line search a gain below this fraction of the objective, where large scores cancel.
+HIDDEN_GAIN = 1e-10
+# With uneven row weights the objective does not show that a light group has overshot. So no weight's own step may
+# change a score by more than this, plus half of what the weight adds to it now.
+MAX_SCORE_CHANGE = 4.0
+# Under L1, with thousands of columns that are copies of each other, an active set may never settle. So finishing a fit
+# gets this many multiplications or this many products, which is under a tenth of the L1 benchmarks' time.
+ACTIVE_SET_WORK, MIN_ACTIVE_SET_PRODUCTS = 1e9, 20
+# It gets this many times more where light rows are likely to be off, and where it must also prove the gap.
+UNEVEN_EFFORT, PROOF_EFFORT = 10, 50
+# The vector operations around a product, in multiplications of a pass.
+WORK_PER_WEIGHT = 100
+# Steps without any progress before giving up: if they are long, as a light group's can be, and if they are not.
+MAX_IDLE_STEPS, MAX_IDLE_SHORT_STEPS = 30, 4
+
+
+def solves_directly(problem: HasHessian) -> bool:
+    return direct_work(problem) <= max(DIRECT_PASSES * problem.pass_work, DIRECT_WORK)
+
+
+def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
+    # Without a full prior, it takes exact steps to show whether the data are separable.
+    return penalty.is_smooth and penalty.covers_all and LEAST_REUSED_WORK < direct_work(problem) < np.inf
+
+
+def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
+    if not penalty.is_smooth and isinstance(problem, HasCells) and not solves_directly(problem):
+        point = Point.at(problem, penalty, start)
+        return working_set_steps(problem, point, Point.unset(problem, penalty, start.copy()), tol)
+    return _Newton(problem, penalty, tol, is_careful=not has_even_rows(problem)).iterates(start)
+
+
+def finishing_newton(
+    problem: HasHessian, penalty: Penalty, start: Vector, tol: float, *, needs_proof: bool = True
+) -> Iterator[Iterate]:
+    """For a fit that another solver could not finish, at any size. Every iterate comes with its step.
+
+    Without `needs_proof`, steps need only be accurate enough to set the lightest row right.
+    """
+    return _Newton(problem, penalty, tol, is_careful=True, is_finishing=True, needs_proof=needs_proof).iterates(start)
+
+
+class _Newton:
+    def __init__(
+        self,
+        problem: HasHessian,
+        penalty: Penalty,
+        tol: float,
+        *,
+        is_careful: bool,
+        is_finishing: bool = False,
+        needs_proof: bool = True,
+    ) -> None:
+        self._problem, self._penalty, self._tol = problem, penalty, tol
+        self._is_careful, self._is_finishing, self._is_direct = is_careful, is_finishing, solves_directly(problem)
+        # A light group may show only in the last digits of its columns' gradient, and not at all in the matrix.
+        self._is_even = has_even_rows(problem)
+        self._needs_exact_steps, self._final_accuracy = False, Accuracy(0, 0, ROUNDING if self._is_even else 2e-16)
+        self._is_local = not (needs_proof or self._is_direct)
+        self._products_left = np.inf
+        if is_finishing and not (penalty.is_smooth or self._is_direct or penalty.is_absent):
+            effort = PROOF_EFFORT if needs_proof else 1 if self._is_even else UNEVEN_EFFORT
+            work = problem.pass_work + WORK_PER_WEIGHT * problem.n_weights
+            self._products_left = max(ACTIVE_SET_WORK / work, MIN_ACTIVE_SET_PRODUCTS) * effort
+        self._n_secant_steps = 0
+        if self._is_direct and reuses_hessians(problem, penalty) and not is_careful:
+            self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
+
+    def iterates(self, start: Vector) -> Iterator[Iterate]:
+        problem, penalty, tol = self._problem, self._penalty, self._tol
+        point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
+        if self._is_local:
+            # A small group's direction can have as little of its columns' curvature as it has of the objective.
+            energy = (probability_tol(tol) * problem.row_weight_range[0]) ** 2 / point.objective
+            self._needs_exact_steps, self._final_accuracy = True, self._final_accuracy._replace(absolute=energy)
+        least_objective = least_decrement = decrement = np.inf
+        idle_steps = 0
+        while True:
+            step = self._step_at(point, decrement)
+            decrement = step.decrement
+            yield NewtonIterate(
+                point.objective, decrement, point.weights.copy, step.lower_bound, step.local_error, True, step=step
+            )
+            has_gained = point.objective < least_objective - point.noise or decrement < 0.7 * least_decrement
+            least_objective, least_decrement = min(least_objective, point.objective), min(least_decrement, decrement)
+            idle_steps = 0 if has_gained else idle_steps + 1
+            if idle_steps >= MAX_IDLE_SHORT_STEPS and (idle_steps >= MAX_IDLE_STEPS or step.score_range < 1e-3):
+                return
+            if not (length := self._advance(point, step, trial)):
+                return
+            point, trial = trial, point
+            if (
+                self._is_careful
+                and penalty.is_uniform
+                and not penalty.is_smooth
+                and isinstance(problem, HasFlatDirections)
+            ):
+                # A weak L1 term pulls too gently along these for a step to follow.
+                problem.centre(point.weights, penalty)
+                point.evaluate(rough=False)
+            if self._products_left <= 0:
+                yield replace(point.iterate(0), local_error=partial(self._coordinate_error, point))
+                return
+            is_last = length == 1 and step.is_accurate and decrement <= tol * point.objective
+            if is_last and step.local_error_after() <= probability_tol(tol):
+                # That spares the next Hessian.
+                yield NewtonIterate(
+                    point.objective, 0, point.weights.copy, step.lower_bound, step.local_error_after, True, step=step
+                )
+            elif self._n_secant_steps or not (self._is_direct or self._is_finishing):
+                point, trial = self._secant_steps(step.model, point, trial)
+                if self._is_tangent_close(point):
+                    yield self._tangent_iterate(step.model, point)
+
+    def _step_at(self, point: Point, last_decrement: float) -> NewtonStep:
+        negligible = max(self._tol, HIDDEN_GAIN) * point.objective
+        if self._is_direct:
+            model = self._model_at(point)
+            step = self._step(model, None)
+            is_final = self._tol > 0 and step.decrement <= negligible
+            if model.is_damped or (step.is_exact and self._is_even and not (is_final and step.slack > negligible / 10)):
+                return step
+            # Where the damping accounts for much of the step, the step is far too short.
+            is_short = 1e-11 * float((model.diagonal * step.direction) @ step.direction) > step.decrement
+            is_creeping = (is_short or self._is_careful) and 0.9 < step.decrement / max(last_decrement, 1e-300) < 1.1
+            if not (self._needs_exact_steps or is_final or is_creeping):
+                return step
+        else:
+            if not self._needs_exact_steps and last_decrement > negligible:
+                forcing = float(np.clip((last_decrement / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
+                step = self._step(self._model_at(point, rough=not self._is_careful), Accuracy(forcing**2))
+                if step.decrement > negligible or not self._is_finishing:
+                    return step
+            model = self._model_at(point)
+        step = self._step(model, Accuracy(0.03**2) if model.is_damped else self._final_accuracy)
+        if step.is_proof and not self._final_accuracy.absolute and step.slack > negligible / 10:
+            step = self._step(model, Accuracy(backward_error=0))
+        # A rougher step has missed a direction, and would again.
+        self._needs_exact_steps |= step.decrement > 10 * negligible
+        return step
+
+    def _step(self, model: QuadraticModel, accuracy: Accuracy | None) -> NewtonStep:
+        model.n_products = 0
+        step = NewtonStep(self._problem, model, accuracy, None if self._is_even else self._units)
+        self._products_left -= model.n_products
+        return step
+
+    @cached_property
+    def _units(self) -> Vector:
+        return np.maximum(self._problem.column_units(), 1e-200)
+
+    def _model_at(self, point: Point, *, rough: bool = False) -> QuadraticModel:
+        problem, max_changes = self._problem, None
+        hessian = problem.hessian(point.weights, rough=rough)
+        if self._is_careful:
+            max_changes = MAX_SCORE_CHANGE / self._units + np.abs(point.weights) / 2
+        return QuadraticModel(
+            point, hessian.matrix() if self._is_direct else None, hessian, max_changes, self._products_left
+        )
+
+    def _advance(self, point: Point, step: NewtonStep, trial: Point) -> float:
+        """Leave `trial` at a better point along the step, and return the length gone, or 0."""
+        is_visible = step.decrement > HIDDEN_GAIN * point.objective
+        if is_visible and (length := search_line(point, step.direction, trial, target=step.target)):
+            return length
+        if not (step.decrement > 0 and step.score_range < np.inf):
+            return 0.0
+        # The loss's third derivative is bounded by its second, so this length is sure to gain (Bach 2010).
+        length, safe_length = 1.0, 1.0 if step.score_range < 1 else float(np.log1p(step.score_range) / step.score_range)
+        while True:
+            trial.weights[:] = step.target if length == 1 else point.weights + length * step.direction
+            point.penalty.clip(trial.weights)
+            trial.evaluate(rough=False)
+            is_no_worse = trial.objective <= (1 + HIDDEN_GAIN) * point.objective
+            if length == safe_length or (is_no_worse and trial.slope @ step.direction <= step.decrement / 2):
+                return length
+            length = float(np.sqrt(length * safe_length)) if length > 4 * safe_length else safe_length
+
+    def _secant_steps(self, model: QuadraticModel, point: Point, before: Point) -> tuple[Point, Point]:
+        """Go on with the factorised Hessian, corrected by each step, at the cost of one pass a step."""
+        if not self._n_secant_steps:
+            return point, before
+        secants, inverse = Secants(len(point.weights), 1), model.inverse(model.diagonal > 0)
+        for _ in range(self._n_secant_steps):
+            secants.remember(before, point, model.ridge)
+            direction = secants.direction(point.slope, inverse)
+            is_close = abs(point.slope @ direction) < max(0.002 * self._tol * point.objective, point.noise)
+            if is_close or self._is_tangent_close(point) or not search_line(point, direction, before):
+                break
+            point, before = before, point
+        return point, before
+
+    def _coordinate_error(self, point: Point) -> float:
+        """Twice the most that one weight's own Newton step could change a probability."""
+        curvatures = self._problem.hessian(point.weights).diagonal() + self._penalty.per_weight(
+            self._penalty.l2, len(point.slope)
+        )
+        return float((np.abs(point.slope) * self._units / np.maximum(curvatures, 1e-300)).max()) / 2
+
+    def _is_tangent_close(self, point: Point) -> bool:
+        """Whether the duality gap is tight enough to need no further Hessian."""
+        return self._penalty.covers_all and point.tangent_gap() < 0.9 * self._tol * point.objective
+
+    def _tangent_iterate(self, last: QuadraticModel, point: Point) -> Iterate:
+        if not self._is_direct:
+            return point.iterate(np.inf)
+        step = last.inverse(last.diagonal > 0)(point.slope)
+        return replace(point.iterate(np.inf), local_error=lambda: self._problem.score_range(step) / 2)
