@@ -17,6 +17,7 @@ from maxent_fast.solvers.local import (
     error_from_gap,
     error_from_slope,
     has_even_rows,
+    intercept_error,
     lightest_row,
     probability_tol,
 )
@@ -75,6 +76,12 @@ class Certificate:
                 step is not None and self._separation.exists
             )
 
+    def has_no_optimum(self) -> bool:
+        """The thorough test, for a fit that has stalled."""
+        is_open = not self._penalty.covers_all and isinstance(self._problem, HasHessian)
+        self.is_separated = is_open and bool(self._separation.exists)
+        return self.is_separated
+
     def local_error(self, iterate: Iterate, weights: Vector, objective: float) -> float:
         """About the most that a training row's probabilities differ from the optimum's; infinity if that is unknown."""
         problem, penalty = self._problem, self._penalty
@@ -87,9 +94,10 @@ class Certificate:
                 error = coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).slope)
             elif not (penalty.is_smooth or solves_directly(problem)):
                 # Here a Newton step can cost more than the fit, so it is taken only if this fails.
-                error = error_from_slope(
-                    penalty, weights, Point.at(problem, penalty, weights).gradient, lightest_row(problem)
-                )
+                gradient = Point.at(problem, penalty, weights).gradient
+                error = error_from_slope(penalty, weights, gradient, lightest_row(problem))
+                if error <= probability_tol(self._tol):
+                    error = max(error, intercept_error(problem, penalty, weights, gradient))
                 error = error if error <= probability_tol(self._tol) else np.inf
             else:
                 error = np.inf

@@ -45,6 +45,14 @@ def error_from_slope(penalty: Penalty, weights: Vector, gradient: Vector, row_we
     return penalty.largest_slope(weights, gradient) / (4 * np.sqrt(curvature)) if curvature else np.inf
 
 
+def intercept_error(problem: Problem, penalty: Penalty, weights: Vector, gradient: Vector) -> float:
+    """Twice the most that an intercept's own Newton step could change a probability. No prior limits that step."""
+    n = penalty.n_penalised
+    if n == len(weights):
+        return 0.0
+    return float((np.abs(gradient[n:]) / np.maximum(problem.hessian_diagonal(weights)[n:], 1e-300)).max()) / 2
+
+
 def coordinate_error(problem: Problem, penalty: Penalty, weights: Vector, slope: Vector) -> float:
     """An estimate from the most that any one weight could gain by itself, with a margin for those that share a row."""
     curvatures = problem.hessian_diagonal(weights) + penalty.per_weight(penalty.l2, len(weights))

@@ -147,7 +147,12 @@ class _Run:
                 self._report()
             if status is not None or count == self._max_iter:
                 return status or Status.ITERATION_LIMIT
-        return self._judge(iterate, tries_tangent=True) or Status.STALLED
+        if status := self._judge(iterate, tries_tangent=True):
+            return status
+        if not self.certificate.has_no_optimum():
+            return Status.STALLED
+        self._settle(self.weights(), self.history[-1].objective)
+        return Status.SEPARATED
 
     def polish(self) -> None:
         """Where Newton's steps cost next to nothing, finish at machine precision. They count as no iteration."""

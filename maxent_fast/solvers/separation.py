@@ -25,9 +25,12 @@ SCORE_ROUNDING = 1e-13
 MIN_SCORE_RANGE = 1e-9
 # Each of this many weights, those that have lost the most curvature, is tried as a direction of its own.
 N_SUSPECTS = 6
-# Once long steps gain less than this fraction of the objective, rounding is about to hide them. The last one counts as
-# separating at this larger violation.
-RUNAWAY_GAIN, MAX_RUNAWAY_VIOLATION = 1e-13, 1e-4
+# A long step that gains less than this fraction of the objective is a runaway.
+RUNAWAY_GAIN = 1e-10
+# Rounding is about to hide a step that gains less than this fraction.
+HIDDEN_GAIN = 1e-13
+# Runaway steps are noisy. If they go on until rounding sets in, one of them need only be within this violation.
+MAX_RUNAWAY_VIOLATION = 1e-4
 MAX_STEPS = 200
 # Along a direction with this fraction of its columns' curvature, the gradient's rounding can shift the scores by 0.1.
 HIDDEN_CURVATURE = 2e-15
@@ -63,16 +66,21 @@ class Separation:
 
         None means that rounding set in first.
         """
-        start = np.zeros(self._problem.n_weights)
+        start, nearly_separates = np.zeros(self._problem.n_weights), False
         for iterate in islice(finishing_newton(self._even, self._cone, start, 1e-3), MAX_STEPS):
             step = step_of(iterate)
             assert step is not None
             if step.lower_bound() > -np.inf:
-                return False
+                # Rounding can cut a runaway off at once, and the step after it then looks like a minimum.
+                return nearly_separates
             if self._separates(step.direction) or self._separates(iterate.weights()):
                 return True
-            if step.decrement < RUNAWAY_GAIN * iterate.objective and step.score_range > MAX_CERTIFYING_RANGE:
-                return self._separates(step.direction, MAX_RUNAWAY_VIOLATION) or None
+            is_runaway = step.decrement < RUNAWAY_GAIN * iterate.objective and step.score_range > MAX_CERTIFYING_RANGE
+            nearly_separates = is_runaway and (
+                nearly_separates or self._separates(step.direction, MAX_RUNAWAY_VIOLATION)
+            )
+            if is_runaway and step.decrement < HIDDEN_GAIN * iterate.objective:
+                return nearly_separates or None
         return None
 
     def hidden_change(self, model: QuadraticModel) -> Vector | None:

@@ -16,6 +16,18 @@ def test_no_verdict_is_wrong(name):
     assert list(verdicts.values()).count("unfinished") <= 2
 
 
+@pytest.mark.parametrize(
+    ("seed", "expected"),
+    [
+        pytest.param(1234, "separated", id="rounding cuts a runaway off"),
+        pytest.param(1580, "separated", id="only the lightest rows run away"),
+        pytest.param(1875, "right", id="the penalty dwarfs the intercept's gain"),
+    ],
+)
+def test_rare_draws(seed, expected):
+    assert CAMPAIGNS["classifier-large"](seed) == expected
+
+
 @pytest.mark.parametrize(("claim", "expected"), [({}, "bound too low"), ({"status": "separated"}, "false separation")])
 def test_the_oracle_catches_a_false_claim(claim, expected):
     def spoilt(random, solver):
