@@ -15,7 +15,7 @@ from bench.workloads import WORKLOADS, available, problem_of
 from maxent_fast import MaxEntClassifier
 from maxent_fast.penalty import Penalty
 
-GAP, MOST_SECONDS = 1e-4, 4.0
+GAP, MAX_SECONDS = 1e-4, 4.0
 
 
 def solver_rows() -> Iterator[Row]:
@@ -26,7 +26,7 @@ def solver_rows() -> Iterator[Row]:
         reached_by_gis = None
         for solver in ("gis", "iis", "scgis", "lbfgs"):
             first = model(solver=solver, max_iter=3, tol=0).fit(X, y).result_.history
-            limit = int(MOST_SECONDS / ((first[2].seconds - first[0].seconds) / 2))
+            limit = int(MAX_SECONDS / ((first[2].seconds - first[0].seconds) / 2))
             history = model(solver=solver, max_iter=limit, tol=GAP).fit(X, y).result_.history
             last = next((record for record in history if record.objective / optimum - 1 <= GAP), history[-1])
             gap, each = last.objective / optimum - 1, (last.seconds - history[0].seconds) / last.iteration

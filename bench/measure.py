@@ -21,7 +21,7 @@ from maxent_fast.problem import Problem
 
 Answer = TypeVar("Answer")
 
-MOST_REPEATS = 5
+MAX_REPEATS = 5
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -109,6 +109,6 @@ def _measure(call: Callable[[], Any], score: Callable[[Any], Any], repeat_second
     answer = call()
     times, added = [time.perf_counter() - began], peak_bytes() - before
     sender.send("finished once")
-    while sum(times) + times[-1] < repeat_seconds and len(times) < MOST_REPEATS:
+    while sum(times) + times[-1] < repeat_seconds and len(times) < MAX_REPEATS:
         times.append(seconds_of(call, 1))
     sender.send(Measurement(statistics.median_low(times), added, score(answer)))

@@ -14,7 +14,7 @@ from maxent_fast import MaxEntClassifier
 
 # The search for a peer's fewest iterations ends within this share, and the peer gets the benefit of the doubt.
 BRACKET = 0.2
-MOST_GROWTH = 6
+MAX_GROWTH = 6
 # Every ratio and every time limit rests on the time of `auto`, so it is repeated for longer.
 AUTO_REPEAT_SECONDS, REPEAT_SECONDS = 4.0, 0.25
 
@@ -128,7 +128,7 @@ class PeerSearch:
         if seconds >= 0.93 * cap or short > 1e6:
             return None
         pace = max(seconds - before, 0.2 * seconds * (1 - earlier / short)) / (short - earlier)
-        guess = min(1.05 * self._crossing(earlier, short, gap), MOST_GROWTH * short, short + (cap - seconds) / pace)
+        guess = min(1.05 * self._crossing(earlier, short, gap), MAX_GROWTH * short, short + (cap - seconds) / pace)
         return max(math.ceil(guess), short + max(1, int(BRACKET * short)))
 
     def _crossing(self, first: int, second: int, gap: float) -> float:

@@ -26,7 +26,7 @@ from bench.tables import Row, markdown
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
 
-LEAST_MB_PER_SECOND, MOST_MEMORY_RATIO, MOST_HELP_SECONDS = 50, 3, 0.3
+MIN_MB_PER_SECOND, MAX_MEMORY_RATIO, MAX_HELP_SECONDS = 50, 3, 0.3
 OUR_RUNS = 3
 
 
@@ -104,7 +104,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="use one copy of each text, not four")
     n_copies = 1 if parser.parse_args().quick else 4
-    speed, memory = f"MB/s (target: {LEAST_MB_PER_SECOND})", f"peak ÷ result (target: under {MOST_MEMORY_RATIO})"
+    speed, memory = f"MB/s (target: {MIN_MB_PER_SECOND})", f"peak ÷ result (target: under {MAX_MEMORY_RATIO})"
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for title, (lines, values) in FILES.items():
@@ -113,7 +113,7 @@ def main() -> None:
             rows.append(file_row(title, path, values))
     print(markdown(["event file", "MB", "names", speed, "peer's MB/s", "result, MB", memory], rows))
     rows = [["`--help`", f"{help_seconds():.3f}"], ["`train --help`", f"{help_seconds('train'):.3f}"]]
-    print(markdown(["command", f"seconds (target: under {MOST_HELP_SECONDS})"], rows))
+    print(markdown(["command", f"seconds (target: under {MAX_HELP_SECONDS})"], rows))
 
 
 if __name__ == "__main__":

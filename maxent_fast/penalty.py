@@ -38,25 +38,27 @@ class Penalty:
     def value(self, weights: Vector) -> float:
         return updates.penalty_value(self, weights)
 
-    def value_and_slope(self, weights: Vector, gradient: Vector, slope_out: Vector) -> float:
+    def value_and_pseudo_gradient(self, weights: Vector, gradient: Vector, pseudo_gradient_out: Vector) -> float:
         """Return the penalty, and store the smallest subgradient of loss + penalty, which is zero at the optimum."""
-        return updates.penalty_value(self, weights, gradient, slope_out)
+        return updates.penalty_value(self, weights, gradient, pseudo_gradient_out)
 
-    def largest_slope(self, weights: Vector, gradient: Vector) -> float:
+    def largest_pseudo_gradient(self, weights: Vector, gradient: Vector) -> float:
         """The size of that subgradient's largest entry."""
-        return updates.largest_slope(self, weights, gradient)
+        return updates.largest_pseudo_gradient(self, weights, gradient)
 
-    def floor(self, height: float, slope: Vector) -> float:
-        """The least of plane + penalty, for a plane under the loss that is level along the intercepts.
+    def lower_bound(self, constant: float, gradient: Vector) -> float:
+        """The dual objective: the least of constant + gradient · w + penalty(w), for a feasible dual point.
 
-        The loss is never negative, so the plane stays under it when flattened enough for an L1 term to hold it.
+        The loss is never negative, so the dual point stays under it when scaled down to fit within an L1 term.
         """
-        scale = 1.0 if self.l2.all() else updates.safe_scale(self, slope)
-        return scale * height + updates.lowest_sum(self, slope, scale)
+        scale = 1.0 if self.l2.all() else updates.safe_scale(self, gradient)
+        return scale * constant + updates.lowest_sum(self, gradient, scale)
 
-    def step(self, weights: Vector, slope: Vector, direction: Vector, length: float, weights_out: Vector) -> None:
+    def step(
+        self, weights: Vector, pseudo_gradient: Vector, direction: Vector, length: float, weights_out: Vector
+    ) -> None:
         """Move along the direction, stopping each weight at its bounds and at the kink of its L1 term."""
-        updates.step_within_orthant(self, weights, slope, direction, length, weights_out)
+        updates.step_within_orthant(self, weights, pseudo_gradient, direction, length, weights_out)
 
     def per_weight(self, setting: Vector, n_weights: int, for_intercepts: float = 0.0) -> Vector:
         """One of the settings, such as `self.l2`, spelled out for every weight."""

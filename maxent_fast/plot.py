@@ -17,7 +17,7 @@ from maxent_fast.messages import check_count
 from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV, checked_Cs
 from maxent_fast.solvers import FitResult
 
-MOST_PANELS, PANELS_ACROSS, MOST_FEATURES, LONGEST_NAME = 60, 4, 50, 36
+MAX_PANELS, PANELS_ACROSS, MAX_FEATURES, LONGEST_NAME = 60, 4, 50, 36
 # Users' names are drawn as they are, whatever dollar signs or backslashes they hold.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 LINE_STYLES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
@@ -54,11 +54,11 @@ def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
 
 def weights(model: Any, n: int = 10, *, labels: Iterable[Any] | None = None) -> Any:
     """A panel for each label, or for each of `labels`, with the n weights that most favour it."""
-    check_count("n", n, MOST_FEATURES)
+    check_count("n", n, MAX_FEATURES)
     strongest = strongest_features(model, n)
     shown = _chosen(labels, list(strongest))
-    if len(shown) > MOST_PANELS:
-        raise ValueError(f"A figure holds at most {MOST_PANELS} labels; got {len(shown):,}. Choose some with labels=.")
+    if len(shown) > MAX_PANELS:
+        raise ValueError(f"A figure holds at most {MAX_PANELS} labels; got {len(shown):,}. Choose some with labels=.")
     n_down = -(-len(shown) // PANELS_ACROSS)
     n_across, n_bars = -(-len(shown) // n_down), max(1, *(len(strongest[label]) for label in shown))
     longest = max((len(_shortened(name)) for label in shown for name, _ in strongest[label]), default=0)
@@ -92,7 +92,7 @@ def regularisation_path(
 
     A fitted `MaxEntClassifierCV` brings its own Cs and its chosen `l1_ratio`. `fit_options` go to `fit`.
     """
-    check_count("n", n, MOST_FEATURES)
+    check_count("n", n, MAX_FEATURES)
     chosen_C = None
     if isinstance(model, MaxEntClassifierCV):
         check_is_fitted(model)

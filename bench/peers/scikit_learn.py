@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from bench.task import Model, Peer, Task
 
 # Past this, the Hessian takes gigabytes and one step takes minutes.
-MOST_CHOLESKY_WEIGHTS = 5000
+MAX_CHOLESKY_WEIGHTS = 5000
 
 
 def solvers(task: Task) -> dict[str, Peer]:
@@ -16,7 +16,7 @@ def solvers(task: Task) -> dict[str, Peer]:
     names = ["sag", "saga", "newton-cg", "lbfgs"]
     if not sparse.issparse(task.X) or task.X.shape[0] > 10 * task.X.shape[1]:
         names = ["newton-cg", "lbfgs", "saga", "sag"]
-    if task.X.shape[1] * task.n_labels <= MOST_CHOLESKY_WEIGHTS:
+    if task.X.shape[1] * task.n_labels <= MAX_CHOLESKY_WEIGHTS:
         names.insert(0, "newton-cholesky")
     return {name: functools.partial(_fit, task, name) for name in (["saga"] if task.l1_ratio else names)}
 

@@ -10,7 +10,7 @@ import numpy as np
 from maxent_fast.solvers import SOLVERS
 
 SCALING = ("gis", "iis", "scgis")
-MOST_THREADS = 1024
+MAX_THREADS = 1024
 
 
 def _is_whole(value: Any, least: int, most: float = np.inf) -> bool:
@@ -32,8 +32,8 @@ SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "max_iter": (lambda value: value is None or _is_whole(value, 0), "None or a whole number from 0 up"),
     "min_count": (lambda value: _is_whole(value, 1), "a whole number from 1 up"),
     "n_threads": (
-        lambda value: value is None or _is_whole(value, 1, MOST_THREADS),
-        f"None for all cores, or a whole number from 1 to {MOST_THREADS}",
+        lambda value: value is None or _is_whole(value, 1, MAX_THREADS),
+        f"None for all cores, or a whole number from 1 to {MAX_THREADS}",
     ),
     "solver": _one_of(*SOLVERS),
     "backend": _one_of("compiled", "reference"),

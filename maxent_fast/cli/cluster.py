@@ -24,7 +24,7 @@ from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
 from maxent_fast.messages import check_count
 from maxent_fast.sharded.blocks import once
-from maxent_fast.sharded.cluster import LEAST_BYTES, local_client
+from maxent_fast.sharded.cluster import MIN_BYTES, local_client
 
 # Unless asked for more workers, the limit is not split into shares smaller than this.
 AMPLE_BYTES = 1_000_000_000
@@ -78,9 +78,9 @@ def _workers_and_memory(options: argparse.Namespace, n_files: int) -> tuple[int,
     except (ValueError, OverflowError):
         raise ValueError(f"--memory-limit must be a size such as 8GB; got {options.memory_limit!r}.") from None
     n_workers = min(options.workers or max(1, min(thread_count(None), limit // AMPLE_BYTES)), n_files)
-    if limit < n_workers * LEAST_BYTES:
+    if limit < n_workers * MIN_BYTES:
         raise ValueError(
-            f"Each worker needs at least {LEAST_BYTES / 1e6:.0f}MB, and {n_workers} would share {limit:,} bytes. "
+            f"Each worker needs at least {MIN_BYTES / 1e6:.0f}MB, and {n_workers} would share {limit:,} bytes. "
             "Raise --memory-limit, which takes a unit as in 8GB, or lower --workers."
         )
     return n_workers, limit // n_workers

@@ -12,7 +12,7 @@ from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import byte_blocks, error_at
 
 _TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-MOST_DIMENSIONS = 32
+MAX_DIMENSIONS = 32
 
 
 def read_idx(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
@@ -39,7 +39,7 @@ def read_idx_array(path: FilePath) -> Array:
     blocks = byte_blocks(path)
     content = bytearray(next(blocks, b""))
     is_idx = len(content) >= 4 and content[:2] == b"\0\0" and content[2] in _TYPES
-    if not (is_idx and 0 < content[3] <= MOST_DIMENSIONS and len(content) >= 4 + 4 * content[3]):
+    if not (is_idx and 0 < content[3] <= MAX_DIMENSIONS and len(content) >= 4 + 4 * content[3]):
         raise error_at(path, None, "it does not start with an IDX header.")
     dtype, shape = np.dtype(_TYPES[content[2]]), struct.unpack_from(f">{content[3]}I", content, 4)
     del content[: 4 + 4 * len(shape)]

@@ -18,7 +18,7 @@ from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, in_batches, quoted
 
 # Unused indices keep their columns, as in other tools' matrices, unless they far outnumber the entries.
-MOST_COLUMNS_PER_ENTRY, SPARE_COLUMNS = 10, 1000
+MAX_COLUMNS_PER_ENTRY, SPARE_COLUMNS = 10, 1000
 
 
 def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
@@ -32,7 +32,7 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     if not batches:
         raise error_at(path, None, "there are no rows.")
     lines, lengths, indices, values, targets, queries = map(np.concatenate, zip(*batches, strict=True))
-    if indices.max(initial=0) <= MOST_COLUMNS_PER_ENTRY * len(indices) + SPARE_COLUMNS:
+    if indices.max(initial=0) <= MAX_COLUMNS_PER_ENTRY * len(indices) + SPARE_COLUMNS:
         first = indices.min(initial=1)
         used, columns = np.arange(first, indices.max(initial=0) + 1), indices - first
     else:

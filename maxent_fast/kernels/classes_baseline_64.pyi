@@ -24,7 +24,7 @@ def trade_system(
     only_anchor: int,
     system_out: Array,
 ) -> None: ...
-def plane(
+def dual_point(
     rows: Rows,
     labels: Array,
     row_weights: Vector,
@@ -32,7 +32,7 @@ def plane(
     logs: Array | None,
     only_anchor: int,
     tilt: Vector,
-    slope_out: Vector,
+    gradient_out: Vector,
 ) -> float: ...
 def half_gram(rows: Rows, row_weights: Array, gram_out: Array) -> None: ...
 def disagreements(

@@ -30,8 +30,8 @@ class Source(IntEnum):
     DISTANCE = 6
 
 class Limit(IntEnum):
-    MOST_ATOMS = 512
-    MOST_TEMPLATES = 512
+    MAX_ATOMS = 512
+    MAX_TEMPLATES = 512
 
 class KeyTable:
     def __init__(self, keys: Array | None = None) -> None: ...

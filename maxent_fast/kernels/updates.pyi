@@ -3,13 +3,13 @@ from typing import Any
 from maxent_fast.arrays import Array, Vector
 
 def penalty_value(
-    penalty: Any, weights: Vector, gradient: Vector | None = None, slope_out: Vector | None = None
+    penalty: Any, weights: Vector, gradient: Vector | None = None, pseudo_gradient_out: Vector | None = None
 ) -> float: ...
-def lowest_sum(penalty: Any, slope: Vector, scale: float) -> float: ...
-def largest_slope(penalty: Any, weights: Vector, gradient: Vector) -> float: ...
-def safe_scale(penalty: Any, slope: Vector) -> float: ...
+def lowest_sum(penalty: Any, gradient: Vector, scale: float) -> float: ...
+def largest_pseudo_gradient(penalty: Any, weights: Vector, gradient: Vector) -> float: ...
+def safe_scale(penalty: Any, gradient: Vector) -> float: ...
 def step_within_orthant(
-    penalty: Any, weights: Vector, slope: Vector, direction: Vector, length: float, weights_out: Vector
+    penalty: Any, weights: Vector, pseudo_gradient: Vector, direction: Vector, length: float, weights_out: Vector
 ) -> None: ...
 def scale_weights(
     penalty: Any,
@@ -21,7 +21,7 @@ def scale_weights(
     weights: Vector,
     weights_out: Vector,
 ) -> None: ...
-def unwind(
+def first_loop(
     steps: Array,
     changes: Array,
     curvatures: Vector,
@@ -30,7 +30,7 @@ def unwind(
     shares_out: Vector,
     n_threads: int,
 ) -> None: ...
-def rewind(
+def second_loop(
     steps: Array,
     changes: Array,
     curvatures: Vector,

@@ -11,7 +11,7 @@ from scipy import sparse
 from maxent_fast.arrays import Array, run_starts
 from maxent_fast.kernels import matrices
 
-MOST_COLUMNS = 2**31 - 1
+MAX_COLUMNS = 2**31 - 1
 # The square of a value, summed over any number of rows, must stay finite.
 LARGEST_VALUE = 1e100
 # Up to this share of non-zeros, CSR beats dense tiles.
@@ -47,14 +47,14 @@ class Matrix:
     @classmethod
     def viewing(cls, X: Any) -> Self:
         """Wrap a dense array or a CSR matrix. Only its indices are checked: entries may repeat or be NaN."""
-        if X.shape[1] > MOST_COLUMNS:
-            raise ValueError(f"X has {X.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}.")
+        if X.shape[1] > MAX_COLUMNS:
+            raise ValueError(f"X has {X.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
         if isinstance(X, np.ndarray):
             return cls(X.shape, None, _all_columns(X.shape[1]), _floats(X).reshape(-1))
         starts, columns = np.ascontiguousarray(X.indptr, np.int64), X.indices
         if columns.dtype != np.int32:
             # Clipped, so that a wild index cannot wrap round to a valid one.
-            columns = np.clip(columns, -1, MOST_COLUMNS, out=np.empty(len(columns), np.int32), casting="unsafe")
+            columns = np.clip(columns, -1, MAX_COLUMNS, out=np.empty(len(columns), np.int32), casting="unsafe")
         columns = np.ascontiguousarray(columns)
         if (
             len(starts) != X.shape[0] + 1
@@ -144,7 +144,7 @@ class Matrix:
         values = np.ones(len(self.columns)) if self.values is None else self.values
         if self.starts is None:
             return values.reshape(self.shape)
-        starts = self.starts.astype(np.int32) if self.starts[-1] <= MOST_COLUMNS else self.starts
+        starts = self.starts.astype(np.int32) if self.starts[-1] <= MAX_COLUMNS else self.starts
         return sparse.csr_array((values, self.columns, starts), shape=self.shape)
 
 

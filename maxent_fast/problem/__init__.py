@@ -5,28 +5,28 @@ parts of the data combine by addition. The other protocols are extras that a lay
 """
 
 from maxent_fast.problem.dual import Dual, HasRowSweep, Movement, Proximal
-from maxent_fast.problem.hessian import Cells, Entries, HasCells, HasHessian, Hessian
-from maxent_fast.problem.loss import HasFlatDirections, HasIntercepts, Plane, Problem
+from maxent_fast.problem.hessian import Entries, HasHessian, HasSampledHessian, Hessian, SampledHessian
+from maxent_fast.problem.loss import DualPoint, HasFlatDirections, HasIntercepts, Problem
 from maxent_fast.problem.own_steps import HasOwnSteps, Step
 from maxent_fast.problem.scaling import HasColumnSweep, HasTotals, Scaler, round_up_totals
 
 __all__ = [
-    "Cells",
     "Dual",
+    "DualPoint",
     "Entries",
-    "HasCells",
     "HasColumnSweep",
     "HasFlatDirections",
     "HasHessian",
     "HasIntercepts",
     "HasOwnSteps",
     "HasRowSweep",
+    "HasSampledHessian",
     "HasTotals",
     "Hessian",
     "Movement",
-    "Plane",
     "Problem",
     "Proximal",
+    "SampledHessian",
     "Scaler",
     "Step",
     "round_up_totals",

@@ -3,13 +3,13 @@
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.problem.loss import Plane, Problem
+from maxent_fast.problem.loss import DualPoint, Problem
 
 
 class Proximal(NamedTuple):
-    """The terms of a round of dual ascent, whose weights are u = pull · centre − rate · (the plane's slope).
+    """The terms of a round of dual ascent, whose weights are u = pull · centre − rate · g.
 
-    Scores use u shrunk by `threshold`. The intercepts are their centre − intercept_rate · slope.
+    g is the dual point's gradient. Scores use u shrunk by `threshold`. The intercepts are centre − intercept_rate · g.
     """
 
     rate: float
@@ -39,10 +39,10 @@ class Dual(Protocol):
     def begin(self, start: Vector, terms: Proximal) -> float:
         """Put the centre at `start`, and return the loss there."""
 
-    def ascend(self, order: Array, caution: float = 1.0) -> float:
+    def ascend(self, order: Array, damping: float = 1.0) -> float:
         """Give these rows in turn their best distribution. Return about twice the rise of the dual objective.
 
-        A `caution` above 1 shortens the steps.
+        A `damping` above 1 shortens the steps.
         """
 
     def recompute(self) -> None:
@@ -62,8 +62,8 @@ class Dual(Protocol):
     def disagreements(self, weights: Vector) -> tuple[float, Vector]:
         """In double precision: the loss at these weights, and the largest of |p − q| in each row."""
 
-    def level_plane(self) -> Plane | None:
-        """The plane that the distributions give."""
+    def feasible_dual_point(self) -> DualPoint | None:
+        """The one that the distributions give."""
 
 
 @runtime_checkable
@@ -78,4 +78,4 @@ class HasRowSweep(Problem, Protocol):
     def unevenness(self) -> float:
         """A typical row's squared norm, over what it would be if all columns had the median column's units."""
 
-    def dual(self, *, rough: bool) -> Dual: ...
+    def dual(self, *, single_precision: bool) -> Dual: ...

@@ -30,8 +30,8 @@ class HasHessian(Problem, Protocol):
     def matrix_work(self) -> float:
         """The same for `Hessian.matrix`."""
 
-    def hessian(self, weights: Vector, *, rough: bool = False) -> Hessian:
-        """`rough` allows single precision, and any estimate that serves to choose a direction."""
+    def hessian(self, weights: Vector, *, single_precision: bool = False) -> Hessian:
+        """`single_precision` also allows any estimate that serves to choose a direction."""
 
     def score_range(self, direction: Vector) -> float:
         """The most that this step changes the log-odds between two outcomes of one row."""
@@ -55,7 +55,7 @@ class Entries(NamedTuple):
     n_rows: int
 
 
-class Cells(NamedTuple):
+class SampledHessian(NamedTuple):
     """The Hessian among some weights, as AᵀA − BᵀB, with a column of each matrix for each of `features`.
 
     A is `added`, and has a row per cell. B is `removed`, and is empty or shares the columns' `starts`. `units` holds
@@ -70,6 +70,6 @@ class Cells(NamedTuple):
 
 
 @runtime_checkable
-class HasCells(Problem, Protocol):
-    def cells(self, weights: Vector, features: Array, rare: float) -> Cells:
+class HasSampledHessian(Problem, Protocol):
+    def sampled_hessian(self, weights: Vector, features: Array, rare: float) -> SampledHessian:
         """The Hessian among these features, in any order. A sample stands for the cells less probable than `rare`."""

@@ -14,24 +14,27 @@ class Problem(Protocol):
     @property
     def n_weights(self) -> int: ...
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
-        """Return the loss and store its gradient, expected minus observed. `rough` allows single precision."""
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
+        """Return the loss and store its gradient, expected minus observed."""
 
     def hessian_diagonal(self, weights: Vector) -> Vector:
         """The diagonal of the loss's Hessian, or an estimate of it."""
 
 
-class Plane(NamedTuple):
-    """loss(w) ≥ height + slope · w, for every w."""
+class DualPoint(NamedTuple):
+    """A linear function under the loss: loss(w) ≥ constant + gradient · w, for every w.
 
-    height: float
-    slope: Vector
+    It is feasible if its gradient is zero along the unpenalised weights. It then gives a lower bound on the optimum.
+    """
+
+    constant: float
+    gradient: Vector
 
 
 @runtime_checkable
 class HasIntercepts(Problem, Protocol):
-    def level_plane(self, weights: Vector) -> Plane | None:
-        """A plane near the tangent with no slope along the intercepts; None if they are too far from their best."""
+    def feasible_dual_point(self, weights: Vector) -> DualPoint | None:
+        """One that is close to the tangent here; None if the intercepts are too far from their best."""
 
 
 @runtime_checkable

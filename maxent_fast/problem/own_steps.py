@@ -8,9 +8,9 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem.loss import Problem
 
 Step = Callable[[Vector, Vector, float, Vector], None]
-"""Takes the weights, the loss's gradient, a caution, and a copy of the weights in which to store better ones.
+"""Takes the weights, the loss's gradient, the damping, and a copy of the weights in which to store better ones.
 
-A caution near 0 takes no weight to meet the kink of its L1 term, and a caution of 1 allows for all of them to.
+Damping near 0 assumes that no weight will meet the kink of its L1 term. Damping of 1 is safe even if all of them do.
 """
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts, weight_range
-from maxent_fast.problem import Plane
+from maxent_fast.problem import DualPoint
 from maxent_fast.reference.scaling import Scaler
 
 
@@ -44,13 +44,13 @@ class CandidateProblem:
         """The count that the model expects of each candidate."""
         return self.set_totals * np.exp(self.log_probabilities(weights))
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         logs = self.log_probabilities(weights)
         if gradient_out is not None:
             gradient_out[:] = self.F.T @ (self.set_totals * np.exp(logs) - self.counts)
         return float(-self.counts @ logs)
 
-    def hessian(self, weights: Vector, *, rough: bool = False) -> "Hessian":
+    def hessian(self, weights: Vector, *, single_precision: bool = False) -> "Hessian":
         return Hessian(self, np.exp(self.log_probabilities(weights)))
 
     def hessian_diagonal(self, weights: Vector) -> Vector:
@@ -72,15 +72,15 @@ class CandidateProblem:
         starts = run_starts(np.unique(self.sets[rows], return_counts=True)[1])
         return CandidateProblem(self.F[rows], starts, np.sign(self.counts[rows]), None, self.n_intercepts)
 
-    def level_plane(self, weights: Vector) -> Plane | None:
-        """The plane of the probabilities that a Newton step in the intercepts alone predicts, to first order."""
+    def feasible_dual_point(self, weights: Vector) -> DualPoint | None:
+        """From the probabilities that a Newton step in the intercepts alone predicts, to first order."""
         gradient, step, hessian = np.empty_like(weights), np.zeros_like(weights), self.hessian(weights)
         loss, first = self.evaluate(weights, gradient), self.n_weights - self.n_intercepts
         step[first:] = np.linalg.lstsq(hessian.among(slice(first, None)), -gradient[first:], rcond=1e-12)[0]
-        slope = gradient + hessian.product(step)
-        if self.score_range(step) >= 1 or np.abs(slope[first:]).sum() > 1e-12 * self.counts.sum():
+        predicted = gradient + hessian.product(step)
+        if self.score_range(step) >= 1 or np.abs(predicted[first:]).sum() > 1e-12 * self.counts.sum():
             return None
-        return Plane(float(loss - step @ (slope - gradient) - slope @ weights), slope)
+        return DualPoint(float(loss - step @ (predicted - gradient) - predicted @ weights), predicted)
 
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return Scaler(self, [np.arange(self.n_weights)], own_totals)

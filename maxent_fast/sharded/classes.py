@@ -9,12 +9,12 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes import ClassProblem
+from maxent_fast.layouts.classes.dual_points import DualPointSums, choose_anchor, levelled
 from maxent_fast.layouts.classes.hessian import centred_preconditioner
-from maxent_fast.layouts.classes.planes import PlaneSums, choose_anchor, levelled
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Plane
-from maxent_fast.sharded.problem import ShardedProblem
+from maxent_fast.problem import DualPoint
+from maxent_fast.sharded.problem import ShardedProblem, hessian_of
 from maxent_fast.sharded.shard import Shard
 from maxent_fast.sharded.shards import Shards
 
@@ -39,7 +39,7 @@ class ClassShard(Shard):
         return replace(self, row_weights=np.ones(len(self.labels)))
 
     @property
-    def gains_from_rough(self) -> bool:
+    def gains_from_single_precision(self) -> bool:
         return self.matrix.values is None or self.matrix.values.dtype == np.float32
 
 
@@ -50,23 +50,23 @@ class ShardedClassProblem(ShardedProblem):
         super().__init__(shards, features.n_weights)
         self.features, self._label_totals = features, label_totals
 
-    def preconditioner(self, weights: Vector, ridge: Vector, rough: bool) -> Callable[[Vector], Vector]:
-        diagonal, sums = self.shards.sum(_moments, weights, rough)
+    def preconditioner(self, weights: Vector, ridge: Vector, single_precision: bool) -> Callable[[Vector], Vector]:
+        diagonal, sums = self.shards.sum(_moments, weights, single_precision)
         if not weights.any():
             self.curvature_at_zero = np.array(diagonal)
         return centred_preconditioner(self.features, np.array(diagonal), sums, self.curvature_at_zero, ridge)
 
-    def level_plane(self, weights: Vector) -> Plane | None:
+    def feasible_dual_point(self, weights: Vector) -> DualPoint | None:
         anchor = choose_anchor(self._label_totals)
 
-        def plane(tilt: Vector) -> Plane:
-            height, slope = self.shards.sum(_plane, weights, anchor, tilt)
-            return Plane(height, np.array(slope))
+        def dual_point(tilt: Vector) -> DualPoint:
+            constant, gradient = self.shards.sum(_dual_point, weights, anchor, tilt)
+            return DualPoint(constant, np.array(gradient))
 
         def trade_system() -> Array:
             return np.array(self.shards.sum(_trade_system, weights, anchor))
 
-        return levelled(self.features, anchor, self._label_totals.sum(), trade_system, plane)
+        return levelled(self.features, anchor, self._label_totals.sum(), trade_system, dual_point)
 
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         self.features.centre(weights, penalty)
@@ -75,13 +75,13 @@ class ShardedClassProblem(ShardedProblem):
         self.features.remove_rounding(gradient, curvatures)
 
 
-def _moments(shard: ClassShard, weights: Vector, rough: bool) -> tuple[Any, ...]:
-    return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).moments
+def _moments(shard: ClassShard, weights: Vector, single_precision: bool) -> tuple[Any, ...]:
+    return hessian_of(shard, weights, single_precision).moments
 
 
 def _trade_system(shard: ClassShard, weights: Vector, anchor: int) -> Array:
-    return PlaneSums(shard.problem().exact, shard.labels, anchor, weights).trade_system()
+    return DualPointSums(shard.problem().exact, shard.labels, anchor, weights).trade_system()
 
 
-def _plane(shard: ClassShard, weights: Vector, anchor: int, tilt: Vector) -> Plane:
-    return PlaneSums(shard.problem().exact, shard.labels, anchor, weights).plane(tilt)
+def _dual_point(shard: ClassShard, weights: Vector, anchor: int, tilt: Vector) -> DualPoint:
+    return DualPointSums(shard.problem().exact, shard.labels, anchor, weights).dual_point(tilt)

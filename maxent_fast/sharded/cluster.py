@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 LOOPBACK = "127.0.0.1"
 # What a worker takes before it holds any data: Python, Dask, SciPy and scikit-learn.
 IDLE_BYTES = 200_000_000
-LEAST_BYTES = 300_000_000
+MIN_BYTES = 300_000_000
 # Dask's profiler and its clock wake every process many times a second, for a dashboard that this cluster lacks.
 QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
 

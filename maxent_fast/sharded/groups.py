@@ -16,7 +16,7 @@ from maxent_fast.sharded.frames import is_frame
 from maxent_fast.sharded.shards import large_graphs_allowed
 
 # What is known by key is dealt into parts of about this size, so that no process holds it all.
-PART_BYTES, MOST_PARTS = 1 << 25, 64
+PART_BYTES, MAX_PARTS = 1 << 25, 64
 KEY_BYTES = 16
 
 
@@ -51,7 +51,7 @@ def keys_of(labels: Array) -> Array:
 
 
 def count_parts(n_bytes: int) -> int:
-    return min(1 + n_bytes // PART_BYTES, MOST_PARTS)
+    return min(1 + n_bytes // PART_BYTES, MAX_PARTS)
 
 
 def parts_of(keys: Array, n_parts: int) -> Array:

@@ -31,11 +31,13 @@ class ShardedProblem:
         self._expects_newton_step = False
         self._matrix_ahead: tuple[Vector, Array] | None = None
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         # Newton's step is nearly always accepted, so the pass that tries it also brings the next step's Hessian.
-        with_matrix = self._expects_newton_step and gradient_out is not None and not rough
+        with_matrix = self._expects_newton_step and gradient_out is not None and not single_precision
         self._expects_newton_step = False
-        loss, gradient, matrix = self.shards.sum(_evaluate, weights, gradient_out is not None, with_matrix, rough)
+        loss, gradient, matrix = self.shards.sum(
+            _evaluate, weights, gradient_out is not None, with_matrix, single_precision
+        )
         if gradient_out is not None:
             gradient_out[:] = gradient
         self._matrix_ahead = (weights.copy(), matrix) if with_matrix else None
@@ -56,10 +58,10 @@ class ShardedProblem:
     def curvature_at_zero(self) -> Vector:
         return np.array(self.shards.sum(_diagonal, np.zeros(self.n_weights), True))
 
-    def hessian(self, weights: Vector, *, rough: bool = False) -> "ShardedHessian":
-        return ShardedHessian(self, weights.copy(), rough)
+    def hessian(self, weights: Vector, *, single_precision: bool = False) -> "ShardedHessian":
+        return ShardedHessian(self, weights.copy(), single_precision)
 
-    def preconditioner(self, weights: Vector, ridge: Vector, rough: bool) -> Callable[[Vector], Vector]:
+    def preconditioner(self, weights: Vector, ridge: Vector, single_precision: bool) -> Callable[[Vector], Vector]:
         return diagonal_preconditioner(self.hessian_diagonal(weights), ridge, self.curvature_at_zero)
 
     def score_range(self, direction: Vector) -> float:
@@ -81,19 +83,19 @@ class ShardedHessian:
 
     problem: ShardedProblem
     weights: Vector
-    rough: bool
+    single_precision: bool
 
     def product(self, direction: Vector) -> Vector:
-        return np.array(self.problem.shards.sum(_product, self.weights, direction, self.rough))
+        return np.array(self.problem.shards.sum(_product, self.weights, direction, self.single_precision))
 
     def matrix(self) -> Array:
         return self.problem.hessian_matrix(self.weights)
 
     def diagonal(self) -> Vector:
-        return np.array(self.problem.shards.sum(_diagonal, self.weights, self.rough))
+        return np.array(self.problem.shards.sum(_diagonal, self.weights, self.single_precision))
 
     def preconditioner(self, ridge: Vector) -> Callable[[Vector], Vector]:
-        return self.problem.preconditioner(self.weights, ridge, self.rough)
+        return self.problem.preconditioner(self.weights, ridge, self.single_precision)
 
 
 def _sizes(shard: Shard) -> tuple[float, ...]:
@@ -114,23 +116,30 @@ def _evenly_weighted(shard: Shard) -> Shard:
     return shard.evenly_weighted()
 
 
-def _evaluate(shard: Shard, weights: Vector, with_gradient: bool, with_matrix: bool, rough: bool) -> tuple[Any, ...]:
+def _evaluate(
+    shard: Shard, weights: Vector, with_gradient: bool, with_matrix: bool, single_precision: bool
+) -> tuple[Any, ...]:
     problem, gradient = shard.problem(), np.empty_like(weights) if with_gradient else None
     # The matrix comes first, since a layout may keep the loss and the gradient from that pass.
     matrix = problem.hessian(weights).matrix() if with_matrix else None
-    return problem.evaluate(weights, gradient, rough=rough and shard.gains_from_rough), gradient, matrix
+    single_precision &= shard.gains_from_single_precision
+    return problem.evaluate(weights, gradient, single_precision=single_precision), gradient, matrix
+
+
+def hessian_of(shard: Shard, weights: Vector, single_precision: bool) -> Any:
+    return shard.problem().hessian(weights, single_precision=single_precision and shard.gains_from_single_precision)
 
 
 def _matrix(shard: Shard, weights: Vector) -> Any:
     return shard.problem().hessian(weights).matrix()
 
 
-def _diagonal(shard: Shard, weights: Vector, rough: bool) -> Any:
-    return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).diagonal()
+def _diagonal(shard: Shard, weights: Vector, single_precision: bool) -> Any:
+    return hessian_of(shard, weights, single_precision).diagonal()
 
 
-def _product(shard: Shard, weights: Vector, direction: Vector, rough: bool) -> Any:
-    return shard.problem().hessian(weights, rough=rough and shard.gains_from_rough).product(direction)
+def _product(shard: Shard, weights: Vector, direction: Vector, single_precision: bool) -> Any:
+    return hessian_of(shard, weights, single_precision).product(direction)
 
 
 def _score_range(shard: Shard, direction: Vector) -> Any:

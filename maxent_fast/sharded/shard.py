@@ -22,6 +22,6 @@ class Shard(Stored):
         raise NotImplementedError
 
     @property
-    def gains_from_rough(self) -> bool:
+    def gains_from_single_precision(self) -> bool:
         """Whether single precision needs no copy of the values, which would cost more than it saves in one pass."""
         raise NotImplementedError

@@ -14,24 +14,24 @@ from maxent_fast.problem import HasOwnSteps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point
 
-LEAST_CAUTION = 0.2
-MOST_TRIALS = 4
-MOST_UNSEEN_ROUNDS = 30
+MIN_DAMPING = 0.2
+MAX_TRIALS = 4
+MAX_UNSEEN_ROUNDS = 30
 
 
 def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Generator[Iterate, None, Vector]:
     """Go on until no step gains anything, and return the weights reached."""
     steps = problem.own_steps(penalty)
     point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, np.empty_like(start))
-    caution, unseen_rounds = LEAST_CAUTION, 0
+    damping, unseen_rounds = MIN_DAMPING, 0
     while True:
         yield replace(point.iterate(np.inf), solver="alternating")
         before, was_shortened = point.objective, False
         for step in steps:
             trial.weights[:] = point.weights
-            step(point.weights, point.gradient, caution, trial.weights)
-            for _ in range(MOST_TRIALS):
-                trial.evaluate(rough=False)
+            step(point.weights, point.gradient, damping, trial.weights)
+            for _ in range(MAX_TRIALS):
+                trial.evaluate(single_precision=False)
                 if trial.objective <= point.objective + point.noise:
                     point, trial = trial, point
                     break
@@ -39,7 +39,7 @@ def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Genera
                 trial.weights -= point.weights
                 trial.weights *= 0.4
                 trial.weights += point.weights
-        caution = min(4 * caution, 1.0) if was_shortened else max(caution / 1.5, LEAST_CAUTION)
+        damping = min(4 * damping, 1.0) if was_shortened else max(damping / 1.5, MIN_DAMPING)
         unseen_rounds = 0 if point.objective < before - point.noise else unseen_rounds + 1
-        if not steps or unseen_rounds == MOST_UNSEEN_ROUNDS:
+        if not steps or unseen_rounds == MAX_UNSEEN_ROUNDS:
             return point.weights

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector, machine_memory
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasCells, HasHessian, HasOwnSteps, HasRowSweep, Problem
+from maxent_fast.problem import HasHessian, HasOwnSteps, HasRowSweep, HasSampledHessian, Problem
 from maxent_fast.solvers.alternating import alternating
 from maxent_fast.solvers.dual.ascent import dual
 from maxent_fast.solvers.iterate import Iterate
@@ -28,9 +28,9 @@ LBFGS_PASSES = 3000
 # between these gaps: early if Newton's steps are exact or a row has few scores, since then they cost little.
 EARLY_L1_GAP, LATE_L1_GAP = 0.2, 2e-3
 # Under a strong prior it often proves them after all, within the first number of iterates. Under a weak one it crawls.
-L1_PATIENCE, MOST_L1_ITERATES = 8, 28
+L1_PATIENCE, MAX_L1_ITERATES = 8, 28
 # A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move.
-MOST_UNEVENNESS = 1000
+MAX_UNEVENNESS = 1000
 # Newton's method needs a few dozen steps. By this many it is creeping.
 MAX_NEWTON_STEPS = 300
 # L-BFGS that gains next to nothing in this many steps has missed a weak direction, which Newton's method then finds.
@@ -47,12 +47,12 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     if not newton_is_cheap and isinstance(problem, HasRowSweep) and _suits_dual(problem, penalty):
         start, skipped = (yield from _dual_while_fast(problem, penalty, start, tol)), 1
     if isinstance(problem, HasHessian) and (
-        solves_directly(problem) or (not penalty.is_smooth and isinstance(problem, HasCells))
+        solves_directly(problem) or (not penalty.is_smooth and isinstance(problem, HasSampledHessian))
     ):
         for iterate in islice(newton(problem, penalty, start, tol), skipped, MAX_NEWTON_STEPS):
             start = iterate.weights()
             yield replace(iterate, solver="newton")
-        # A working set's sampled Hessian can leave a large column's slope unsettled, which spoils the duality gap.
+        # A working set's sampled Hessian can leave a large column's gradient high, which spoils the duality gap.
         if solves_directly(problem) or not penalty.l2.all():
             return
         start, skipped = start.copy(), 1
@@ -72,7 +72,7 @@ def _newton_work(problem: HasHessian, penalty: Penalty) -> float:
 def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
     if not (penalty.is_uniform and penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4):
         return False
-    return problem.unevenness() <= MOST_UNEVENNESS
+    return problem.unevenness() <= MAX_UNEVENNESS
 
 
 def _dual_while_fast(
@@ -95,6 +95,6 @@ def _dual_while_fast(
             if not PASSES_PER_DUAL_ITERATE * remaining < pace * budget:
                 break
         is_close = len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1]
-        if not penalty.l2[0] and (is_close or len(gaps) > MOST_L1_ITERATES):
+        if not penalty.l2[0] and (is_close or len(gaps) > MAX_L1_ITERATES):
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

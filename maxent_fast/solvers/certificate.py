@@ -10,12 +10,12 @@ import numpy as np
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
-from maxent_fast.solvers.dual_point import level_plane
+from maxent_fast.solvers.dual_point import feasible_dual_point
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import (
     coordinate_error,
     error_from_gap,
-    error_from_slope,
+    error_from_gradient,
     has_even_rows,
     intercept_error,
     lightest_row,
@@ -58,12 +58,12 @@ class Certificate:
         """Take in what this iterate shows, and return its objective. `tries_tangent` spends two passes more."""
         problem, penalty, step = self._problem, self._penalty, step_of(iterate)
         objective = iterate.objective if iterate.is_exact else problem.evaluate(weights) + penalty.value(weights)
-        if iterate.floor is not None:
-            (self._proven if step is None or step.is_proof else self._estimated).append(iterate.floor())
-        wants_tangent = tries_tangent or iterate.floor is None or (step is not None and not step.is_proof)
+        if iterate.lower_bound is not None:
+            (self._proven if step is None or step.is_proof else self._estimated).append(iterate.lower_bound())
+        wants_tangent = tries_tangent or iterate.lower_bound is None or (step is not None and not step.is_proof)
         if wants_tangent and penalty.covers_all and _relative_gap(objective, self._proven) > self._tol:
-            plane = level_plane(problem, penalty, weights)
-            self._proven.append(-np.inf if plane is None else penalty.floor(*plane))
+            dual_point = feasible_dual_point(problem, penalty, weights)
+            self._proven.append(-np.inf if dual_point is None else penalty.lower_bound(*dual_point))
         return objective
 
     def look_for_separation(self, iterate: Iterate, weights: Vector) -> None:
@@ -91,11 +91,11 @@ class Certificate:
             if iterate.local_error is not None:
                 error = iterate.local_error()
             elif not isinstance(problem, HasHessian):
-                error = coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).slope)
+                error = coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).pseudo_gradient)
             elif not (penalty.is_smooth or solves_directly(problem)):
                 # Here a Newton step can cost more than the fit, so it is taken only if this fails.
                 gradient = Point.at(problem, penalty, weights).gradient
-                error = error_from_slope(penalty, weights, gradient, lightest_row(problem))
+                error = error_from_gradient(penalty, weights, gradient, lightest_row(problem))
                 if error <= probability_tol(self._tol):
                     error = max(error, intercept_error(problem, penalty, weights, gradient))
                 error = error if error <= probability_tol(self._tol) else np.inf

@@ -4,7 +4,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasIntercepts, Plane, Problem
+from maxent_fast.problem import DualPoint, HasIntercepts, Problem
 
 # Without the layout's help, each unpenalised weight costs two passes.
 MAX_PROBED_WEIGHTS = 200
@@ -12,21 +12,21 @@ MAX_PROBED_WEIGHTS = 200
 PROBE_STEP = 1e-6
 
 
-def level_plane(problem: Problem, penalty: Penalty, weights: Vector) -> Plane | None:
+def feasible_dual_point(problem: Problem, penalty: Penalty, weights: Vector) -> DualPoint | None:
     """One that is close to the loss at these weights; None if the intercepts are too far from their best."""
     if penalty.n_penalised == problem.n_weights:
         return _tangent(problem, weights)
     if isinstance(problem, HasIntercepts):
-        return problem.level_plane(weights)
+        return problem.feasible_dual_point(weights)
     return _mixed_tangents(problem, weights, penalty.n_penalised)
 
 
-def _tangent(problem: Problem, weights: Vector) -> Plane:
-    slope = np.empty_like(weights)
-    return Plane(problem.evaluate(weights, slope) - float(slope @ weights), slope)
+def _tangent(problem: Problem, weights: Vector) -> DualPoint:
+    gradient = np.empty_like(weights)
+    return DualPoint(problem.evaluate(weights, gradient) - float(gradient @ weights), gradient)
 
 
-def _mixed_tangents(problem: Problem, weights: Vector, first: int) -> Plane | None:
+def _mixed_tangents(problem: Problem, weights: Vector, first: int) -> DualPoint | None:
     """Every tangent lies under a convex loss, and so does any weighted mean of tangents.
 
     It takes one more for each intercept, well past where Newton's method would put that, and mixes them so that their
@@ -37,21 +37,21 @@ def _mixed_tangents(problem: Problem, weights: Vector, first: int) -> Plane | No
         return None
 
     def changes(steps: Vector) -> tuple[Vector, Vector]:
-        """How the tangent's height and slope change, in a row for a step of each intercept."""
-        planes = [
+        """How the tangent's constant and gradient change, in a row for a step of each intercept."""
+        tangents = [
             _tangent(problem, weights + step * (np.arange(len(weights)) == j)) for j, step in enumerate(steps, first)
         ]
-        heights, slopes = map(np.array, zip(*planes, strict=True))
-        return heights - centre.height, slopes - centre.slope
+        constants, gradients = map(np.array, zip(*tangents, strict=True))
+        return constants - centre.constant, gradients - centre.gradient
 
-    loss = centre.height + float(centre.slope @ weights)
+    loss = centre.constant + float(centre.gradient @ weights)
     sizes = np.sqrt(abs(loss) / np.maximum(problem.hessian_diagonal(weights)[first:], 1e-300))
     curvatures = changes(PROBE_STEP * sizes)[1][:, first:].T
-    newton_step = PROBE_STEP * sizes * np.linalg.lstsq(curvatures, -centre.slope[first:], rcond=1e-8)[0]
-    heights, slopes = changes(2 * n_free * newton_step)
+    newton_step = PROBE_STEP * sizes * np.linalg.lstsq(curvatures, -centre.gradient[first:], rcond=1e-8)[0]
+    constants, gradients = changes(2 * n_free * newton_step)
     # Each share is 1 / (2 · n_free) to first order. Flat directions leave them open, so that is corrected only.
     shares = np.full(n_free, 1 / (2 * n_free))
-    shares -= np.linalg.lstsq(slopes[:, first:].T, (centre.slope + shares @ slopes)[first:], rcond=1e-8)[0]
+    shares -= np.linalg.lstsq(gradients[:, first:].T, (centre.gradient + shares @ gradients)[first:], rcond=1e-8)[0]
     shares = np.clip(shares, 0, 1 / n_free)
-    mixed = Plane(centre.height + float(shares @ heights), centre.slope + shares @ slopes)
-    return mixed if np.abs(mixed.slope[first:]) @ sizes <= 1e-13 * abs(loss) else None
+    mixed = DualPoint(centre.constant + float(shares @ constants), centre.gradient + shares @ gradients)
+    return mixed if np.abs(mixed.gradient[first:]) @ sizes <= 1e-13 * abs(loss) else None

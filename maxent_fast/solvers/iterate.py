@@ -19,8 +19,8 @@ class Iterate:
     objective: float
     estimate: float
     weights: Callable[[], Vector]
-    floor: Callable[[], float] | None = None
-    """A number that the optimum cannot be below, if the solver has a better way to one than the tangent."""
+    lower_bound: Callable[[], float] | None = None
+    """A lower bound on the optimum, if the solver has a better way to one than the tangent."""
     local_error: Callable[[], float] | None = None
     """About the most that a row's probabilities differ from the optimum's, if the solver can tell."""
     is_exact: bool = False

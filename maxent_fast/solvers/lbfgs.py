@@ -12,32 +12,32 @@ from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.lbfgs_memory import LbfgsMemory
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.secants import Secants
 
 
 def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    point, trial = Point.at(problem, penalty, start, rough=True), Point.unset(problem, penalty, start.copy())
+    point, trial = Point.at(problem, penalty, start, single_precision=True), Point.unset(problem, penalty, start.copy())
     ridge = penalty.per_weight(penalty.l2, problem.n_weights)
-    memory = Secants(problem.n_weights, penalty.n_threads)
+    memory = LbfgsMemory(problem.n_weights, penalty.n_threads)
     count, refresh_at, unseen_steps = 0, 0, 0
     while True:
         if count == refresh_at:
             # Curvature changes fast at first, and then less and less.
             precondition, refresh_at = _preconditioner(point, ridge), 2 * count + 3
-        direction = memory.direction(point.slope, precondition)
+        direction = memory.direction(point.pseudo_gradient, precondition)
         if not penalty.is_smooth:
-            direction[point.slope == 0] = 0
-        yield point.iterate(-float(direction @ point.slope))
+            direction[point.pseudo_gradient == 0] = 0
+        yield point.iterate(-float(direction @ point.pseudo_gradient))
         count += 1
         if search_line(point, direction, trial):
             unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
             memory.remember(point, trial, ridge)
             point, trial = trial, point
-            if unseen_steps < (5 if point.rough else 200):
+            if unseen_steps < (5 if point.single_precision else 200):
                 continue
-        if point.rough:
-            point.evaluate(rough=False)
+        if point.single_precision:
+            point.evaluate(single_precision=False)
         elif memory.newest_first and not unseen_steps:
             memory.newest_first.clear()
         else:
@@ -47,9 +47,9 @@ def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iter
 
 def _preconditioner(point: Point, ridge: Vector) -> Callable[[Vector], Vector]:
     if point.penalty.is_smooth and isinstance(point.problem, HasHessian):
-        return point.problem.hessian(point.weights, rough=point.rough).preconditioner(ridge)
+        return point.problem.hessian(point.weights, single_precision=point.single_precision).preconditioner(ridge)
     curvature = point.problem.hessian_diagonal(point.weights) + ridge
     # No step should exceed a few units of log-odds where the loss has gone flat.
     curvature += 1e-3 * point.problem.hessian_diagonal(np.zeros_like(ridge))
     inverse = np.divide(1, curvature, out=np.ones_like(curvature), where=curvature > 0)
-    return lambda slope: inverse * slope
+    return lambda pseudo_gradient: inverse * pseudo_gradient

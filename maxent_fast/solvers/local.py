@@ -35,14 +35,14 @@ def error_from_gap(gap: float, row_weight: float) -> float:
     return float(np.sqrt(max(gap, 0) / (2 * row_weight)))
 
 
-def error_from_slope(penalty: Penalty, weights: Vector, gradient: Vector, row_weight: float) -> float:
+def error_from_gradient(penalty: Penalty, weights: Vector, gradient: Vector, row_weight: float) -> float:
     """The most that one weight's residual r could shift a row: r · h / (h + λ), which peaks at a curvature h = λ.
 
     It asks nothing of the loss's curvature, and so also covers a group that lies in the difference of two columns.
     """
     # A weight that overcomes its L1 term has at least about that term's square as curvature.
     curvature = float((penalty.l2 * row_weight + penalty.l1**2).min())
-    return penalty.largest_slope(weights, gradient) / (4 * np.sqrt(curvature)) if curvature else np.inf
+    return penalty.largest_pseudo_gradient(weights, gradient) / (4 * np.sqrt(curvature)) if curvature else np.inf
 
 
 def intercept_error(problem: Problem, penalty: Penalty, weights: Vector, gradient: Vector) -> float:
@@ -53,11 +53,11 @@ def intercept_error(problem: Problem, penalty: Penalty, weights: Vector, gradien
     return float((np.abs(gradient[n:]) / np.maximum(problem.hessian_diagonal(weights)[n:], 1e-300)).max()) / 2
 
 
-def coordinate_error(problem: Problem, penalty: Penalty, weights: Vector, slope: Vector) -> float:
+def coordinate_error(problem: Problem, penalty: Penalty, weights: Vector, pseudo_gradient: Vector) -> float:
     """An estimate from the most that any one weight could gain by itself, with a margin for those that share a row."""
     curvatures = problem.hessian_diagonal(weights) + penalty.per_weight(penalty.l2, len(weights))
     if not isinstance(problem, HasHessian):
         # Its features are taken to be indicators. A probability moves by at most a quarter of a change in log-odds.
-        return float((np.abs(slope) / np.maximum(curvatures, 1)).max(initial=0)) / 4
-    gains = np.square(slope) / np.maximum(2 * curvatures, 1e-100)
+        return float((np.abs(pseudo_gradient) / np.maximum(curvatures, 1)).max(initial=0)) / 4
+    gains = np.square(pseudo_gradient) / np.maximum(2 * curvatures, 1e-100)
     return 2 * error_from_gap(float(gains.max(initial=0)), lightest_row(problem))

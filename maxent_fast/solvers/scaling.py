@@ -77,5 +77,5 @@ class _Units:
     def decrement(self, point: Point) -> float:
         if point.penalty.covers_all:
             return np.nan
-        scaled = point.slope / self.scales
+        scaled = point.pseudo_gradient / self.scales
         return float(scaled @ scaled)

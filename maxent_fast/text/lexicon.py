@@ -14,7 +14,7 @@ from maxent_fast.text.templates import LEXICON_VIEWS, NONE, View, Views, keys_of
 LOWER = View(0, "lower")
 N_FOLDS = 10
 # A rarer tag of a word is more often a slip in the annotation than a reading.
-LEAST_SHARE = 0.05
+MIN_SHARE = 0.05
 
 
 class Lexicon:
@@ -55,7 +55,7 @@ class Lexicon:
         """Each view's key for each word, and last for a word that is not listed."""
         firsts, sizes = self.starts[:-1], np.diff(self.starts)
         totals, most = (np.repeat(fold.reduceat(counts, firsts), sizes) for fold in (np.add, np.maximum))
-        chosen = counts > LEAST_SHARE * totals, (counts == most) & (counts > 0)
+        chosen = counts > MIN_SHARE * totals, (counts == most) & (counts > 0)
         # Adding one tells an unknown word from a place outside the sentence.
         return {
             name: np.append(np.add.reduceat(self._tag_keys * mask, firsts), np.uint64(0)) + np.uint64(1)

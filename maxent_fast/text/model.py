@@ -15,11 +15,11 @@ from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.messages import check_count
 from maxent_fast.storage import Saveable, State
 
-MOST_BEAM = 10_000
-MOST_COLUMNS = 1000
+MAX_BEAM = 10_000
+MAX_COLUMNS = 1000
 # A batch's words times the beam. It bounds the memory for scores by type, and the wait for Ctrl-C.
 BATCH_STATES = 300_000
-MOST_BATCH_WORDS = 100_000
+MAX_BATCH_WORDS = 100_000
 
 
 class Answers(NamedTuple):
@@ -37,7 +37,7 @@ class SequenceModel(Saveable, BaseEstimator):
 
     def _check_settings(self) -> None:
         check_settings(self)
-        check_count("beam", self.beam, MOST_BEAM)
+        check_count("beam", self.beam, MAX_BEAM)
         if math.isinf(self.C):
             raise ValueError("C must be finite: without a prior, the weights of rare words grow without end.")
 
@@ -45,8 +45,8 @@ class SequenceModel(Saveable, BaseEstimator):
         """Check that a search can start, and say how many words it should take at a time."""
         check_is_fitted(self)
         self._check_settings()
-        check_count("n", n_best, MOST_BEAM)
-        return min(BATCH_STATES // max(self.beam, n_best), MOST_BATCH_WORDS)
+        check_count("n", n_best, MAX_BEAM)
+        return min(BATCH_STATES // max(self.beam, n_best), MAX_BATCH_WORDS)
 
     def _run(
         self, search: kernel.Search, first: int, starts: Array, n_best: int, probabilities_out: Array | None = None
@@ -72,7 +72,7 @@ class SequenceModel(Saveable, BaseEstimator):
     def _with_settings(cls, state: State) -> Self:
         model = cls(**state["settings"])
         model._check_settings()
-        check_count("The number of columns", state["n_columns"], MOST_COLUMNS)
+        check_count("The number of columns", state["n_columns"], MAX_COLUMNS)
         return model
 
 

@@ -18,7 +18,7 @@ from maxent_fast.storage import State
 from maxent_fast.text.decisions import Decider, Gold
 from maxent_fast.text.defaults import move_templates, relation_templates
 from maxent_fast.text.evaluation import attachment_scores
-from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, best_first
+from maxent_fast.text.model import MAX_COLUMNS, Answers, SequenceModel, best_first
 from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
 from maxent_fast.text.stored import stored_labels
 from maxent_fast.text.templates import Templates, Views, as_lines
@@ -91,7 +91,7 @@ class MaxEntParser(SequenceModel):
             raise ValueError("There is no sentence of two or more words to train on.")
         names, labels = Numbered.of(relations, "relations").in_order("relations")
         starts, types, columns = _tagged_types(sentences, tags, None)
-        check_count("The number of columns", len(columns) - 1, MOST_COLUMNS)
+        check_count("The number of columns", len(columns) - 1, MAX_COLUMNS)
         extra = as_lines(self.extra_templates, "extra_templates")
         if self.verbose:
             print(lifted, file=sys.stderr)

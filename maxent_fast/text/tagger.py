@@ -16,7 +16,7 @@ from maxent_fast.text.decisions import Decider, Gold
 from maxent_fast.text.defaults import tagger_templates
 from maxent_fast.text.evaluation import accuracy
 from maxent_fast.text.lexicon import LOWER, Lexicon
-from maxent_fast.text.model import MOST_COLUMNS, Answers, SequenceModel, best_first
+from maxent_fast.text.model import MAX_COLUMNS, Answers, SequenceModel, best_first
 from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
 from maxent_fast.text.stored import stored_labels
 from maxent_fast.text.templates import Templates, Views, as_lines
@@ -86,7 +86,7 @@ class MaxEntTagger(SequenceModel):
             raise ValueError("There are no words to train on.")
         tokens = Numbered.of(sentences, "sentences")
         columns = columns_of(tokens.distinct)
-        check_count("The number of columns", len(columns), MOST_COLUMNS)
+        check_count("The number of columns", len(columns), MAX_COLUMNS)
         lines = tagger_templates(len(columns)) if self.templates is None else as_lines(self.templates, "templates")
         with unchanged_on_error(self):
             self.classes_, self.n_columns_ = classes, len(columns)

@@ -69,9 +69,9 @@ class Templates:
         self.lines = list(dict.fromkeys(" ".join(line.split()) for line in lines))
         self._atoms = {line: self._parse(line) for line in self.lines}
         atoms = {atom for template in self._atoms.values() for atom in template}
-        if not 0 < len(self.lines) <= Limit.MOST_TEMPLATES or len(atoms) > Limit.MOST_ATOMS:
+        if not 0 < len(self.lines) <= Limit.MAX_TEMPLATES or len(atoms) > Limit.MAX_ATOMS:
             raise ValueError(
-                f"There must be 1 to {Limit.MOST_TEMPLATES:d} templates, with at most {Limit.MOST_ATOMS:d} different "
+                f"There must be 1 to {Limit.MAX_TEMPLATES:d} templates, with at most {Limit.MAX_ATOMS:d} different "
                 f"atoms; got {len(self.lines):,} with {len(atoms):,}."
             )
         self.views = {atom.view for atom in atoms if atom.view}

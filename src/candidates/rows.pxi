@@ -9,7 +9,7 @@ cdef enum Order:
 
 cdef enum:
     TILE_VALUES = 2048
-    FEWEST_BLOCK_ROWS = 64
+    MIN_BLOCK_ROWS = 64
     SPARSE_BLOCK_ROWS = 256
     STRIP = 4
 
@@ -67,7 +67,7 @@ cdef class Rows:
         self.values, self.is_dense = double_data(matrix.values), matrix.starts is None
         self.n_rows, self.n_columns = matrix.shape
         self.pitch, self.n_threads = padded(max(self.n_columns, 1)), n_threads
-        self.block_rows = max(TILE_VALUES // self.pitch, FEWEST_BLOCK_ROWS) if self.is_dense else SPARSE_BLOCK_ROWS
+        self.block_rows = max(TILE_VALUES // self.pitch, MIN_BLOCK_ROWS) if self.is_dense else SPARSE_BLOCK_ROWS
         self.row_size = matrix.n_entries / max(matrix.shape[0], 1)
 
     cdef double row_work(self, Order order) noexcept nogil:

@@ -2,7 +2,7 @@
 
 cdef enum:
     # Parts beyond the first may take this many numbers for their own copies of the sums.
-    MOST_COPIED_VALUES = 1 << 27
+    MAX_COPIED_VALUES = 1 << 27
 
 ctypedef struct Part:
     double total  # the loss, or for a large set Σ exp(score − shift)
@@ -35,7 +35,7 @@ cdef class Sums:
         cdef Py_ssize_t n_sums = self.n_gradient + self.n_curvature
         cdef double work = n_rows * rows.row_work(order)
         # A part must do more than it costs to clear and add its copy of the sums.
-        self.n_parts = threads_for(work, <int>min(rows.n_threads, 1 + min(work, MOST_COPIED_VALUES) / (n_sums + 1)))
+        self.n_parts = threads_for(work, <int>min(rows.n_threads, 1 + min(work, MAX_COPIED_VALUES) / (n_sums + 1)))
         cdef Py_ssize_t p, n_block = padded(block_rows), n_tile = block_rows * rows.pitch if rows.is_dense else 0
         cdef Py_ssize_t n_means = rows.pitch if order >= DIAGONAL and not rows.is_dense else 0
         self.parts = Scratch(self.n_parts, sizeof(Part))

@@ -5,7 +5,7 @@
 #include "common/products.h"
 
 INLINE void dot_several(const int count, const real *table, ptrdiff_t pitch, const real *row, ptrdiff_t n, real *out) {
-    vec sum[MOST_VECTORS];
+    vec sum[MAX_VECTORS];
     ptrdiff_t whole = n / LANES * LANES;
     UNROLLED for (int k = 0; k < count; k++) sum[k] = splat(0);
     for (ptrdiff_t j = 0; j < whole; j += LANES)
@@ -19,7 +19,7 @@ INLINE void dot_several(const int count, const real *table, ptrdiff_t pitch, con
 /* out[k] = row . table[k], for k below `height` */
 static void dot_each(const real *table, ptrdiff_t pitch, ptrdiff_t height, const real *row, ptrdiff_t n, real *out) {
     /* In equal groups, since a small last one would wait for its own additions. */
-    ptrdiff_t groups = (height + MOST_VECTORS - 1) / MOST_VECTORS;
+    ptrdiff_t groups = (height + MAX_VECTORS - 1) / MAX_VECTORS;
 #define CALL(count) dot_several(count, table + first * pitch, pitch, row, n, out + first)
     for (ptrdiff_t group = 0; group < groups; group++) {
         ptrdiff_t first = height * group / groups;

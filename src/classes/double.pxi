@@ -3,5 +3,5 @@
 include "classes/single.pxi"
 include "common/scaling_equation.pxi"
 include "classes/gram.pxi"
-include "classes/planes.pxi"
+include "classes/dual_points.pxi"
 include "classes/sequential.pxi"

@@ -5,7 +5,7 @@ cdef extern from "classes/across.h" nogil:
     void dot_each(const real* table, Py_ssize_t pitch, Py_ssize_t height, const real* row, Py_ssize_t n, real* out)
 
 cdef enum:
-    MOST_NEWTON_STEPS = 40
+    MAX_NEWTON_STEPS = 40
     # Weights beyond this size are worth fetching ahead.
     CACHED_BYTES = 1 << 20
 
@@ -18,23 +18,23 @@ ctypedef struct Outcome:
     real curvature  # 1 − Σ q²
 
 
-ctypedef struct Errand:
+ctypedef struct PrefetchQueue:
     # The next row's weights, asked for a few at a time between sums. All at once, they would only queue.
     const real* weights
     const int32_t* columns
     Py_ssize_t left, pitch, at_a_time
 
 
-cdef inline void run_errand(Errand* errand) noexcept nogil:
-    cdef Py_ssize_t e, count = min(errand.left, errand.at_a_time)
+cdef inline void prefetch_some(PrefetchQueue* queue) noexcept nogil:
+    cdef Py_ssize_t e, count = min(queue.left, queue.at_a_time)
     for e in range(count):
-        prefetch_span(errand.weights + errand.columns[e] * errand.pitch, errand.pitch * sizeof(real))
-    errand.columns += count
-    errand.left -= count
+        prefetch_span(queue.weights + queue.columns[e] * queue.pitch, queue.pitch * sizeof(real))
+    queue.columns += count
+    queue.left -= count
 
 
-cdef inline Outcome settle_many(
-    real* logs, real* scores, Py_ssize_t width, real stiffness, Errand errand, real* scratch, real* changes_out
+cdef inline Outcome solve_row(
+    real* logs, real* scores, Py_ssize_t width, real stiffness, PrefetchQueue queue, real* scratch, real* changes_out
 ) noexcept nogil:
     """Solve log q + A·q = z + A·q_before − ν with Σ q = 1, by Newton's method in log q.
 
@@ -51,7 +51,7 @@ cdef inline Outcome settle_many(
     cdef int _
     for v in range(n_vectors):
         k = v * LANES
-        run_errand(&errand)
+        prefetch_some(&queue)
         mass, excess = vec_exp(load(logs + k)), load(logs + k) - load(scores + k)
         give = one / (one + stiffness * mass)
         store(before + k, mass)
@@ -61,12 +61,12 @@ cdef inline Outcome settle_many(
         store(pulls + k, excess)
         total, pull, slack = total + mass, pull + mass * give * excess, slack + mass * give
     cdef vec scale, scale_before = one / splat(lane_sum(total))
-    for _ in range(MOST_NEWTON_STEPS):
+    for _ in range(MAX_NEWTON_STEPS):
         shift = (splat(lane_sum(total - pull)) - one) / splat(lane_sum(slack))
         longest, total, pull, slack = splat(0), splat(0), splat(0), splat(0)
         for v in range(n_vectors):
             k = v * LANES
-            run_errand(&errand)
+            prefetch_some(&queue)
             change = (load(excesses + k) + shift) * load(gives + k)
             moved = first_lanes(width - k, vec_min(load(logs + k) - change, splat(0)), 2 * EXP_FLOOR)
             mass = vec_exp(moved)
@@ -86,7 +86,7 @@ cdef inline Outcome settle_many(
     scale, pull, total, slack = one / splat(lane_sum(total)), splat(0), splat(0), splat(0)
     for v in range(n_vectors):
         k = v * LANES
-        run_errand(&errand)
+        prefetch_some(&queue)
         mass = load(masses + k) * scale
         change = mass - load(before + k) * scale_before
         store(gives + k, mass)
@@ -100,7 +100,7 @@ cdef inline Outcome settle_many(
     return Outcome(lane_sum(pull), lane_sum(total))
 
 
-cdef inline Outcome settle_two(real* log_odds, real score, real stiffness, real* change_out) noexcept nogil:
+cdef inline Outcome solve_binary_row(real* log_odds, real score, real stiffness, real* change_out) noexcept nogil:
     """Solve u + A·σ(u) = z + A·σ(u_before) for the log-odds u."""
     cdef double before = 1 / (1 + exp(min(-log_odds[0], 700.0)))
     cdef double pull = score - log_odds[0], target = score + stiffness * before
@@ -108,7 +108,7 @@ cdef inline Outcome settle_two(real* log_odds, real score, real stiffness, real*
     cdef double side = 1 if target > 0.5 * stiffness else -1
     cdef double step, u = log_odds[0], q = before
     cdef int _
-    for _ in range(MOST_NEWTON_STEPS):
+    for _ in range(MAX_NEWTON_STEPS):
         step = (u + stiffness * q - target) / (1 + stiffness * q * (1 - q))
         u = <real>(side * max(side * (u - step), 0.0))
         q = 1 / (1 + exp(min(-u, 700.0)))
@@ -129,29 +129,29 @@ cdef class Ascent:
     cdef Scratch scratch
     cdef const real[::1] row_weights, squared_norms
     cdef real[::1] weights, logs, curvatures
-    cdef real rate, intercept_rate, threshold, caution
+    cdef real rate, intercept_rate, threshold, damping
     # During a sweep over dense rows, the weights lie here, label by label.
     cdef real* by_label
-    cdef Py_ssize_t most_fetched
-    cdef float errand_share
+    cdef Py_ssize_t max_fetched
+    cdef float prefetch_fraction
 
     def __init__(self, Rows rows, row_weights, squared_norms, weights, logs, curvatures):
         self.rows, self.row_weights, self.squared_norms = rows, row_weights, squared_norms
         self.weights, self.logs, self.curvatures = weights, logs, curvatures
         self.scratch = Scratch(1, 6 * padded(rows.width) * sizeof(real))
         if rows.size * sizeof(real) > CACHED_BYTES and rows.starts and rows.pair_starts == NULL:
-            self.most_fetched = CACHED_BYTES // 16 // (rows.pitch * sizeof(real))
-            self.errand_share = LANES / (3.0 * padded(rows.width))
+            self.max_fetched = CACHED_BYTES // 16 // (rows.pitch * sizeof(real))
+            self.prefetch_fraction = LANES / (3.0 * padded(rows.width))
 
-    def ascend(self, const int64_t[::1] order, real rate, real intercept_rate, real threshold, real caution):
+    def ascend(self, const int64_t[::1] order, real rate, real intercept_rate, real threshold, real damping):
         """Give each row in `order`, in turn, its best distribution. Return about twice the dual objective's rise.
 
-        A `caution` above 1 shortens the steps, by taking each row to be that many times as stiff.
+        A `damping` above 1 shortens the steps, by taking each row to have that many times its curvature.
         """
         cdef Py_ssize_t position, start, n = order.shape[0]
         cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (4 * self.rows.row_work)) + 1
         cdef double gain = 0
-        self.rate, self.intercept_rate, self.threshold, self.caution = rate, intercept_rate, threshold, caution
+        self.rate, self.intercept_rate, self.threshold, self.damping = rate, intercept_rate, threshold, damping
         cdef bint turned = self.rows.starts == NULL and self.rows.width > 1 and threshold == 0
         cdef Scratch turning = Scratch(1, turned * self.rows.width * padded(self.rows.n_predicates) * sizeof(real))
         self.by_label = NULL
@@ -193,10 +193,11 @@ cdef class Ascent:
         if row.values:
             prefetch_span(row.values, min(row.size, 1024) * sizeof(real))
 
-    cdef inline Errand errand_for(self, Py_ssize_t i) noexcept nogil:
+    cdef inline PrefetchQueue queue_for(self, Py_ssize_t i) noexcept nogil:
         cdef Row row = self.rows.row(i)
-        cdef Py_ssize_t size = min(row.size, self.most_fetched)
-        return Errand(&self.weights[0], row.columns, size, self.rows.pitch, <int>(size * self.errand_share) + 1)
+        cdef Py_ssize_t size = min(row.size, self.max_fetched)
+        cdef int at_a_time = <int>(size * self.prefetch_fraction) + 1
+        return PrefetchQueue(&self.weights[0], row.columns, size, self.rows.pitch, at_a_time)
 
     cdef inline double visit(self, Py_ssize_t i, Py_ssize_t following) noexcept nogil:
         cdef Py_ssize_t k, width = self.rows.width, pitch = self.rows.pitch
@@ -205,7 +206,7 @@ cdef class Ascent:
         cdef real* scores = <real*>self.scratch.part(0)
         cdef real* changes = scores + padded(width)
         cdef real row_weight = self.row_weights[i]
-        cdef real stiffness = self.caution * row_weight * (self.rate * self.squared_norms[i] + self.intercept_rate)
+        cdef real stiffness = self.damping * row_weight * (self.rate * self.squared_norms[i] + self.intercept_rate)
         cdef Row row = self.rows.row(i)
         cdef Outcome outcome
         if self.by_label:
@@ -218,10 +219,10 @@ cdef class Ascent:
         if self.rows.has_intercept:
             add_scaled(scores, 1, intercepts, pitch)
         if width == 1:
-            outcome = settle_two(&self.logs[i], scores[0], stiffness, changes)
+            outcome = solve_binary_row(&self.logs[i], scores[0], stiffness, changes)
         else:
-            outcome = settle_many(&self.logs[i * self.rows.stride], scores, width, stiffness,
-                                  self.errand_for(following), changes + padded(width), changes)
+            outcome = solve_row(&self.logs[i * self.rows.stride], scores, width, stiffness,
+                                self.queue_for(following), changes + padded(width), changes)
         if self.rows.has_intercept:
             add_scaled(intercepts, -self.intercept_rate * row_weight, changes, pitch)
         if width == 1:

@@ -5,7 +5,7 @@ cdef enum:
     PANEL_ROWS = 128
     PANEL = 12
     # Threads keep a matrix each, up to this size in all.
-    MOST_GRAM_BYTES = 1 << 28
+    MAX_GRAM_BYTES = 1 << 28
 
 
 cdef void add_sparse_squares(
@@ -55,7 +55,7 @@ def half_gram(Rows rows, row_weights, real[:, ::1] gram_out):
     cdef bint is_dense = rows.starts == NULL
     cdef Py_ssize_t j, first, last, count, start = 0, size = gram_out.shape[0]
     cdef Py_ssize_t pitch = (size + PANEL - 1) // PANEL * PANEL, n_bytes = pitch * pitch * sizeof(real)
-    cdef int part, n_parts = min(rows.n_parts, MOST_GRAM_BYTES // n_bytes + 1)
+    cdef int part, n_parts = min(rows.n_parts, MAX_GRAM_BYTES // n_bytes + 1)
     cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (rows.row_work / rows.stride) ** 2)
     chunk_rows += n_parts * (PANEL_ROWS if is_dense else 1)
     cdef Scratch copies = Scratch(n_parts, n_bytes)

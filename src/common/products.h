@@ -7,12 +7,12 @@
 
 #include "common/simd.h"
 
-#define MOST_VECTORS 8
+#define MAX_VECTORS 8
 #define WITH_CONSTANT_COUNT(count, call)                                                    \
     switch (count) {                                                                        \
         case 1: call(1); break; case 2: call(2); break; case 3: call(3); break;             \
         case 4: call(4); break; case 5: call(5); break; case 6: call(6); break;             \
-        case 7: call(7); break; default: call(MOST_VECTORS);                                \
+        case 7: call(7); break; default: call(MAX_VECTORS);                                \
     }
 
 INLINE real gather_column(const real *table, ptrdiff_t pitch, const int32_t *columns, const real *values, ptrdiff_t n) {
@@ -28,7 +28,7 @@ INLINE void gather_vectors(const int count, const real *table, ptrdiff_t pitch, 
                            const real *values, ptrdiff_t n, real *out) {
     /* Short rows keep several partial sums, or each addition would wait for the one before. */
     const int chains = count <= 2 ? 4 : count <= 4 ? 2 : 1;
-    vec sum[MOST_VECTORS];
+    vec sum[MAX_VECTORS];
     ptrdiff_t e = 0;
     UNROLLED for (int v = 0; v < chains * count; v++) sum[v] = splat(0);
     for (; e + chains <= n; e += chains)
@@ -53,7 +53,7 @@ static void gather(const real *table, ptrdiff_t pitch, ptrdiff_t width, const in
 #define CALL(count)                                                                  \
     if (values) gather_vectors(count, table + k, pitch, columns, values, n, out + k); \
     else gather_vectors(count, table + k, pitch, columns, NULL, n, out + k)
-    for (ptrdiff_t k = 0; k < whole; k += MOST_VECTORS * LANES) WITH_CONSTANT_COUNT((whole - k) / LANES, CALL)
+    for (ptrdiff_t k = 0; k < whole; k += MAX_VECTORS * LANES) WITH_CONSTANT_COUNT((whole - k) / LANES, CALL)
 #undef CALL
     for (ptrdiff_t k = whole; k < width; k++) out[k] = gather_column(table + k, pitch, columns, values, n);
 }
@@ -85,7 +85,7 @@ INLINE void add_vectors(const int count, real *row, real value, const vec *amoun
 
 INLINE void scatter_vectors(const int count, real *table, ptrdiff_t pitch, const int32_t *columns, const real *values,
                             ptrdiff_t n, const real *amounts) {
-    vec amount[MOST_VECTORS];
+    vec amount[MAX_VECTORS];
     real *rows[BATCH];
     ptrdiff_t e = 0;
     UNROLLED for (int v = 0; v < count; v++) amount[v] = load(amounts + v * LANES);
@@ -103,7 +103,7 @@ static void scatter(real *table, ptrdiff_t pitch, ptrdiff_t width, const int32_t
 #define CALL(count)                                                                       \
     if (values) scatter_vectors(count, table + k, pitch, columns, values, n, amounts + k); \
     else scatter_vectors(count, table + k, pitch, columns, NULL, n, amounts + k)
-    for (ptrdiff_t k = 0; k < whole; k += MOST_VECTORS * LANES) WITH_CONSTANT_COUNT((whole - k) / LANES, CALL)
+    for (ptrdiff_t k = 0; k < whole; k += MAX_VECTORS * LANES) WITH_CONSTANT_COUNT((whole - k) / LANES, CALL)
 #undef CALL
     for (ptrdiff_t k = whole; k < width; k++) scatter_column(table + k, pitch, columns, values, n, amounts[k]);
 }

@@ -11,9 +11,9 @@ from libc.math cimport expm1
 include "common/memory.pxi"
 
 # A probability that has been rounded to 0 or 1 would stay there whatever the weight.
-cdef double LEAST_PROBABILITY = 1e-15
+cdef double MIN_PROBABILITY = 1e-15
 cdef enum:
-    MOST_STEPS = 200
+    MAX_STEPS = 200
     # An entry's few exponentials, in multiplications.
     ENTRY_WORK = 100
 
@@ -26,7 +26,7 @@ ctypedef struct Feature:
 
 
 cdef inline double probability(Feature feature, Py_ssize_t e) noexcept nogil:
-    return min(max(feature.probabilities[feature.rows[e]], LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+    return min(max(feature.probabilities[feature.rows[e]], MIN_PROBABILITY), 1 - MIN_PROBABILITY)
 
 
 cdef double expectation(Feature feature, double weight, double* variance_out) noexcept nogil:
@@ -61,7 +61,7 @@ cdef double best_weight(Feature feature, double observed, double l2) noexcept no
     """Newton's method, with bisection when it leaves the bracket."""
     cdef double weight = 0, low = -INFINITY, high = INFINITY, first = 0, slope, variance, step
     cdef int count
-    for count in range(MOST_STEPS):
+    for count in range(MAX_STEPS):
         slope = observed - expectation(feature, weight, &variance) - l2 * weight
         step = slope / (variance + l2)
         if count == 0:

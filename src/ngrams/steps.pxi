@@ -13,7 +13,7 @@ ctypedef struct Block:
     double curvature, inherited_curvature, slope, ridge
     double gain  # how much of a shift of the parent acts like a shift of this context
 
-cdef double LEAST_CURVATURE = 1e-12
+cdef double MIN_CURVATURE = 1e-12
 # Under L1, a weight this near to zero would soon stop there, so it takes no part in the shift of its context.
 cdef double NEARLY_ZERO = 0.02
 
@@ -40,9 +40,9 @@ cdef class Forest:
     cdef inline Py_ssize_t feature(self, Py_ssize_t node) noexcept nogil:
         return node if node < self.n_words else node + self.skipped
 
-    def word_step(self, penalty, const double[::1] weights, const double[::1] gradient, double caution,
+    def word_step(self, penalty, const double[::1] weights, const double[::1] gradient, double damping,
                   double[::1] weights_out):
-        """With a `caution` of 1, each L1 term is passed up as a parabola above it, so the step goes downhill."""
+        """With a `damping` of 1, each L1 term is passed up as a parabola above it, so the step goes downhill."""
         cdef Priors priors = Priors(penalty)
         cdef Parabola* below = <Parabola*>self.memory.part(0)
         cdef Parabola own
@@ -54,11 +54,11 @@ cdef class Forest:
             for node in range(n - 1, -1, -1):
                 j, parent = self.feature(node), self.parents[node]
                 prior, expected = priors.at(j), gradient[j] + self.observed[j]
-                own = Parabola(max(below[node].curvature + expected, LEAST_CURVATURE), below[node].slope + gradient[j])
+                own = Parabola(max(below[node].curvature + expected, MIN_CURVATURE), below[node].slope + gradient[j])
                 below[node] = own
                 if parent >= 0:
                     best = best_weight(own, weights[j], prior)
-                    stiffness = prior.l2 * fabs(best) + caution * prior.l1 + 1e-300
+                    stiffness = prior.l2 * fabs(best) + damping * prior.l1 + 1e-300
                     if prior.l1 == 0:
                         below[parent].curvature += own.curvature * prior.l2 / (own.curvature + prior.l2) - expected
                     else:
@@ -79,7 +79,7 @@ cdef class Forest:
                 weights_out[j], below[node].slope = best, inherited + best - weights[j]
         PyErr_CheckSignals()
 
-    def context_step(self, penalty, const double[::1] weights, const double[::1] gradient, double caution,
+    def context_step(self, penalty, const double[::1] weights, const double[::1] gradient, double damping,
                      double[::1] weights_out):
         """Shift the weights of each context together, by at most 1."""
         cdef Priors priors = Priors(penalty)
@@ -90,7 +90,7 @@ cdef class Forest:
         cdef double followed, inherited, step, moved
         with nogil:
             for h in range(n):
-                self.describe(blocks, h, priors, &weights[0], &gradient[0], caution)
+                self.describe(blocks, h, priors, &weights[0], &gradient[0], damping)
             for h in range(n - 1, -1, -1):
                 block = blocks + h
                 block.curvature = max(block.curvature, 0.0) + block.inherited_curvature
@@ -112,13 +112,13 @@ cdef class Forest:
         PyErr_CheckSignals()
 
     cdef inline void describe(self, Block* blocks, Py_ssize_t h, Priors priors, const double* weights,
-                              const double* gradient, double caution) noexcept nogil:
+                              const double* gradient, double damping) noexcept nogil:
         """Fill in a context's block, and take its part out of its parent's."""
         cdef Py_ssize_t node, j, up
         cdef Prior prior
         cdef Block* parent
         cdef double expected, mass = 0, parents_mass = 0, unmatched = 0, parents_unmatched = 0
-        cdef double slope = 0, ridge = LEAST_CURVATURE, gain = 0, rest, curvature
+        cdef double slope = 0, ridge = MIN_CURVATURE, gain = 0, rest, curvature
         for node in range(self.starts[h], self.starts[h + 1]):
             j = self.feature(node)
             prior = priors.at(j)
@@ -127,7 +127,7 @@ cdef class Forest:
             expected = gradient[j] + self.observed[j]
             mass += expected
             slope += gradient[j] + prior.l2 * weights[j] + (prior.l1 if weights[j] > 0 else -prior.l1)
-            ridge += prior.l2 + caution * prior.l1 / max(fabs(weights[j]), 1.0)
+            ridge += prior.l2 + damping * prior.l1 / max(fabs(weights[j]), 1.0)
             if h:
                 up = self.feature(self.parents[node])
                 parents_mass += gradient[up] + self.observed[up]

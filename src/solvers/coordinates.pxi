@@ -1,4 +1,4 @@
-# Coordinate descent on the quadratic model of the objective, with the Hessian given as `Cells`: AᵀA − BᵀB.
+# Coordinate descent on the quadratic model of the objective, with the Hessian given as `SampledHessian`: AᵀA − BᵀB.
 
 ctypedef struct Side:
     # A or B, by columns, and where its product with the step lies in the state.

@@ -4,9 +4,9 @@ cdef inline double penalty_at(Prior prior, double weight) noexcept nogil:
     return (0.5 * prior.l2 * fabs(weight - prior.mean) + prior.l1) * fabs(weight - prior.mean)
 
 
-cdef inline double least_slope(Prior prior, double weight, double loss_slope) noexcept nogil:
+cdef inline double pseudo_gradient_at(Prior prior, double weight, double gradient) noexcept nogil:
     """The subgradient of least size: zero for a weight that a kink or a bound rightly holds."""
-    cdef double slope = loss_slope + prior.l2 * (weight - prior.mean)
+    cdef double slope = gradient + prior.l2 * (weight - prior.mean)
     cdef double leftward = slope + (prior.l1 if weight > prior.mean else -prior.l1)
     cdef double rightward = slope + (-prior.l1 if weight < prior.mean else prior.l1)
     return (max(leftward, 0.0) if weight > prior.lower else 0) + (min(rightward, 0.0) if weight < prior.upper else 0)
@@ -22,18 +22,19 @@ cdef double sum_of_squares(const double* values, Py_ssize_t n, int n_threads) ex
     return sums.total(n_parts)
 
 
-def penalty_value(penalty, const double[::1] weights, const double[::1] gradient=None, double[::1] slope_out=None):
+def penalty_value(penalty, const double[::1] weights, const double[::1] gradient=None,
+                  double[::1] pseudo_gradient_out=None):
     """Return the penalty. Given the loss's gradient, also store the objective's least subgradient."""
     cdef Priors priors = Priors(penalty)
     cdef Py_ssize_t j, n = weights.shape[0]
     cdef int part, n_parts = threads_for(n, penalty.n_threads)
-    cdef bint with_slope = gradient is not None
+    cdef bint with_gradient = gradient is not None
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
     cdef double total
-    if priors.ridge >= 0 and (n_parts == 1 or not with_slope):
-        if with_slope and n:
-            memcpy(&slope_out[0], &gradient[0], n * sizeof(double))
-            add_scaled(&slope_out[0], priors.ridge, &weights[0], priors.n_penalised)
+    if priors.ridge >= 0 and (n_parts == 1 or not with_gradient):
+        if with_gradient and n:
+            memcpy(&pseudo_gradient_out[0], &gradient[0], n * sizeof(double))
+            add_scaled(&pseudo_gradient_out[0], priors.ridge, &weights[0], priors.n_penalised)
         if priors.ridge == 0:
             return 0.0
         return priors.ridge / 2 * sum_of_squares(double_data(weights), priors.n_penalised, penalty.n_threads)
@@ -41,45 +42,45 @@ def penalty_value(penalty, const double[::1] weights, const double[::1] gradient
         total = 0
         for j in range(share_start(n, part, n_parts), share_start(n, part + 1, n_parts)):
             total = total + penalty_at(priors.at(j), weights[j])
-            if with_slope:
-                slope_out[j] = least_slope(priors.at(j), weights[j], gradient[j])
+            if with_gradient:
+                pseudo_gradient_out[j] = pseudo_gradient_at(priors.at(j), weights[j], gradient[j])
         (<double*>sums.part(part))[0] = total
     return sums.total(n_parts)
 
 
-cdef inline double lowest_value(Prior prior, double slope) noexcept nogil:
-    """The least of slope·w + penalty(w), given that it is finite."""
+cdef inline double lowest_value(Prior prior, double gradient) noexcept nogil:
+    """The least of gradient·w + penalty(w), given that it is finite."""
     cdef double best = prior.mean
     if prior.l2 > 0:
-        best -= shrink(slope, prior.l1) / prior.l2
-    elif slope > prior.l1 and prior.lower > -INFINITY:
+        best -= shrink(gradient, prior.l1) / prior.l2
+    elif gradient > prior.l1 and prior.lower > -INFINITY:
         best = prior.lower
-    elif slope < -prior.l1 and prior.upper < INFINITY:
+    elif gradient < -prior.l1 and prior.upper < INFINITY:
         best = prior.upper
     best = clip(best, prior.lower, prior.upper)
-    return slope * best + penalty_at(prior, best)
+    return gradient * best + penalty_at(prior, best)
 
 
-def lowest_sum(penalty, const double[::1] slope, double scale):
-    """The least of scale·slope·w + penalty(w) over the penalised weights, for a scale within `safe_scale`."""
+def lowest_sum(penalty, const double[::1] gradient, double scale):
+    """The least of scale·gradient·w + penalty(w) over the penalised weights, for a scale within `safe_scale`."""
     cdef Priors priors = Priors(penalty)
     cdef Py_ssize_t j, n = priors.n_penalised
     cdef int part, n_parts = threads_for(n, penalty.n_threads)
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
     cdef double total
-    # Under a weaker prior, a slope whose square underflows could still count.
+    # Under a weaker prior, a gradient whose square underflows could still count.
     if priors.ridge > 1e-30:
-        return -scale * scale / (2 * priors.ridge) * sum_of_squares(double_data(slope), n, penalty.n_threads)
+        return -scale * scale / (2 * priors.ridge) * sum_of_squares(double_data(gradient), n, penalty.n_threads)
     for part in prange(n_parts, nogil=True, num_threads=n_parts):
         total = 0
         for j in range(share_start(n, part, n_parts), share_start(n, part + 1, n_parts)):
-            total = total + lowest_value(priors.at(j), scale * slope[j])
+            total = total + lowest_value(priors.at(j), scale * gradient[j])
         (<double*>sums.part(part))[0] = total
     return sums.total(n_parts)
 
 
-def safe_scale(penalty, const double[::1] slope):
-    """The largest factor up to 1 at which the slope overcomes no L1 term that stands alone."""
+def safe_scale(penalty, const double[::1] gradient):
+    """The largest factor up to 1 at which the gradient overcomes no L1 term that stands alone."""
     cdef Priors priors = Priors(penalty)
     cdef double scale = 1
     cdef Prior prior
@@ -87,14 +88,14 @@ def safe_scale(penalty, const double[::1] slope):
     with nogil:
         for j in range(priors.n_penalised):
             prior = priors.at(j)
-            if scale * fabs(slope[j]) > prior.l1 and prior.l2 == 0:
-                if prior.lower == -INFINITY if slope[j] > 0 else prior.upper == INFINITY:
-                    scale = prior.l1 / fabs(slope[j])
+            if scale * fabs(gradient[j]) > prior.l1 and prior.l2 == 0:
+                if prior.lower == -INFINITY if gradient[j] > 0 else prior.upper == INFINITY:
+                    scale = prior.l1 / fabs(gradient[j])
     return scale
 
 
-def step_within_orthant(penalty, const double[::1] weights, const double[::1] slope, const double[::1] direction,
-                        double length, double[::1] weights_out):
+def step_within_orthant(penalty, const double[::1] weights, const double[::1] pseudo_gradient,
+                        const double[::1] direction, double length, double[::1] weights_out):
     """Move along the direction, but stop each weight at its bounds and at the kink of its L1 term."""
     cdef Priors priors = Priors(penalty)
     cdef int n_threads = threads_for(weights.shape[0], penalty.n_threads)
@@ -104,13 +105,13 @@ def step_within_orthant(penalty, const double[::1] weights, const double[::1] sl
     for j in prange(weights.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
         prior = priors.at(j)
         moved = weights[j] + length * direction[j]
-        side = weights[j] - prior.mean if weights[j] != prior.mean else -slope[j]
+        side = weights[j] - prior.mean if weights[j] != prior.mean else -pseudo_gradient[j]
         if prior.l1 > 0 and side * (moved - prior.mean) <= 0:
             moved = prior.mean
         weights_out[j] = clip(moved, prior.lower, prior.upper)
 
 
-def largest_slope(penalty, const double[::1] weights, const double[::1] gradient):
+def largest_pseudo_gradient(penalty, const double[::1] weights, const double[::1] gradient):
     """The size of the largest entry of the objective's least subgradient."""
     cdef Priors priors = Priors(penalty)
     cdef Py_ssize_t j, n = weights.shape[0]
@@ -123,6 +124,6 @@ def largest_slope(penalty, const double[::1] weights, const double[::1] gradient
             if priors.ridge >= 0 and j < priors.n_penalised:
                 largest = max(largest, fabs(gradient[j] + priors.ridge * weights[j]))
             else:
-                largest = max(largest, fabs(least_slope(priors.at(j), weights[j], gradient[j])))
+                largest = max(largest, fabs(pseudo_gradient_at(priors.at(j), weights[j], gradient[j])))
         (<double*>results.part(part))[0] = largest
     return max([(<double*>results.part(part))[0] for part in range(n_parts)])

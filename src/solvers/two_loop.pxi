@@ -28,8 +28,8 @@ cdef inline double add_and_dot_run(
     return total
 
 
-def unwind(const double[:, ::1] steps, const double[:, ::1] changes, const double[::1] curvatures,
-           const int64_t[::1] newest_first, double[::1] direction, double[::1] shares_out, int n_threads):
+def first_loop(const double[:, ::1] steps, const double[:, ::1] changes, const double[::1] curvatures,
+               const int64_t[::1] newest_first, double[::1] direction, double[::1] shares_out, int n_threads):
     """Take out of the direction what each remembered change of gradient explains."""
     cdef Py_ssize_t pair, position, n = direction.shape[0]
     cdef const double* added = &direction[0]
@@ -41,8 +41,8 @@ def unwind(const double[:, ::1] steps, const double[:, ::1] changes, const doubl
     add_and_dot(&direction[0], scale, added, added, n, n_threads)
 
 
-def rewind(const double[:, ::1] steps, const double[:, ::1] changes, const double[::1] curvatures,
-           const int64_t[::1] newest_first, double[::1] direction, const double[::1] shares, int n_threads):
+def second_loop(const double[:, ::1] steps, const double[:, ::1] changes, const double[::1] curvatures,
+                const int64_t[::1] newest_first, double[::1] direction, const double[::1] shares, int n_threads):
     """Put back the steps that caused those changes."""
     cdef Py_ssize_t pair, position, n = direction.shape[0]
     cdef const double* added = &direction[0]

@@ -29,7 +29,7 @@ def collect_events(Text text, const int32_t[::1] labels, const int32_t[::1] head
     cdef State* states = <State*>path.part(0)
     cdef int32_t* last_children = <int32_t*>children.part(0)
     cdef const int32_t* tree = NULL
-    cdef uint64_t keys[<int>Limit.MOST_TEMPLATES]
+    cdef uint64_t keys[<int>Limit.MAX_TEMPLATES]
     cdef Py_ssize_t s, step, t, n_rows = 0, width = templates.group.n_templates
     cdef Sentence sentence
     for s in range(text.n_sentences):
@@ -61,7 +61,7 @@ def collect_events(Text text, const int32_t[::1] labels, const int32_t[::1] head
 def renumber(int32_t[:, ::1] columns, const int32_t[::1] numbers, int64_t[::1] starts_out):
     """Turn the table into CSR in place, giving each predicate its new number and dropping those numbered −1."""
     cdef Py_ssize_t row, t, n = 0
-    cdef int32_t kept[<int>Limit.MOST_TEMPLATES]
+    cdef int32_t kept[<int>Limit.MAX_TEMPLATES]
     cdef int32_t* packed = &columns[0, 0]
     starts_out[0] = 0
     with nogil:

@@ -62,8 +62,8 @@ cdef inline void sum_rows(const Model* model, const int32_t* rows, Py_ssize_t n,
 
 
 cdef void score_type(const Model* model, const uint64_t* views, real* scores_out) noexcept nogil:
-    cdef uint64_t keys[<int>Limit.MOST_TEMPLATES]
-    cdef int32_t rows[<int>Limit.MOST_TEMPLATES]
+    cdef uint64_t keys[<int>Limit.MAX_TEMPLATES]
+    cdef int32_t rows[<int>Limit.MAX_TEMPLATES]
     cdef Py_ssize_t g, n = 0
     for g in range(FIRST_BY_TYPE, model.n_groups):
         extract_type(model.groups + g, views, keys + n)
@@ -104,8 +104,8 @@ cdef real weigh(
     const Model* model, const State* state, const Sentence* sentence, Choices choices, Workspace* work
 ) noexcept nogil:
     """Store in `work.logs` each choice's log-probability, given that one of them is made. Return the largest."""
-    cdef uint64_t keys[<int>Limit.MOST_TEMPLATES]
-    cdef int32_t rows[<int>Limit.MOST_TEMPLATES]
+    cdef uint64_t keys[<int>Limit.MAX_TEMPLATES]
+    cdef int32_t rows[<int>Limit.MAX_TEMPLATES]
     cdef bint is_new_place = work.position != state.position or work.decision != state.decision
     cdef Py_ssize_t c, n_own = model.groups[BY_STATE].n_templates
     cdef Py_ssize_t n_shared = model.groups[BY_POSITION].n_templates if is_new_place else 0

@@ -5,8 +5,8 @@ cpdef enum Source:
 
 
 cpdef enum Limit:
-    MOST_ATOMS = 512
-    MOST_TEMPLATES = 512
+    MAX_ATOMS = 512
+    MAX_TEMPLATES = 512
 
 
 ctypedef struct Atom:
@@ -89,7 +89,7 @@ cdef inline void mix_keys(const Group* group, const uint64_t* values, uint64_t* 
 
 cdef void extract(const Group* group, const State* state, const Sentence* sentence, uint64_t* keys_out) noexcept nogil:
     """Store the key of each template's predicate in this state."""
-    cdef uint64_t values[<int>Limit.MOST_ATOMS]
+    cdef uint64_t values[<int>Limit.MAX_ATOMS]
     cdef Py_ssize_t a
     for a in range(group.n_atoms):
         values[a] = read_atom(group.atoms + a, state, sentence)
@@ -98,7 +98,7 @@ cdef void extract(const Group* group, const State* state, const Sentence* senten
 
 cdef void extract_type(const Group* group, const uint64_t* views, uint64_t* keys_out) noexcept nogil:
     """The same, for a group that reads nothing but the views of one token."""
-    cdef uint64_t values[<int>Limit.MOST_ATOMS]
+    cdef uint64_t values[<int>Limit.MAX_ATOMS]
     cdef Py_ssize_t a
     for a in range(group.n_atoms):
         values[a] = views[group.atoms[a].view]

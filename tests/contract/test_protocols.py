@@ -20,7 +20,7 @@ def test_the_loss_and_its_gradient(case):
     assert_close(problem.evaluate(weights), loss)
     assert_close(problem.evaluate(weights, gradient), loss)
     assert_close(gradient, right, 1e-11)
-    assert_close(problem.evaluate(weights, gradient, rough=True), loss, 1e-6)
+    assert_close(problem.evaluate(weights, gradient, single_precision=True), loss, 1e-6)
     assert_close(gradient, right, 1e-4)
     np.testing.assert_array_equal(weights, before)
 
@@ -45,7 +45,7 @@ def test_the_hessian(case):
     assert_close(hessian.matrix(), right, 1e-11)
     assert_close(hessian.diagonal(), right.diagonal(), 1e-11)
     assert_close(hessian.product(direction), right @ direction, 1e-11)
-    assert_close(problem.hessian(weights, rough=True).product(direction), right @ direction, 1e-4)
+    assert_close(problem.hessian(weights, single_precision=True).product(direction), right @ direction, 1e-4)
     assert_close(problem.score_range(direction), expected.score_range(direction))
     assert 0 < problem.pass_work < problem.matrix_work
 
@@ -68,19 +68,19 @@ def test_what_the_certificate_asks_about_rows_and_columns(case):
     assert even.row_weight_range[0] >= 1
 
 
-def test_a_level_plane_lies_under_the_loss(case):
+def test_a_feasible_dual_point_lies_under_the_loss(case):
     problem, expected = needs(protocols.HasIntercepts, case)
     weights, first = random_weights(problem, scale=0.002), problem.n_weights - expected.n_intercepts
     for _ in range(5 * bool(expected.n_intercepts)):
         expected.evaluate(weights, gradient := np.empty_like(weights))
         weights[first:] -= np.linalg.pinv(expected.hessian(weights).among(slice(first, None)), 1e-9) @ gradient[first:]
     weights[first:] += random_weights(problem, scale=0.01)[first:]
-    height, slope = problem.level_plane(weights)
-    assert np.abs(slope[first:]).sum() < 1e-9
-    assert -1e-12 < 1 - (height + slope @ weights) / expected.evaluate(weights) < 1e-3
+    constant, gradient = problem.feasible_dual_point(weights)
+    assert np.abs(gradient[first:]).sum() < 1e-9
+    assert -1e-12 < 1 - (constant + gradient @ weights) / expected.evaluate(weights) < 1e-3
     for seed in range(3):
         other = weights + random_weights(problem, 10.0**-seed, seed)
-        assert expected.evaluate(other) >= height + slope @ other
+        assert expected.evaluate(other) >= constant + gradient @ other
 
 
 def test_centring_keeps_the_loss_and_does_not_raise_the_penalty(layout, penalty_of):
@@ -104,9 +104,9 @@ def test_removing_rounding_restores_a_gradient(layout):
 
 
 def test_cells_give_the_hessian_among_their_features(case):
-    problem, expected = needs(protocols.HasCells, case)
+    problem, expected = needs(protocols.HasSampledHessian, case)
     weights, chosen = random_weights(problem), np.arange(problem.n_weights)[::-2].copy()
-    found, direction = problem.cells(weights, chosen, 1e-9), np.zeros(problem.n_weights)
+    found, direction = problem.sampled_hessian(weights, chosen, 1e-9), np.zeros(problem.n_weights)
     direction[chosen] = weights[chosen]
     moves = np.repeat(direction[found.features], np.diff(found.starts))
     added, removed = (
@@ -128,10 +128,10 @@ def test_a_scaling_step_lowers_the_objective(case, penalty_of, kind):
     assert expected.evaluate(updated) + penalty.value(updated) < loss + penalty.value(weights)
 
 
-@pytest.mark.parametrize("rough", [False, True])
-def test_dual_ascent_rises_and_knows_its_distance_from_the_model(case, rough):
+@pytest.mark.parametrize("single_precision", [False, True])
+def test_dual_ascent_rises_and_knows_its_distance_from_the_model(case, single_precision):
     problem, expected = needs(protocols.HasRowSweep, case)
-    state, tolerance = problem.dual(rough=rough), 1e-4 if rough else 1e-10
+    state, tolerance = problem.dual(single_precision=single_precision), 1e-4 if single_precision else 1e-10
     state.begin(np.zeros(problem.n_weights), protocols.Proximal(rate=0.01, pull=0, threshold=0, intercept_rate=0.01))
     # At first each row is sure of its own outcome.
     weights, firsts = random_weights(problem), expected.firsts
@@ -139,7 +139,7 @@ def test_dual_ascent_rises_and_knows_its_distance_from_the_model(case, rough):
     assert_close(loss, expected.evaluate(weights))
     apart = np.abs(np.exp(expected.log_probabilities(weights)) - np.sign(expected.counts))
     assert_close(differences, np.maximum.reduceat(apart, firsts))
-    gains = [state.ascend(np.arange(len(firsts)), caution) for caution in (2, 1, 1)]
+    gains = [state.ascend(np.arange(len(firsts)), damping) for damping in (2, 1, 1)]
     state.move_centre(0)
     weights, (loss, gaps) = state.iterate(), state.row_gaps()
     assert gains[0] > gains[1] > gains[2] > 0
@@ -148,10 +148,14 @@ def test_dual_ascent_rises_and_knows_its_distance_from_the_model(case, rough):
     assert (2 * state.disagreements(weights)[1] ** 2 <= gaps / state.row_weights + tolerance).all()
 
 
-def test_the_largest_slope_is_that_of_the_pseudo_gradient(layout, penalty_of):
+def test_the_largest_pseudo_gradient_is_found_without_storing_it(layout, penalty_of):
     problem, _ = case = layout(1)
-    penalty, weights, (gradient, slope) = penalty_of(case), random_weights(problem), np.empty((2, problem.n_weights))
+    penalty, weights, (gradient, pseudo_gradient) = (
+        penalty_of(case),
+        random_weights(problem),
+        np.empty((2, problem.n_weights)),
+    )
     weights[::3] = 0
     problem.evaluate(weights, gradient)
-    penalty.value_and_slope(weights, gradient, slope)
-    assert penalty.largest_slope(weights, gradient) == pytest.approx(np.abs(slope).max())
+    penalty.value_and_pseudo_gradient(weights, gradient, pseudo_gradient)
+    assert penalty.largest_pseudo_gradient(weights, gradient) == pytest.approx(np.abs(pseudo_gradient).max())

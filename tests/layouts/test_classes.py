@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from maxent_fast.layouts.classes import ClassProblem, Output, passes, planes, predict
+from maxent_fast.layouts.classes import ClassProblem, Output, dual_points, passes, predict
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Proximal
 from tests.problems import FORMS, assert_close, penalty_for, problem_pair, random_data, random_weights
@@ -45,8 +45,8 @@ def pair(request, isa, n_threads):
 @pytest.mark.parametrize("owned_ranges", [False, True])
 def test_loss_and_expectations(pair, owned_ranges, monkeypatch):
     if owned_ranges:
-        monkeypatch.setattr(passes, "MOST_PRIVATE_BYTES", 0)
-        monkeypatch.setattr(passes, "MOST_PADDED_DOUBLES", 0)
+        monkeypatch.setattr(passes, "MAX_PRIVATE_BYTES", 0)
+        monkeypatch.setattr(passes, "MAX_PADDED_DOUBLES", 0)
     compiled, expected = pair
     weights = random_weights(compiled)
     gradient, expected_gradient = np.empty((2, compiled.n_weights))
@@ -54,7 +54,7 @@ def test_loss_and_expectations(pair, owned_ranges, monkeypatch):
     assert_close(compiled.evaluate(weights, gradient), loss)
     assert_close(gradient, expected_gradient)
     assert_close(compiled.observed, expected.observed)
-    assert_close(compiled.evaluate(weights, gradient, rough=True), loss, 1e-6)
+    assert_close(compiled.evaluate(weights, gradient, single_precision=True), loss, 1e-6)
     assert_close(gradient, expected_gradient, 1e-4)
 
 
@@ -64,7 +64,7 @@ def test_curvature(pair):
     hessian, expected_hessian = compiled.hessian(weights), expected.hessian(weights)
     product = expected_hessian.product(direction)
     assert_close(hessian.product(direction), product)
-    assert_close(compiled.hessian(weights, rough=True).product(direction), product, 1e-4)
+    assert_close(compiled.hessian(weights, single_precision=True).product(direction), product, 1e-4)
     assert_close(compiled.hessian_diagonal(weights), expected_hessian.diagonal(), 1e-4)
     assert_close(compiled.score_range(direction), expected.score_range(direction))
     if compiled.n_weights < 150:
@@ -97,27 +97,27 @@ def test_predictions(pair):
     assert (answers(Output.BEST_LABELS)[:, 0] == logs.argmax(axis=1)).all()
 
 
-@pytest.mark.parametrize("rough", [False, True])
-def test_a_round_of_dual_ascent_keeps_its_identities(pair, rough):
-    """The weights follow from the distributions, and the rows' gaps add up to the distance from the plane."""
+@pytest.mark.parametrize("single_precision", [False, True])
+def test_a_round_of_dual_ascent_keeps_its_identities(pair, single_precision):
+    """The weights follow from the distributions, and the rows' gaps add up to the duality gap."""
     compiled, expected = pair
-    state, n = compiled.dual(rough=rough), compiled.features.n_pairs
+    state, n = compiled.dual(single_precision=single_precision), compiled.features.n_pairs
     state.begin(np.zeros(compiled.n_weights), Proximal(rate=0.01, pull=0, threshold=0.005, intercept_rate=0.01))
-    gains = [state.ascend(np.arange(len(compiled.labels)), caution) for caution in (2, 1, 1)]
+    gains = [state.ascend(np.arange(len(compiled.labels)), damping) for damping in (2, 1, 1)]
     state.move_centre(0)
-    weights, (loss, gaps), tolerance = state.iterate(), state.row_gaps(), 1e-4 if rough else 1e-10
+    weights, (loss, gaps), tolerance = state.iterate(), state.row_gaps(), 1e-4 if single_precision else 1e-10
     assert gains[0] > gains[1] > gains[2] > 0
     assert_close(loss, expected.evaluate(weights), tolerance)
     assert_close(state.norms(), [weights[:n] @ weights[:n], np.abs(weights[:n]).sum()], tolerance)
     if not compiled.features.has_intercept:
-        height, slope = state.level_plane()
-        assert_close(weights, -np.sign(slope) * np.maximum(0.01 * np.abs(slope) - 0.005, 0), 10 * tolerance)
-        assert abs(loss - height - slope @ weights - gaps.sum()) < tolerance * loss
+        constant, gradient = state.feasible_dual_point()
+        assert_close(weights, -np.sign(gradient) * np.maximum(0.01 * np.abs(gradient) - 0.005, 0), 10 * tolerance)
+        assert abs(loss - constant - gradient @ weights - gaps.sum()) < tolerance * loss
 
 
 def test_recomputing_the_dual_weights_changes_only_their_rounding(pair):
     compiled, _ = pair
-    state = compiled.dual(rough=False)
+    state = compiled.dual(single_precision=False)
     state.begin(np.zeros(compiled.n_weights), Proximal(rate=0.01, pull=0.9, threshold=0.005, intercept_rate=0.01))
     for momentum in (0.5, 0.0):
         state.ascend(np.arange(len(compiled.labels)))
@@ -128,21 +128,21 @@ def test_recomputing_the_dual_weights_changes_only_their_rounding(pair):
     assert_close(state._weights, before, 1e-9)
 
 
-@pytest.mark.parametrize("most_anchors", [0, 1024])
-def test_a_level_plane_lies_under_the_loss_and_close_to_it(pair, most_anchors, monkeypatch):
-    monkeypatch.setattr(planes, "MOST_ANCHORS", most_anchors)
+@pytest.mark.parametrize("max_anchors", [0, 1024])
+def test_a_feasible_dual_point_lies_under_the_loss_and_close_to_it(pair, max_anchors, monkeypatch):
+    monkeypatch.setattr(dual_points, "MAX_ANCHORS", max_anchors)
     compiled, expected = pair
     features, weights = compiled.features, random_weights(compiled, scale=0.002)
     if features.has_intercept:
         shares = np.log(np.bincount(compiled.labels, compiled.row_weights))
         weights[features.n_pairs :] += (shares - shares[0])[-features.width :]
-    height, slope = compiled.level_plane(weights)
+    constant, gradient = compiled.feasible_dual_point(weights)
     loss = expected.evaluate(weights)
-    assert np.abs(slope[features.n_pairs :]).sum() < 1e-9
-    assert -1e-12 < 1 - (height + slope @ weights) / loss < 1e-3
+    assert np.abs(gradient[features.n_pairs :]).sum() < 1e-9
+    assert -1e-12 < 1 - (constant + gradient @ weights) / loss < 1e-3
     for seed in range(3):
         other = weights + random_weights(compiled, 10.0**-seed, seed)
-        assert expected.evaluate(other) >= height + slope @ other
+        assert expected.evaluate(other) >= constant + gradient @ other
 
 
 @pytest.mark.parametrize("case", CASES[:9])
@@ -150,7 +150,7 @@ def test_cells_give_the_hessian_among_their_features(case, isa):
     _, (cached, expected) = _case(*case)
     compiled = ClassProblem(cached.matrix, cached.labels, cached.row_weights, cached.features)
     weights, chosen = random_weights(compiled), np.arange(compiled.n_weights)[::-3].copy()
-    found, direction = compiled.cells(weights, chosen, 1e-9), np.zeros(compiled.n_weights)
+    found, direction = compiled.sampled_hessian(weights, chosen, 1e-9), np.zeros(compiled.n_weights)
     direction[chosen] = weights[chosen]
     moves = np.repeat(direction[found.features], np.diff(found.starts))
     added, removed = (

@@ -81,7 +81,7 @@ def test_a_reused_hessian_saves_iterations_and_keeps_the_bound_true(form, n_labe
     problem, _ = problem_pair(*random_data(form, 2000, 60, n_labels))
     penalty, results = penalty_for(problem, "l2"), []
     for least_work in (np.inf, 0):
-        monkeypatch.setattr(newton, "LEAST_REUSED_WORK", least_work)
+        monkeypatch.setattr(newton, "MIN_REUSED_WORK", least_work)
         results.append(minimise(problem, penalty, solver="newton", tol=1e-7)[1])
     optimum, (exact, reused) = minimise(problem, penalty, solver="lbfgs", tol=1e-12)[1].objective, results
     assert reused.n_iter < exact.n_iter

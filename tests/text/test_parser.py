@@ -25,7 +25,7 @@ def test_every_parse_is_a_tree_with_one_root(parser, treebank, beam):
 def test_answers_do_not_depend_on_threads_batches_or_copying(parser, treebank, n_threads, monkeypatch):
     expected = parser.set_params(n_threads=1).predict(*treebank[:2])
     assert pickle.loads(pickle.dumps(parser)).set_params(n_threads=n_threads).predict(*treebank[:2]) == expected
-    monkeypatch.setattr(model_module, "MOST_BATCH_WORDS", 10)
+    monkeypatch.setattr(model_module, "MAX_BATCH_WORDS", 10)
     assert parser.predict(*treebank[:2]) == expected
 
 

@@ -16,7 +16,7 @@ def test_answers_do_not_depend_on_threads_or_batches(tagger, treebank, n_threads
     sentences = treebank[0] * 20
     expected = [tagger.predict([words])[0] for words in treebank[0]] * 20
     assert tagger.set_params(n_threads=n_threads).predict(sentences) == expected
-    monkeypatch.setattr(model_module, "MOST_BATCH_WORDS", 500)
+    monkeypatch.setattr(model_module, "MAX_BATCH_WORDS", 500)
     assert tagger.predict(iter(sentences)) == expected
 
 

@@ -95,7 +95,7 @@ class CandidateLoss:
         sums = self._latest[bool(weights.any())] = Sums(weights.copy(), order, float(loss), gradient, curvature)
         return sums
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         if gradient_out is None:
             return self.sums(weights, Order.LOSS).loss if weights.any() else self.loss_at_zero
         sums = self.sums(weights, Order.MATRIX if self.expects_newton else Order.GRADIENT)

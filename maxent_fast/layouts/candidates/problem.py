@@ -18,7 +18,7 @@ NEGLIGIBLE_RANGE = 1e-3
 class CandidateProblem(CandidateLoss):
     """The loss, with every protocol that this layout offers."""
 
-    def hessian(self, weights: Vector, *, rough: bool = False) -> CandidateHessian:
+    def hessian(self, weights: Vector, *, single_precision: bool = False) -> CandidateHessian:
         return CandidateHessian(self, weights)
 
     @cached_property

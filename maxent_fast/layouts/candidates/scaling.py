@@ -8,12 +8,12 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.buckets import BucketScaler, sort_into_buckets
 from maxent_fast.layouts.candidates.loss import CandidateLoss
 from maxent_fast.layouts.candidates.rows import Rows
-from maxent_fast.layouts.matrix import MOST_COLUMNS, Matrix
+from maxent_fast.layouts.matrix import MAX_COLUMNS, Matrix
 from maxent_fast.penalty import Penalty
 
 
 def _sparse_rows(problem: CandidateLoss) -> Any:
-    if problem.rows.n_rows > MOST_COLUMNS:
+    if problem.rows.n_rows > MAX_COLUMNS:
         raise ValueError("Iterative scaling takes at most 2³¹ candidates. Use solver='auto'.")
     return problem.matrix.to_csr().astype(np.float64)
 

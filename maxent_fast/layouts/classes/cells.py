@@ -6,7 +6,7 @@ from scipy import sparse
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
-from maxent_fast.problem import Cells, Entries
+from maxent_fast.problem import Entries, SampledHessian
 
 
 class CellSampler:
@@ -16,7 +16,7 @@ class CellSampler:
         self._draws = np.random.default_rng(0).random((self._X.shape[0], 1)).astype(passes.dtype)
         self._table = np.empty((self._X.shape[0], features.n_labels), passes.dtype)
 
-    def sample(self, weights: Vector, chosen: Array, rare: float) -> Cells:
+    def sample(self, weights: Vector, chosen: Array, rare: float) -> SampledHessian:
         """A cell less probable than `rare` is kept by chance, and then counts as that probable."""
         passes, table = self._passes, self._table
         passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, table)
@@ -50,13 +50,13 @@ class CellSampler:
         return cells._replace(removed=means)
 
 
-def _unmixed_cells(features: Array, values: sparse.csc_array, masses: Vector) -> Cells:
+def _unmixed_cells(features: Array, values: sparse.csc_array, masses: Vector) -> SampledHessian:
     """Σ mass · (the change of a cell's score)², given each cell's values."""
     units = np.maximum.reduceat(np.append(np.abs(values.data), 0), values.indptr[:-1])
     units[np.diff(values.indptr) == 0] = 1
     rows, starts = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int64)
     added = Entries(rows, values.data * np.sqrt(masses)[rows], len(masses))
-    return Cells(features.astype(np.int64), starts, added, Entries(rows[:0], masses[:0], 0), units)
+    return SampledHessian(features.astype(np.int64), starts, added, Entries(rows[:0], masses[:0], 0), units)
 
 
 def _diagonal_of(blocks: list[sparse.csc_array]) -> sparse.csc_array:

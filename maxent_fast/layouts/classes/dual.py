@@ -3,21 +3,21 @@
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.layouts.classes import planes
+from maxent_fast.layouts.classes import dual_points
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.problem import Movement, Plane, Proximal
+from maxent_fast.problem import DualPoint, Movement, Proximal
 
 # The logarithm of a probability that is zero in either precision, yet small enough to subtract without loss.
 LOG_OF_NONE = -120.0
 
 
 class ClassDual:
-    def __init__(self, problem: ClassLoss, rough: bool) -> None:
+    def __init__(self, problem: ClassLoss, single_precision: bool) -> None:
         features, matrix = problem.features, problem.matrix
-        bits = problem.rough_bits if rough else 64
+        bits = problem.fast_bits if single_precision else 64
         self._column_means = None
         if matrix.starts is None and features.has_intercept:
             # The intercepts can absorb the columns' means, which would otherwise make all rows point one way.
@@ -41,7 +41,7 @@ class ClassDual:
     def begin(self, start: Vector, terms: Proximal) -> float:
         problem, self._terms = self._problem, terms
         self._table.fill(LOG_OF_NONE)
-        # Rows that are sure of their own label give a plane with no slope.
+        # Rows that are sure of their own label give a dual point with zero gradient.
         if problem.features.width == 1:
             self._logs[problem.labels == 1] = -LOG_OF_NONE
         else:
@@ -55,29 +55,31 @@ class ClassDual:
         passes, terms, n = self._passes, self._terms, self._problem.features.n_pairs
         if self._column_means is not None:
             start[n:] += self._column_means @ start[:n].reshape(-1, len(start) - n)
-        slope = np.empty_like(start)
-        loss = self._problem.expectations(passes, start, slope, minus_observed=True)
-        height = loss - slope[:n] @ start[:n]
+        gradient = np.empty_like(start)
+        loss = self._problem.expectations(passes, start, gradient, minus_observed=True)
+        constant = loss - gradient[:n] @ start[:n]
         self._iterate[:] = self._centre[:] = passes.pack(start)
         cold = np.concatenate([terms.pull * start[:n], start[n:]])
-        warm = cold - np.concatenate([terms.rate * slope[:n], terms.intercept_rate * slope[n:]])
+        warm = cold - np.concatenate([terms.rate * gradient[:n], terms.intercept_rate * gradient[n:]])
         cold_cost, warm_cost = (np.square(np.maximum(abs(u[:n]) - terms.threshold, 0)).sum() for u in (cold, warm))
-        is_warm = 2 * height > (warm_cost - cold_cost) / terms.rate + terms.intercept_rate * (slope[n:] @ slope[n:])
+        is_warm = 2 * constant > (warm_cost - cold_cost) / terms.rate + terms.intercept_rate * (
+            gradient[n:] @ gradient[n:]
+        )
         if is_warm:
             output = Output.SCORES if passes.pitch == 1 else Output.LOG_PROBABILITIES
             passes.kernel.predict(passes.rows, self._centre, None, output, self._table)
         self._weights[:] = passes.pack(warm if is_warm else cold)
         return loss
 
-    def ascend(self, order: Array, caution: float = 1.0) -> float:
+    def ascend(self, order: Array, damping: float = 1.0) -> float:
         terms = self._terms
-        gain: float = self._ascent.ascend(order, terms.rate, terms.intercept_rate, terms.threshold, caution)
+        gain: float = self._ascent.ascend(order, terms.rate, terms.intercept_rate, terms.threshold, damping)
         return gain
 
     def recompute(self) -> None:
         problem, terms, n = self._problem, self._terms, self._problem.features.n_pairs
-        sums = planes.PlaneSums(problem.exact, problem.labels, 0, None, self._table)
-        moves = sums.plane(np.zeros(problem.features.n_labels)).slope
+        sums = dual_points.DualPointSums(problem.exact, problem.labels, 0, None, self._table)
+        moves = sums.dual_point(np.zeros(problem.features.n_labels)).gradient
         if self._column_means is not None:
             moves[:n] -= np.outer(self._column_means, moves[n:]).reshape(-1)
         moves[:n] *= -terms.rate
@@ -137,5 +139,5 @@ class ClassDual:
             exact.rows, labels, exact.row_weights, packed, self._table, differences
         ), differences
 
-    def level_plane(self) -> Plane | None:
-        return planes.level_plane(self._problem.exact, self._problem.labels, logs=self._table)
+    def feasible_dual_point(self) -> DualPoint | None:
+        return dual_points.feasible_dual_point(self._problem.exact, self._problem.labels, logs=self._table)

@@ -8,7 +8,7 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
-from maxent_fast.layouts.diagonal import LEAST_CURVATURE
+from maxent_fast.layouts.diagonal import MIN_CURVATURE
 from maxent_fast.layouts.matrix import Matrix
 
 # A prior with less than this fraction of a predicate's curvature is not relied on along its flat direction.
@@ -96,7 +96,7 @@ def centred_preconditioner(
         # Part stays, since the subtraction loses the digits of a column that is nearly constant.
         diagonal[: features.n_pairs] -= (1 - 1e-4) * (means * sums[:-1]).reshape(-1)
     diagonal += ridge
-    diagonal += LEAST_CURVATURE * curvature_at_zero
+    diagonal += MIN_CURVATURE * curvature_at_zero
     inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     if features.pair_starts is not None:
         return lambda residual: inverse * residual

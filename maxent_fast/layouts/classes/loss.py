@@ -42,19 +42,21 @@ class ClassLoss:
         return Passes(self.matrix, self.features, self.row_weights, self.n_threads, 64)
 
     @cached_property
-    def rough_bits(self) -> int:
+    def fast_bits(self) -> int:
         """Single precision, unless squares of the values or sums of the weights would leave its range."""
         sizes = np.abs([max(np.abs(self.matrix.value_range)), self.row_weights.min(initial=1), self.row_weights.sum()])
         return 32 if ((sizes > 1e-9) & (sizes < 1e9)).all() else 64
 
     @cached_property
-    def rough(self) -> Passes:
-        if self.rough_bits == 64:
+    def fast(self) -> Passes:
+        if self.fast_bits == 64:
             return self.exact
         return Passes(self.matrix, self.features, self.row_weights, self.n_threads, 32)
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
-        return self.expectations(self.rough if rough else self.exact, weights, gradient_out, minus_observed=True)
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
+        return self.expectations(
+            self.fast if single_precision else self.exact, weights, gradient_out, minus_observed=True
+        )
 
     def expectations(
         self, passes: Passes, weights: Vector, out: Vector | None, *, minus_observed: bool, table: Array | None = None

@@ -11,9 +11,9 @@ from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 
 # Above this many weights, a padded copy costs more than the padding saves.
-MOST_PADDED_DOUBLES = 250_000
+MAX_PADDED_DOUBLES = 250_000
 # Each thread gets its own copy of the sums up to this size. Past it, each owns a range of predicates.
-MOST_PRIVATE_BYTES = 2 << 20
+MAX_PRIVATE_BYTES = 2 << 20
 # A predicate that comes back only after this many bytes of others has left the cache, and costs this many times more.
 CACHED_BYTES, UNCACHED_COST = 1 << 20, 3
 
@@ -35,7 +35,7 @@ class Passes:
         self.matrix, self.features, self.n_threads = matrix.astype(self.dtype), features, n_threads
         self.row_weights = row_weights.astype(self.dtype, copy=False)
         self.pitch = features.width
-        worth_padding = padded or bits == 32 or matrix.starts is None or features.n_weights <= MOST_PADDED_DOUBLES
+        worth_padding = padded or bits == 32 or matrix.starts is None or features.n_weights <= MAX_PADDED_DOUBLES
         if worth_padding and features.pair_starts is None and features.width > 1:
             self.pitch += -features.width % self.kernel.N_LANES
         self._is_flat = bits == 64 and self.pitch == features.width
@@ -43,7 +43,7 @@ class Passes:
 
     def rows_of(self, matrix: Matrix) -> Any:
         features = self.features
-        is_wide = features.n_weights / features.width * self.pitch * self.dtype.itemsize > MOST_PRIVATE_BYTES
+        is_wide = features.n_weights / features.width * self.pitch * self.dtype.itemsize > MAX_PRIVATE_BYTES
         return self.kernel.Rows(
             matrix.starts,
             matrix.columns,

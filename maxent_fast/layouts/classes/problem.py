@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, weight_range
-from maxent_fast.layouts.classes import planes, prediction, scaling
+from maxent_fast.layouts.classes import dual_points, prediction, scaling
 from maxent_fast.layouts.classes.cells import CellSampler
 from maxent_fast.layouts.classes.dual import ClassDual
 from maxent_fast.layouts.classes.hessian import ClassHessian
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Cells, Plane, Scaler
+from maxent_fast.problem import DualPoint, SampledHessian, Scaler
 
 PROBE_ROWS = 32
 
@@ -21,7 +21,7 @@ class ClassProblem(ClassLoss):
     """The loss, with every protocol that this layout offers."""
 
     def hessian_diagonal(self, weights: Vector) -> Vector:
-        return ClassHessian(self.rough, weights).diagonal()
+        return ClassHessian(self.fast, weights).diagonal()
 
     @cached_property
     def pass_work(self) -> float:
@@ -37,8 +37,8 @@ class ClassProblem(ClassLoss):
     def matrix_work(self) -> float:
         return ClassHessian.matrix_work(self.matrix, self.features, self.pass_work)
 
-    def hessian(self, weights: Vector, *, rough: bool = False) -> ClassHessian:
-        return ClassHessian(self.rough if rough else self.exact, weights)
+    def hessian(self, weights: Vector, *, single_precision: bool = False) -> ClassHessian:
+        return ClassHessian(self.fast if single_precision else self.exact, weights)
 
     def score_range(self, direction: Vector) -> float:
         return prediction.score_range(self.exact, direction)
@@ -54,8 +54,8 @@ class ClassProblem(ClassLoss):
     def evenly_weighted(self) -> "ClassProblem":
         return ClassProblem(self.matrix, self.labels, np.ones(len(self.labels)), self.features, self.n_threads)
 
-    def level_plane(self, weights: Vector) -> Plane | None:
-        return planes.level_plane(self.exact, self.labels, weights=weights)
+    def feasible_dual_point(self, weights: Vector) -> DualPoint | None:
+        return dual_points.feasible_dual_point(self.exact, self.labels, weights=weights)
 
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         self.features.centre(weights, penalty)
@@ -69,12 +69,12 @@ class ClassProblem(ClassLoss):
     def sequential_scaler(self) -> Scaler:
         return scaling.SequentialScaler(self)
 
-    def cells(self, weights: Vector, features: Array, rare: float) -> Cells:
+    def sampled_hessian(self, weights: Vector, features: Array, rare: float) -> SampledHessian:
         return self._cell_sampler.sample(weights, features, rare)
 
     @cached_property
     def _cell_sampler(self) -> CellSampler:
-        return CellSampler(self.rough)
+        return CellSampler(self.fast)
 
     @property
     def n_cells(self) -> int:
@@ -97,5 +97,5 @@ class ClassProblem(ClassLoss):
         lengths = np.bincount(sample.row)
         return float(np.median(np.bincount(sample.row, squares)[lengths > 0] / lengths[lengths > 0]) / (unit + 1e-100))
 
-    def dual(self, *, rough: bool) -> ClassDual:
-        return ClassDual(self, rough)
+    def dual(self, *, single_precision: bool) -> ClassDual:
+        return ClassDual(self, single_precision)

@@ -9,7 +9,7 @@ from maxent_fast import kernels
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.layouts.ngrams.tree import Tree
 
-MOST_ITEMS = 2**31 - 1
+MAX_ITEMS = 2**31 - 1
 
 
 class Counts(NamedTuple):
@@ -28,14 +28,14 @@ def count_ngrams(
     `min_counts` has a cut-off for each order. It must not fall, which keeps every prefix and suffix of an n-gram.
     Every word has a unigram.
     """
-    if len(tokens) > MOST_ITEMS:
-        raise ValueError(f"The text has more than {MOST_ITEMS:,} words and sentence markers.")
+    if len(tokens) > MAX_ITEMS:
+        raise ValueError(f"The text has more than {MAX_ITEMS:,} words and sentence markers.")
     if not len(tokens) or tokens[0] != n_words or tokens.min() < 0 or tokens.max() > n_words:
         raise ValueError("tokens must open with a sentence start, and lie between 0 and n_words.")
     if list(min_counts) != sorted(min_counts):
         raise ValueError(f"min_count must not fall from one order to the next; got {list(min_counts)}.")
     # Only the pages that get written take memory.
-    room = min(n_words + sum(len(tokens) // least for least in min_counts[1:]), MOST_ITEMS)
+    room = min(n_words + sum(len(tokens) // least for least in min_counts[1:]), MAX_ITEMS)
     grams, contexts = [np.empty(room, np.int32) for _ in range(4)], [np.empty(room, np.int32) for _ in range(2)]
     deepest = np.empty_like(tokens)
     counter = kernels.family("ngrams").Counter(
@@ -44,7 +44,7 @@ def count_ngrams(
     try:
         counter.count()
     except OverflowError:
-        raise ValueError(f"The text has more than {MOST_ITEMS:,} n-grams. Raise min_count or lower order.") from None
+        raise ValueError(f"The text has more than {MAX_ITEMS:,} n-grams. Raise min_count or lower order.") from None
     words, parents, owners, counts = (array[: counter.n_grams] for array in grams)
     context_words, context_parents = (array[: counter.n_contexts] for array in contexts)
 

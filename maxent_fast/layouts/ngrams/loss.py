@@ -27,7 +27,7 @@ class NgramLoss:
         self._factors, self._masses = np.empty(tree.n_weights), np.empty(tree.n_grams)
         self._sweeps = self.kernel.Sweeps(tree, self._masses, np.empty(tree.n_contexts))
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         if gradient_out is not None:
             np.negative(self.observed, out=gradient_out)
         return self.add_expectations(weights, gradient_out)

@@ -9,7 +9,7 @@ import numpy as np
 from maxent_fast import kernels
 from maxent_fast.arrays import Array, run_starts
 
-MOST_ORDER = 32
+MAX_ORDER = 32
 STORED = ("context_parents", "context_words", "owners", "words", "topic_starts", "topic_words")
 
 
@@ -141,7 +141,7 @@ class Tree:
         _require(((parents >= 0) & (parents < numbers)).all() and _within(self.context_words[1:], self.n_words + 1))
         # Threads rely on a context lying among those that end in the same word.
         branch_starts = np.maximum.accumulate(np.where(parents == 0, numbers, 0))
-        _require(((parents == 0) | (parents >= branch_starts)).all() and self.order <= MOST_ORDER)
+        _require(((parents == 0) | (parents >= branch_starts)).all() and self.order <= MAX_ORDER)
         _require(_rises(self._keys(self.context_parents[self.longer.contexts], self.longer.words)))
 
 

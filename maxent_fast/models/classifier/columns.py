@@ -136,7 +136,7 @@ def kept_columns(counts: Array, min_count: int, keep_empty: bool) -> Array | Non
 
 
 def _strong_columns(events: Events, kept: Array | None, l1: float) -> Array | None:
-    """No slope of the loss exceeds Σ s · |x|, so where the L1 term does, it holds a column's weights at zero."""
+    """No gradient of the loss exceeds Σ s · |x|, so where the L1 term does, it holds a column's weights at zero."""
     strong = np.flatnonzero(events.weights @ abs(events.matrix.to_scipy()) > l1)
     if kept is not None:
         strong = np.intersect1d(strong, kept, assume_unique=True)

@@ -27,7 +27,7 @@ from maxent_fast.models.classifier.folds import Fold, NothingToScore, Scorer
 from maxent_fast.models.classifier.linear import LinearClassifier
 from maxent_fast.solvers import FitResult, Status
 
-MOST_SETTINGS = 10_000
+MAX_SETTINGS = 10_000
 # Mean scores this close differ only by rounding.
 TIE = 1e-12
 # What a fold holds for each entry of X, and for each of its rows' labels.
@@ -234,16 +234,16 @@ class _Search:
 def checked_Cs(Cs: Any) -> Vector:
     """Distinct values in rising order, from a list or a count."""
     if isinstance(Cs, numbers.Integral):
-        if not 2 <= int(Cs) <= MOST_SETTINGS:
-            raise ValueError(f"Cs must be a list of values, or a count from 2 to {MOST_SETTINGS:,}; got {Cs}.")
+        if not 2 <= int(Cs) <= MAX_SETTINGS:
+            raise ValueError(f"Cs must be a list of values, or a count from 2 to {MAX_SETTINGS:,}; got {Cs}.")
         Cs = np.logspace(-4, 4, int(Cs))
     return _check_values("Cs", Cs, "C")
 
 
 def _check_values(name: str, values: Any, setting: str) -> Vector:
     is_valid, expected = SETTINGS[setting]
-    if np.ndim(values) != 1 or not 1 <= len(values) <= MOST_SETTINGS:
-        raise ValueError(f"{name} must be a list of 1 to {MOST_SETTINGS:,} values; got {values!r}.")
+    if np.ndim(values) != 1 or not 1 <= len(values) <= MAX_SETTINGS:
+        raise ValueError(f"{name} must be a list of 1 to {MAX_SETTINGS:,} values; got {values!r}.")
     for value in values:
         if not is_valid(value):
             raise ValueError(f"{name} has {value!r}, which is not {expected}.")

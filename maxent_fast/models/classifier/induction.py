@@ -23,7 +23,7 @@ REFIT_TOL = 1e-5
 # How many features a round keeps in view for each that it will pick.
 CONTENDERS_PER_PICK = 4
 # A gain below this share of the rows' total weight is rounding.
-LEAST_GAIN = 1e-12
+MIN_GAIN = 1e-12
 BYTES_PER_FEATURE, BYTES_PER_CELL = 64, 32
 
 
@@ -55,7 +55,7 @@ class Induction:
 
     def picks(self, growth: float, min_gain: float) -> Iterator[tuple[int, float]]:
         """Columns and their gains, with a refit whenever the model has grown by the share `growth`."""
-        min_gain = max(min_gain, LEAST_GAIN * self._row_weights.sum())
+        min_gain = max(min_gain, MIN_GAIN * self._row_weights.sum())
         while True:
             n_before = len(self._chosen)
             yield from self._round(max(1, int(growth * n_before)), min_gain)
@@ -97,7 +97,7 @@ class Induction:
         return gains, columns, labels
 
     def _ceilings(self) -> Vector:
-        """A bound on each feature's gain from its slope and curvature at zero, which spares measuring nearly all.
+        """A bound on each feature's gain from its gradient and curvature at zero, which spares measuring nearly all.
 
         The prior's curvature is constant. The loss's falls no faster than exp(−|weight| · the column's largest value).
         """

@@ -13,7 +13,7 @@ from maxent_fast.kernels import matrices
 from maxent_fast.layouts.matrix import Matrix
 
 # Merging copies the matrix, which pays once it concerns this many weights in all, and for each entry.
-FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY = 500_000, 0.3
+MIN_WEIGHTS, MIN_WEIGHTS_PER_ENTRY = 500_000, 0.3
 
 
 def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
@@ -25,7 +25,7 @@ def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
     is_shared = counts > 1
     n_shared, n_rows = int(np.count_nonzero(is_shared)), matrix.shape[0]
     n_lone_weights = (len(counts) - n_shared) * width
-    if not n_shared or n_lone_weights < max(FEWEST_WEIGHTS, FEWEST_WEIGHTS_PER_ENTRY * matrix.n_entries):
+    if not n_shared or n_lone_weights < max(MIN_WEIGHTS, MIN_WEIGHTS_PER_ENTRY * matrix.n_entries):
         return matrix, None
     places = np.cumsum(is_shared, dtype=np.int32) * is_shared - 1
     shares = is_shared.astype(np.float64)

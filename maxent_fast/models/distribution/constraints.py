@@ -15,11 +15,11 @@ from maxent_fast.layouts.matrix import LARGEST_VALUE, Matrix
 from maxent_fast.messages import first_few
 from maxent_fast.models.distribution.tilting import RESIDUAL, Outcome, Tilt, find_tilt, states_off_face
 
-MOST_CONSTRAINTS = 10_000
+MAX_CONSTRAINTS = 10_000
 # A target this close to the edge of its column, relative to the size of the numbers, is on it but for rounding.
 ROUNDING = 4 * np.finfo(np.float64).eps
 # Each constraint of a conflict up to this size is tested for whether the conflict needs it.
-MOST_TESTED, MOST_NAMED = 32, 12
+MAX_TESTED, MAX_NAMED = 32, 12
 
 
 class InfeasibleError(ValueError):
@@ -75,15 +75,15 @@ class _Conflict(Exception):
 
 def meet(constraints: Constraints) -> Solution:
     n = constraints.rows.n_columns
-    if n > MOST_CONSTRAINTS:
-        raise ValueError(f"There are {n:,} constraints; the limit is {MOST_CONSTRAINTS:,}.")
+    if n > MAX_CONSTRAINTS:
+        raise ValueError(f"There are {n:,} constraints; the limit is {MAX_CONSTRAINTS:,}.")
     require_memory(56 * n * n, f"A problem of {n:,} constraints", "Merge or drop some of them.")
     _check_singly(constraints)
     try:
         return _solve(constraints)
     except _Conflict as conflict:
         names = [constraints.names[j] for j in _smallest_conflict(constraints, conflict.pulls)]
-    listed = first_few(names, MOST_NAMED)
+    listed = first_few(names, MAX_NAMED)
     within = "" if constraints.caps is None else " within the bounds on the weights"
     together = " together" if len(names) > 1 else ""
     raise InfeasibleError(f"The targets for {listed} cannot be met{together}{within}.", names)
@@ -107,7 +107,7 @@ def _check_singly(constraints: Constraints) -> None:
         sentences = [
             f"The target for {names[j]} is {lower[j]:.12g}{'' if lower[j] == upper[j] else f' to {upper[j]:.12g}'}, "
             f"but its values range only from {lowest[j]:.12g} to {highest[j]:.12g}."
-            for j in beyond[:MOST_NAMED].tolist()
+            for j in beyond[:MAX_NAMED].tolist()
         ]
         raise InfeasibleError(" ".join(sentences), [names[j] for j in beyond.tolist()])
 
@@ -215,7 +215,7 @@ def _smallest_conflict(constraints: Constraints, pulls: Vector) -> Array:
     while count < len(ranked) and not conflict(ranked[:count]):
         count *= 2
     suspects = ranked[:count]
-    if len(suspects) <= MOST_TESTED:
+    if len(suspects) <= MAX_TESTED:
         for column in suspects[::-1]:
             if len(suspects) > 1 and conflict(suspects[suspects != column]):
                 suspects = suspects[suspects != column]

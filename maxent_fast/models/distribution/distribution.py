@@ -21,7 +21,7 @@ from maxent_fast.models.distribution.constraints import Constraints, InfeasibleE
 __all__ = ["Distribution", "InfeasibleError", "maxent_distribution"]
 
 # Up to this many cells a sparse matrix is made dense, where centring keeps more digits.
-MOST_FILLED_CELLS = 1 << 18
+MAX_FILLED_CELLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ def nearest(
     if not X.shape[1]:
         uniform = np.full(X.shape[0], 1 / X.shape[0])
         return Solution(uniform if prior is None else prior.copy(), np.empty(0), np.empty(0), False, True)
-    if sparse.issparse(X) and (X.shape[0] * X.shape[1] <= max(MOST_FILLED_CELLS, 3 * X.nnz)):
+    if sparse.issparse(X) and (X.shape[0] * X.shape[1] <= max(MAX_FILLED_CELLS, 3 * X.nnz)):
         X = X.toarray()
     matrix = Matrix.of(X) if sparse.issparse(X) else Matrix.viewing(X)
     constraints = Constraints(Rows(matrix, thread_count(n_threads)), lower, upper, names, prior, caps)

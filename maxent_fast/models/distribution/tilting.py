@@ -1,6 +1,6 @@
 """Newton's method for the weights of p ∝ prior · exp(x · w) that meet lower ≤ E[x] ≤ upper.
 
-It minimises the dual, log Σ prior · exp((x − centre) · w) + half-width · |w|, whose slope is the constraints' residual.
+It minimises the dual, log Σ prior · exp((x − centre) · w) + half-width · |w|, whose gradient holds the residuals.
 A range gives the L1 term, and a range open on one side gives the weight a sign.
 """
 
@@ -20,14 +20,14 @@ from maxent_fast.solvers.point import Point, search_line
 
 # Residuals must reach the first share of their column's range, and aim for the second of its spread under p.
 RESIDUAL, AIMED_RESIDUAL = 1e-10, 1e-11
-MOST_STEPS, MOST_IDLE_STEPS = 300, 6
+MAX_STEPS, MAX_IDLE_STEPS = 300, 6
 # Towards a face every step lowers some log-probability by about 1, while near a finite optimum steps vanish.
 SETTLED_REACH = 0.1
 # Below this share of its columns' variance, a direction is one that the probable states do not vary in.
 FLAT = 1e-9
 # Up to this many multiplications, one more step costs next to nothing and reaches machine precision.
 CHEAP_WORK = 1e7
-SAMPLE_STRIDE, FEWEST_SAMPLED, SAMPLED_PER_WEIGHT = 23, 4000, 200
+SAMPLE_STRIDE, MIN_SAMPLED, SAMPLED_PER_WEIGHT = 23, 4000, 200
 # A state keeps half of its curvature when its score is this far past its cap. The trace that is left further out keeps
 # the Hessian invertible, and the gradual fall keeps the steps from zigzagging across the cap.
 CAP_SOFTNESS = 1e-8
@@ -65,7 +65,7 @@ class _Dual:
         self._zero = 0.0 if self._offsets is None else float(self._offsets.min())
         self._scores = np.empty(rows.n_rows)
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         assert gradient_out is not None
         moments = self.rows.moments(weights, self.centre, self._offsets, Order.MATRIX, scores_out=self._scores)
         self._log_normaliser, gradient_out[:], self.hessian = moments
@@ -93,7 +93,7 @@ class _CappedDual(_Dual):
         self._least, self._most = caps[0], np.minimum(caps[1], 1)
         self._log_caps = np.log(np.maximum(self._least, 1e-300)), np.log(np.maximum(self._most, 1e-300))
 
-    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, rough: bool = False) -> float:
+    def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         assert gradient_out is not None
         rows, zeros = self.rows, np.zeros_like(weights)
         rows.moments(weights, self.centre, self._offsets, Order.LOSS, scores_out=self._scores)
@@ -198,7 +198,7 @@ def _find_tilt(
 
 def _sample_optimum(rows: Rows, lower: Vector, upper: Vector, prior: Vector | None) -> Vector:
     """With very many states, the optimum on a sample of them is a start that saves about half of the steps."""
-    if rows.n_rows // SAMPLE_STRIDE >= max(FEWEST_SAMPLED, SAMPLED_PER_WEIGHT * rows.n_columns):
+    if rows.n_rows // SAMPLE_STRIDE >= max(MIN_SAMPLED, SAMPLED_PER_WEIGHT * rows.n_columns):
         sample = Rows(Matrix.viewing(rows.matrix.to_scipy()[::SAMPLE_STRIDE]), rows.n_threads)
         (lowest, highest), (all_lowest, all_highest) = sample.column_ranges, rows.column_ranges
         if ((lower < highest) & (upper > lowest)).all():
@@ -216,9 +216,9 @@ def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point
     rounding = 1e-15 * (np.abs(dual.centre) + (0 if dual.rows.is_dense else ranges))
     spare_steps = int(dual.rows.matrix.n_entries * dual.n_weights + dual.n_weights**3 <= CHEAP_WORK)
     n_idle, least_residual = 0, np.inf
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         spreads = np.sqrt(dual.hessian_diagonal(point.weights) + np.square(point.gradient))
-        residuals = np.abs(point.slope)
+        residuals = np.abs(point.pseudo_gradient)
         step = QuadraticModel(point, dual.hessian.copy()).step().direction
         if (residuals <= np.minimum(AIMED_RESIDUAL * spreads + rounding, RESIDUAL * ranges)).all():
             if not _is_settled(dual, step, ranges):
@@ -230,17 +230,17 @@ def _descend(dual: _Dual, point: _Point, ranges: Vector) -> tuple[Outcome, Point
         # Where the Hessian has all but vanished, a full step would be lost in overflow.
         step *= min(1, (100 + 10 * size) / max(float(np.abs(step) @ ranges), 1e-300))
         if not search_line(point, step, trial, target=point.weights + step):
-            point.evaluate(rough=False)
+            point.evaluate(single_precision=False)
             break
-        residual = float((np.abs(trial.slope) / np.where(ranges > 0, ranges, 1)).max())
+        residual = float((np.abs(trial.pseudo_gradient) / np.where(ranges > 0, ranges, 1)).max())
         has_gained = trial.objective < point.objective - point.noise or residual < least_residual / 2
         n_idle, least_residual = 0 if has_gained else n_idle + 1, min(residual, least_residual)
         point, trial = trial, point
         if (point.objective < 1 or size > 1e3) and _proves_infeasible(dual, point, ranges):
             return Outcome.INFEASIBLE, point
-        if n_idle >= MOST_IDLE_STEPS:
+        if n_idle >= MAX_IDLE_STEPS:
             break
-    if not (np.abs(point.slope) <= RESIDUAL * ranges + rounding).all():
+    if not (np.abs(point.pseudo_gradient) <= RESIDUAL * ranges + rounding).all():
         return Outcome.STALLED, point
     step = QuadraticModel(point, dual.hessian.copy()).step().direction
     return Outcome.INTERIOR if _is_settled(dual, step, ranges) else Outcome.NEAR_BOUNDARY, point

@@ -21,7 +21,7 @@ from maxent_fast.models.distribution.distribution import named_columns, nearest,
 
 # Margins whose totals differ by less than this share differ only by rounding.
 SAME_TOTAL = 1e-9
-MOST_LISTED = 10
+MAX_LISTED = 10
 
 Caps = tuple[Array, Array] | None
 
@@ -204,7 +204,7 @@ def _crossed_levels(frame: Any, columns: tuple[Any, ...]) -> tuple[list[Any], Ar
 
 
 def _listed(levels: Sequence[Any]) -> str:
-    return first_few(levels, MOST_LISTED, repr)
+    return first_few(levels, MAX_LISTED, repr)
 
 
 def _base_weights(frame: Any, base_weights: Any, n_rows: int) -> Vector:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.layouts.ngrams.tree import MOST_ORDER, Tree
+from maxent_fast.layouts.ngrams.tree import MAX_ORDER, Tree
 from maxent_fast.messages import check_count
 from maxent_fast.penalty import Penalty
 
@@ -14,7 +14,7 @@ from maxent_fast.penalty import Penalty
 DEFAULT_L1 = (1.0, 0.3, 0.46, 0.48, 0.56)
 DEFAULT_L2 = (1.0, 0.135, 0.2, 0.29, 0.23)
 # The bound that stops a fit divides by the L2 strength.
-LEAST_L2, MOST_STRENGTH = 1e-4, 1e12
+MIN_L2, MAX_STRENGTH = 1e-4, 1e12
 
 
 class Settings(NamedTuple):
@@ -33,7 +33,7 @@ class Settings(NamedTuple):
 
 def checked_settings(model: Any) -> Settings:
     order = model.order
-    require_whole("order", order, MOST_ORDER)
+    require_whole("order", order, MAX_ORDER)
     require_whole("topic_min_count", model.topic_min_count)
     if model.max_vocabulary is not None:
         require_whole("max_vocabulary", model.max_vocabulary)
@@ -47,11 +47,11 @@ def checked_settings(model: Any) -> Settings:
         given, for_topics = getattr(model, name), getattr(model, f"topic_{name}")
         values = _by_order(name, (defaults + defaults[-1:] * order)[:order] if given is None else given, order)
         for setting, value in [*((name, value) for value in values.tolist()), (f"topic_{name}", for_topics)]:
-            if not (isinstance(value, numbers.Real) and least <= float(value) <= MOST_STRENGTH):
-                raise ValueError(f"{setting} must be from {least:g} to {MOST_STRENGTH:g}; got {value!r}.")
+            if not (isinstance(value, numbers.Real) and least <= float(value) <= MAX_STRENGTH):
+                raise ValueError(f"{setting} must be from {least:g} to {MAX_STRENGTH:g}; got {value!r}.")
         return np.append(values, for_topics).astype(np.float64)
 
-    return Settings(min_counts, strengths("l1", DEFAULT_L1, 0), strengths("l2", DEFAULT_L2, LEAST_L2))
+    return Settings(min_counts, strengths("l1", DEFAULT_L1, 0), strengths("l2", DEFAULT_L2, MIN_L2))
 
 
 def _by_order(name: str, value: Any, order: int) -> Array:

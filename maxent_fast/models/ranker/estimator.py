@@ -41,7 +41,7 @@ from maxent_fast.solvers.newton.driver import solves_directly
 from maxent_fast.storage import Saveable, State
 
 # On tall data a sample's optimum saves about half of Newton's steps. A prime stride is out of step with most panels.
-SAMPLE_STRIDE, FEWEST_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT = 23, 1000, 50
+SAMPLE_STRIDE, MIN_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT = 23, 1000, 50
 
 
 class MaxEntRanker(Saveable, BaseEstimator):
@@ -175,7 +175,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
     def _sample_optimum(self, choices: Choices, penalty: Penalty, n_threads: int) -> Vector | None:
         n_sampled = len(choices.starts) // SAMPLE_STRIDE
         if self.max_iter is not None or n_sampled < max(
-            FEWEST_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT * self.n_features_in_
+            MIN_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT * self.n_features_in_
         ):
             return None
         sample: CandidateProblem = choices.sample(SAMPLE_STRIDE).problem(n_threads)

@@ -19,13 +19,13 @@ from maxent_fast.solvers.newton.driver import newton
 from maxent_fast.storage import State
 
 # The covariance of this many weights takes 8 MB, and costs about one more Newton step.
-MOST_WEIGHTS = 1000
+MAX_WEIGHTS = 1000
 # A direction with less than this share of its columns' curvature is flat but for rounding.
 FLAT, FLAT_IF_SEPARATED = 1e-11, 1e-7
 # A weight with more than this squared part in the flat directions moves along them.
 INVOLVED = 1e-8
 # On separable data each step leaves about a third of what was left to gain.
-MOST_LIMIT_STEPS = 40
+MAX_LIMIT_STEPS = 40
 KINDS = ("plain", "robust", "clustered")
 
 
@@ -34,7 +34,7 @@ class Evidence:
     """Plain sums over the sets, so that parts of the data add up as long as no cluster spans two.
 
     `information` is the loss's Hessian. `robust` and `clustered` are Σ ggᵀ over the gradients g of single observations
-    and of clusters. All three are empty beyond MOST_WEIGHTS, and the last also without clusters.
+    and of clusters. All three are empty beyond MAX_WEIGHTS, and the last also without clusters.
     """
 
     loss: float
@@ -57,10 +57,10 @@ def run_to_the_limit(
 
     The steps are added to the result, which so describes the weights returned.
     """
-    if not isinstance(problem, HasHessian) or len(weights) > MOST_WEIGHTS:
+    if not isinstance(problem, HasHessian) or len(weights) > MAX_WEIGHTS:
         return weights, result
     negligible, scale = 1e-13 * problem.evaluate(np.zeros_like(weights)), C if np.isfinite(C) else 1.0
-    n_steps = MOST_LIMIT_STEPS if max_iter is None else min(MOST_LIMIT_STEPS, max_iter - result.n_iter)
+    n_steps = MAX_LIMIT_STEPS if max_iter is None else min(MAX_LIMIT_STEPS, max_iter - result.n_iter)
     history, began = list(result.history), time.perf_counter() - result.history[-1].seconds
     for iterate in islice(newton(problem, penalty, weights.copy(), 0), 1, 1 + n_steps):
         weights = iterate.weights()
@@ -78,7 +78,7 @@ def gather_evidence(choices: Choices, problem: CandidateProblem, weights: Vector
     information = robust = clustered = np.empty((0, 0))
     totals = problem.set_totals
     n_clusters = 0 if choices.clusters is None else np.count_nonzero(np.bincount(choices.clusters, totals))
-    if problem.n_weights <= MOST_WEIGHTS:
+    if problem.n_weights <= MAX_WEIGHTS:
         information, gradients = problem.hessian_matrix(weights), problem.set_gradients(weights)
         if choices.clusters is not None:
             sets = np.arange(len(totals))
@@ -180,7 +180,7 @@ class Inference:
             raise ValueError(f"kind must be one of {', '.join(map(repr, KINDS))}; got {kind!r}.")
         if not self.has_covariance:
             raise ValueError(
-                f"Standard errors are kept for at most {MOST_WEIGHTS:,} weights; this model has {len(self.ridge):,}."
+                f"Standard errors are kept for at most {MAX_WEIGHTS:,} weights; this model has {len(self.ridge):,}."
             )
         if kind == "clustered" and self.evidence.n_clusters < 2:
             raise ValueError(

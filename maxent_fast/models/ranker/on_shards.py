@@ -97,7 +97,7 @@ class _ChoiceShard(Shard):
         )
 
     @property
-    def gains_from_rough(self) -> bool:
+    def gains_from_single_precision(self) -> bool:
         return False
 
 

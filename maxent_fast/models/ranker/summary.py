@@ -8,7 +8,7 @@ from scipy import special
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.display import Summary, aligned, table_cell
 from maxent_fast.messages import first_few
-from maxent_fast.models.ranker.inference import MOST_WEIGHTS, Inference
+from maxent_fast.models.ranker.inference import MAX_WEIGHTS, Inference
 from maxent_fast.solvers import FitResult
 
 SHOWN_OF_MANY = 20
@@ -37,7 +37,7 @@ def summarise(
     else:
         largest = np.argsort(-np.abs(coef), kind="stable")[:SHOWN_OF_MANY].tolist()
         table = [["", "weight"], *([table_cell(names[j]), f"{coef[j]:.6g}"] for j in largest)]
-        notes.append(f"The largest {len(largest)} weights. Standard errors need at most {MOST_WEIGHTS:,} in all.")
+        notes.append(f"The largest {len(largest)} weights. Standard errors need at most {MAX_WEIGHTS:,} in all.")
     if is_open.any():
         notes.append(describe_unidentified([names[j] for j in np.flatnonzero(is_open).tolist()]))
     if not result.converged:

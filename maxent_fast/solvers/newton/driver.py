@@ -13,8 +13,9 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasCells, HasFlatDirections, HasHessian
+from maxent_fast.problem import HasFlatDirections, HasHessian, HasSampledHessian
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.lbfgs_memory import LbfgsMemory
 from maxent_fast.solvers.local import has_even_rows, probability_tol
 from maxent_fast.solvers.newton.quadratic import (
     ROUNDING,
@@ -25,12 +26,11 @@ from maxent_fast.solvers.newton.quadratic import (
 from maxent_fast.solvers.newton.step import NewtonIterate, NewtonStep
 from maxent_fast.solvers.newton.working_set import working_set_steps
 from maxent_fast.solvers.point import Point, search_line
-from maxent_fast.solvers.secants import Secants
 
 # An exact step is worth this many passes, or this many multiplications however small the data.
 DIRECT_PASSES, DIRECT_WORK = 300, 1e9
 # A Hessian that took more multiplications than the first figure serves up to this many further steps.
-LEAST_REUSED_WORK, MOST_SECANT_STEPS = 2e7, 8
+MIN_REUSED_WORK, MAX_SECANT_STEPS = 2e7, 8
 # Rounding hides from the line search a gain below this fraction of the objective, where large scores cancel.
 HIDDEN_GAIN = 1e-10
 # With uneven row weights the objective does not show that a light group has overshot. So no weight's own step may
@@ -53,11 +53,11 @@ def solves_directly(problem: HasHessian) -> bool:
 
 def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
     # Without a full prior, it takes exact steps to show whether the data are separable.
-    return penalty.is_smooth and penalty.covers_all and LEAST_REUSED_WORK < direct_work(problem) < np.inf
+    return penalty.is_smooth and penalty.covers_all and MIN_REUSED_WORK < direct_work(problem) < np.inf
 
 
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    if not penalty.is_smooth and isinstance(problem, HasCells) and not solves_directly(problem):
+    if not penalty.is_smooth and isinstance(problem, HasSampledHessian) and not solves_directly(problem):
         point = Point.at(problem, penalty, start)
         return working_set_steps(problem, point, Point.unset(problem, penalty, start.copy()), tol)
     return _Newton(problem, penalty, tol, is_careful=not has_even_rows(problem)).iterates(start)
@@ -97,7 +97,7 @@ class _Newton:
             self._products_left = max(ACTIVE_SET_WORK / work, MIN_ACTIVE_SET_PRODUCTS) * effort
         self._n_secant_steps = 0
         if self._is_direct and reuses_hessians(problem, penalty) and not is_careful:
-            self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MOST_SECANT_STEPS)
+            self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MAX_SECANT_STEPS)
 
     def iterates(self, start: Vector) -> Iterator[Iterate]:
         problem, penalty, tol = self._problem, self._penalty, self._tol
@@ -130,7 +130,7 @@ class _Newton:
             ):
                 # A weak L1 term pulls too gently along these for a step to follow.
                 problem.centre(point.weights, penalty)
-                point.evaluate(rough=False)
+                point.evaluate(single_precision=False)
             if self._products_left <= 0:
                 yield replace(point.iterate(0), local_error=partial(self._coordinate_error, point))
                 return
@@ -161,7 +161,7 @@ class _Newton:
         else:
             if not self._needs_exact_steps and last_decrement > negligible:
                 forcing = float(np.clip((last_decrement / max(point.objective, 1e-300)) ** 0.25, 0.03, 0.3))
-                step = self._step(self._model_at(point, rough=not self._is_careful), Accuracy(forcing**2))
+                step = self._step(self._model_at(point, single_precision=not self._is_careful), Accuracy(forcing**2))
                 if step.decrement > negligible or not self._is_finishing:
                     return step
             model = self._model_at(point)
@@ -182,9 +182,9 @@ class _Newton:
     def _units(self) -> Vector:
         return np.maximum(self._problem.column_units(), 1e-200)
 
-    def _model_at(self, point: Point, *, rough: bool = False) -> QuadraticModel:
+    def _model_at(self, point: Point, *, single_precision: bool = False) -> QuadraticModel:
         problem, max_changes = self._problem, None
-        hessian = problem.hessian(point.weights, rough=rough)
+        hessian = problem.hessian(point.weights, single_precision=single_precision)
         if self._is_careful:
             max_changes = MAX_SCORE_CHANGE / self._units + np.abs(point.weights) / 2
         return QuadraticModel(
@@ -203,9 +203,9 @@ class _Newton:
         while True:
             trial.weights[:] = step.target if length == 1 else point.weights + length * step.direction
             point.penalty.clip(trial.weights)
-            trial.evaluate(rough=False)
+            trial.evaluate(single_precision=False)
             is_no_worse = trial.objective <= (1 + HIDDEN_GAIN) * point.objective
-            if length == safe_length or (is_no_worse and trial.slope @ step.direction <= step.decrement / 2):
+            if length == safe_length or (is_no_worse and trial.pseudo_gradient @ step.direction <= step.decrement / 2):
                 return length
             length = float(np.sqrt(length * safe_length)) if length > 4 * safe_length else safe_length
 
@@ -213,11 +213,11 @@ class _Newton:
         """Go on with the factorised Hessian, corrected by each step, at the cost of one pass a step."""
         if not self._n_secant_steps:
             return point, before
-        secants, inverse = Secants(len(point.weights), 1), model.inverse(model.diagonal > 0)
+        secants, inverse = LbfgsMemory(len(point.weights), 1), model.inverse(model.diagonal > 0)
         for _ in range(self._n_secant_steps):
             secants.remember(before, point, model.ridge)
-            direction = secants.direction(point.slope, inverse)
-            is_close = abs(point.slope @ direction) < max(0.002 * self._tol * point.objective, point.noise)
+            direction = secants.direction(point.pseudo_gradient, inverse)
+            is_close = abs(point.pseudo_gradient @ direction) < max(0.002 * self._tol * point.objective, point.noise)
             if is_close or self._is_tangent_close(point) or not search_line(point, direction, before):
                 break
             point, before = before, point
@@ -226,9 +226,9 @@ class _Newton:
     def _coordinate_error(self, point: Point) -> float:
         """Twice the most that one weight's own Newton step could change a probability."""
         curvatures = self._problem.hessian(point.weights).diagonal() + self._penalty.per_weight(
-            self._penalty.l2, len(point.slope)
+            self._penalty.l2, len(point.pseudo_gradient)
         )
-        return float((np.abs(point.slope) * self._units / np.maximum(curvatures, 1e-300)).max()) / 2
+        return float((np.abs(point.pseudo_gradient) * self._units / np.maximum(curvatures, 1e-300)).max()) / 2
 
     def _is_tangent_close(self, point: Point) -> bool:
         """Whether the duality gap is tight enough to need no further Hessian."""
@@ -237,5 +237,5 @@ class _Newton:
     def _tangent_iterate(self, last: QuadraticModel, point: Point) -> Iterate:
         if not self._is_direct:
             return point.iterate(np.inf)
-        step = last.inverse(last.diagonal > 0)(point.slope)
+        step = last.inverse(last.diagonal > 0)(point.pseudo_gradient)
         return replace(point.iterate(np.inf), local_error=lambda: self._problem.score_range(step) / 2)

@@ -87,7 +87,7 @@ class QuadraticModel:
                 # No step could balance it, and it would pass for the pull of a weak prior.
                 point.problem.remove_rounding(point.gradient, self.diagonal)
                 point.set_loss(point.loss)
-            damping = np.maximum(np.abs(point.slope) / max_changes - self.diagonal, 0)
+            damping = np.maximum(np.abs(point.pseudo_gradient) / max_changes - self.diagonal, 0)
             self.is_damped, self._added, self.diagonal = (
                 bool(damping.any()),
                 self.ridge + damping,
@@ -129,13 +129,17 @@ class QuadraticModel:
         """From the matrix alone or, given an accuracy, from products."""
         point = self.point
         if point.penalty.is_smooth:
-            found, is_solved = self._solve(-point.slope, self._movable(point.slope), accuracy)
-            direction, target, residual = found.solution, point.weights + found.solution, point.slope + found.image
+            found, is_solved = self._solve(-point.pseudo_gradient, self._movable(point.pseudo_gradient), accuracy)
+            direction, target, residual = (
+                found.solution,
+                point.weights + found.solution,
+                point.pseudo_gradient + found.image,
+            )
         else:
             direction, target, residual, is_solved = self._active_set_step(accuracy)
-        residual = np.where(self.diagonal > 0, residual, point.slope)
-        error, is_rough = self.backward_error(residual), accuracy is None or accuracy.relative > 0
-        if self.is_damped or (is_rough and error > ROUNDING):
+        residual = np.where(self.diagonal > 0, residual, point.pseudo_gradient)
+        error, is_truncated = self.backward_error(residual), accuracy is None or accuracy.relative > 0
+        if self.is_damped or (is_truncated and error > ROUNDING):
             error, is_solved = np.inf, False
         elif is_solved and self.null_direction is not None and error <= MAX_NULL_ERROR:
             error = min(error, MAX_PROVEN_ERROR)
@@ -145,7 +149,7 @@ class QuadraticModel:
     def decrement(self, direction: Vector, target: Vector) -> float:
         point, penalty = self.point, self.point.penalty
         if penalty.is_smooth:
-            return abs(float(point.slope @ direction))
+            return abs(float(point.pseudo_gradient @ direction))
         # Weight by weight, so that a light row's gain is not lost in the rounding of the whole penalty.
         n, before, after = (
             penalty.n_penalised,
@@ -181,16 +185,16 @@ class QuadraticModel:
 
     def is_loose(self) -> Array:
         """The weights that nothing holds, or so weakly that the gradient's rounding could set them free."""
-        point, slope = self.point, np.empty_like(self.diagonal)
+        point, pseudo_gradient = self.point, np.empty_like(self.diagonal)
         is_loose = ~point.penalty.holds(point.weights)
         for noise in () if is_loose.all() else (-ROUNDING * self._term_sizes, ROUNDING * self._term_sizes):
-            point.penalty.value_and_slope(point.weights, point.gradient + noise, slope)
-            is_loose |= slope != 0
+            point.penalty.value_and_pseudo_gradient(point.weights, point.gradient + noise, pseudo_gradient)
+            is_loose |= pseudo_gradient != 0
         return is_loose
 
-    def _movable(self, slope: Vector) -> Array:
+    def _movable(self, pseudo_gradient: Vector) -> Array:
         """An empty column has no curvature, and its products hold nothing but rounding."""
-        return (self.diagonal > 0) | ((slope != 0) & (self.point.slope != 0))
+        return (self.diagonal > 0) | ((pseudo_gradient != 0) & (self.point.pseudo_gradient != 0))
 
     def _active_set_step(self, accuracy: Accuracy | None) -> tuple[Vector, Vector, Vector, bool]:
         """Solve among the weights that no kink or bound holds, and go as far as lowers the model; repeat.
@@ -198,36 +202,43 @@ class QuadraticModel:
         The step and the gradient are carried along, so that the rounding of the weights enters neither.
         """
         point, penalty = self.point, self.point.penalty
-        weights, gradient, slope, moved = point.weights, point.gradient, point.slope, np.zeros_like(point.weights)
-        released, is_settled = self._released(weights, slope, accuracy), False
+        weights, gradient, pseudo_gradient, moved = (
+            point.weights,
+            point.gradient,
+            point.pseudo_gradient,
+            np.zeros_like(point.weights),
+        )
+        released, is_settled = self._released(weights, pseudo_gradient, accuracy), False
         for _ in range(MAX_ACTIVE_SETS):
             held = penalty.holds(weights)
             # While the set still changes, solving it closely would be wasted.
             asked = accuracy if accuracy is None or is_settled else accuracy._replace(relative=UNSETTLED_ACCURACY)
-            free = self._movable(slope) & (released | ~held)
-            found, is_solved = self._solve(-slope, free, asked, self._blocked_from(weights, slope, held))
-            outcome = self._projected_search(weights, slope, found, held, accuracy is None)
+            free = self._movable(pseudo_gradient) & (released | ~held)
+            found, is_solved = self._solve(
+                -pseudo_gradient, free, asked, self._blocked_from(weights, pseudo_gradient, held)
+            )
+            outcome = self._projected_search(weights, pseudo_gradient, found, held, accuracy is None)
             if outcome is None:
-                released &= found.solution * slope <= 0
+                released &= found.solution * pseudo_gradient <= 0
                 continue
             change, pushed, weights, is_whole = outcome
             moved += change
-            gradient, slope = gradient + pushed - self.ridge * change, np.empty_like(slope)
-            penalty.value_and_slope(weights, gradient, slope)
-            released, was_final = self._released(weights, slope, accuracy), is_settled or asked == accuracy
+            gradient, pseudo_gradient = gradient + pushed - self.ridge * change, np.empty_like(pseudo_gradient)
+            penalty.value_and_pseudo_gradient(weights, gradient, pseudo_gradient)
+            released, was_final = self._released(weights, pseudo_gradient, accuracy), is_settled or asked == accuracy
             is_settled = is_whole and not released.any()
-            is_rough = accuracy is not None and accuracy.relative > 0
-            if is_settled and (was_final or is_rough):
-                return moved, weights, slope, is_solved
+            is_truncated = accuracy is not None and accuracy.relative > 0
+            if is_settled and (was_final or is_truncated):
+                return moved, weights, pseudo_gradient, is_solved
             if (was_final and not change.any()) or (accuracy is not None and self._products_left(accuracy) <= 0):
                 break
-        return moved, weights, slope, False
+        return moved, weights, pseudo_gradient, False
 
-    def _released(self, weights: Vector, slope: Vector, accuracy: Accuracy | None) -> Array:
+    def _released(self, weights: Vector, pseudo_gradient: Vector, accuracy: Accuracy | None) -> Array:
         """The held weights that pull away from their kink or bound by more than the accuracy allows."""
         _, energy, error = accuracy or Accuracy()
         allowed = np.maximum(max(error, 1e-15) * self._term_sizes, np.sqrt(energy * self.diagonal))
-        return self.point.penalty.holds(weights) & (np.abs(slope) > allowed) & self._movable(slope)
+        return self.point.penalty.holds(weights) & (np.abs(pseudo_gradient) > allowed) & self._movable(pseudo_gradient)
 
     def _solve(
         self,
@@ -283,12 +294,14 @@ class QuadraticModel:
         sizes = np.sqrt(abs(point.objective)) * np.sqrt(self.diagonal) + np.abs(point.gradient)
         return sizes + self.ridge * np.abs(point.weights) + 1e-300
 
-    def _blocked_from(self, weights: Vector, slope: Vector, held: Array) -> Callable[[Vector], bool]:
+    def _blocked_from(self, weights: Vector, pseudo_gradient: Vector, held: Array) -> Callable[[Vector], bool]:
         penalty = self.point.penalty
-        return lambda step: len(penalty.breakpoints(weights, step)) > 0 or bool((step * slope > 0)[held].any())
+        return lambda step: (
+            len(penalty.breakpoints(weights, step)) > 0 or bool((step * pseudo_gradient > 0)[held].any())
+        )
 
     def _projected_search(
-        self, weights: Vector, slope: Vector, found: Approximation, held: Array, uses_matrix: bool
+        self, weights: Vector, pseudo_gradient: Vector, found: Approximation, held: Array, uses_matrix: bool
     ) -> tuple[Vector, Vector, Vector, bool] | None:
         """Go along the solution, stopping each weight at its kink or bound, no further than lowers the model.
 
@@ -298,7 +311,7 @@ class QuadraticModel:
         penalty, direction, trial = self.point.penalty, found.solution, np.empty_like(weights)
         breakpoints, has_backwards = (
             np.sort(penalty.breakpoints(weights, direction)),
-            (direction * slope > 0)[held].any(),
+            (direction * pseudo_gradient > 0)[held].any(),
         )
         if not (len(breakpoints) or has_backwards):
             penalty.clip(np.add(weights, direction, out=trial))
@@ -310,9 +323,9 @@ class QuadraticModel:
             # Along a flat direction the whole length means nothing, and would carry the intercepts far off.
             lengths[0] = breakpoints[-1] * (1 + 1e-12)
         for length in lengths[:1] if has_backwards else lengths:
-            penalty.step(weights, slope, direction, length, trial)
+            penalty.step(weights, pseudo_gradient, direction, length, trial)
             change = np.where(penalty.holds(trial), trial - weights, length * direction)
             pushed = self.matrix @ change if uses_matrix else self.product(change)
-            if change @ (slope + pushed / 2) < 0:
+            if change @ (pseudo_gradient + pushed / 2) < 0:
                 return change, pushed, trial, False
         return None if has_backwards else (change, pushed, trial, False)

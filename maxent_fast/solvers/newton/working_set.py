@@ -10,32 +10,32 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.kernels import updates
-from maxent_fast.problem import HasCells
-from maxent_fast.solvers.dual_point import level_plane
+from maxent_fast.problem import HasSampledHessian
+from maxent_fast.solvers.dual_point import feasible_dual_point
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point, search_line
 
-FEWEST_NEWCOMERS = 2000
-MOST_SWEEPS, MOST_PROJECTIONS, MOST_IDLE_STEPS = 300, 6, 6
+MIN_NEWCOMERS = 2000
+MAX_SWEEPS, MAX_PROJECTIONS, MAX_IDLE_STEPS = 300, 6, 6
 STEP_ACCURACY, PROJECTION_ACCURACY = 0.1, 0.02
 # The Hessian starts on a sample of the cells less probable than this, and takes in more after each poor step.
-FIRST_RARE, LEAST_RARE = 3e-3, 1e-6
+FIRST_RARE, MIN_RARE = 3e-3, 1e-6
 
 
-def working_set_steps(problem: HasCells, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
+def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
     gain, damping, rare, least_estimate, idle_steps = np.inf, 1.0, FIRST_RARE, np.inf, 0
-    while idle_steps < MOST_IDLE_STEPS:
+    while idle_steps < MAX_IDLE_STEPS:
         working_set = WorkingSet(problem, point, damping, rare)
         yield (iterate := working_set.iterate(gain, tol))
         # The last step takes the longest, and need only just reach `tol`.
         accuracy = min(max(0.5 * tol * point.objective / max(iterate.estimate, 1e-300), STEP_ACCURACY), 0.3)
         target = working_set.target(accuracy)
         step = target - point.weights
-        gain, length = abs(float(point.slope @ step)), search_line(point, step, trial, target=target)
-        if not length and rare == LEAST_RARE:
+        gain, length = abs(float(point.pseudo_gradient @ step)), search_line(point, step, trial, target=target)
+        if not length and rare == MIN_RARE:
             return
         damping = max(damping / 2, 0.1) if length == 1 else 4 * damping
-        rare = rare if length == 1 else max(rare / 5, LEAST_RARE)
+        rare = rare if length == 1 else max(rare / 5, MIN_RARE)
         if length:
             has_gained = point.objective - trial.objective > max(0.01 * tol * point.objective, point.noise)
             idle_steps = 0 if has_gained or iterate.estimate < 0.7 * least_estimate else idle_steps + 1
@@ -45,64 +45,64 @@ def working_set_steps(problem: HasCells, point: Point, trial: Point, tol: float)
 class WorkingSet:
     """The quadratic model at a point, among the weights that are free or about to be."""
 
-    def __init__(self, problem: HasCells, point: Point, damping: float, rare: float) -> None:
-        """`damping` times each weight's slope is added to its curvature, which limits steps where the loss is flat."""
+    def __init__(self, problem: HasSampledHessian, point: Point, damping: float, rare: float) -> None:
+        """`damping` times each |gradient| is added to the curvature, which limits steps where the loss is flat."""
         self._problem, self._point, self._damping, self._rare = problem, point, damping, rare
 
     def iterate(self, gain: float, tol: float) -> Iterate:
-        """Under L1 alone the tangent's gap is set by the single worst slope, so a projection gives the floor."""
+        """Under L1 alone the tangent's gap is set by the gradient's largest entry, so a projection gives the bound."""
         point, iterate = self._point, self._point.iterate(gain)
         if not point.penalty.is_uniform or point.penalty.l2[0]:
             return iterate
         # The projection's gap is about this, plus the margin's share of the penalty.
-        slackness = 0.8 * float(np.abs(point.weights) @ np.abs(point.slope))
+        slackness = 0.8 * float(np.abs(point.weights) @ np.abs(point.pseudo_gradient))
         margin = max(slackness, 0.9 * tol * point.objective - slackness) / max(point.objective - point.loss, 1e-300)
-        floor = partial(self._floor, min(margin, 0.1))
-        return replace(iterate, estimate=min(iterate.estimate, 2 * slackness), floor=floor)
+        lower_bound = partial(self._lower_bound, min(margin, 0.1))
+        return replace(iterate, estimate=min(iterate.estimate, 2 * slackness), lower_bound=lower_bound)
 
     def target(self, accuracy: float) -> Vector:
         return self._minimise(self._point.weights, self._point.gradient, accuracy)
 
-    def _floor(self, margin: float) -> float:
-        """Take the tangent at the nearest weights where the L1 term holds every slope, with this share of it to spare.
+    def _lower_bound(self, margin: float) -> float:
+        """Take the tangent at the nearest weights whose gradient is within the L1 term, with this fraction to spare.
 
         The way there solves the same model, but for weights that start from zero.
         """
-        point, penalty, floor = self._point, self._point.penalty, -np.inf
+        point, penalty, lower_bound = self._point, self._point.penalty, -np.inf
         model, weights, held, excess = self, point.weights, 1 - margin / 2, np.inf
-        for count in range(MOST_PROJECTIONS + 1):
-            plane = level_plane(self._problem, penalty, weights)
-            if plane is None:
+        for count in range(MAX_PROJECTIONS + 1):
+            dual_point = feasible_dual_point(self._problem, penalty, weights)
+            if dual_point is None:
                 break
-            floor = max(floor, penalty.floor(*plane))
-            excess, last_excess = np.abs(plane.slope).max() / penalty.l1[0] - 1, excess
-            if count == MOST_PROJECTIONS or excess <= margin / 2:
+            lower_bound = max(lower_bound, penalty.lower_bound(*dual_point))
+            excess, last_excess = np.abs(dual_point.gradient).max() / penalty.l1[0] - 1, excess
+            if count == MAX_PROJECTIONS or excess <= margin / 2:
                 break
             if excess > last_excess / 2:
                 # Sampling and damping both overstate the curvature where there is next to none.
-                model = WorkingSet(self._problem, point, model._damping / 10, max(model._rare / 5, LEAST_RARE))
+                model = WorkingSet(self._problem, point, model._damping / 10, max(model._rare / 5, MIN_RARE))
             # What a round leaves behind is what coordinate descent is slowest at.
             accuracy = PROJECTION_ACCURACY ** (1 + count / 2)
-            weights = weights + held * model._minimise(np.zeros_like(weights), plane.slope / held, accuracy)
-        return floor
+            weights = weights + held * model._minimise(np.zeros_like(weights), dual_point.gradient / held, accuracy)
+        return lower_bound
 
     @cached_property
     def _model(self) -> tuple[updates.Coordinates, Array, Vector, int]:
         """The kernel, its features and their curvatures, and the size of its state."""
         point = self._point
-        cells = self._problem.cells(point.weights, _chosen(point), self._rare)
+        cells = self._problem.sampled_hessian(point.weights, _chosen(point), self._rare)
         features, curvatures = cells.features, np.empty(len(cells.features))
-        slopes = np.abs(point.slope[features]) + 1e-3 * np.abs(point.gradient[features])
-        coordinates = updates.Coordinates(point.penalty, cells, self._damping * cells.units * slopes, curvatures)
+        pulls = np.abs(point.pseudo_gradient[features]) + 1e-3 * np.abs(point.gradient[features])
+        coordinates = updates.Coordinates(point.penalty, cells, self._damping * cells.units * pulls, curvatures)
         return coordinates, features, curvatures, len(features) + cells.added.n_rows + cells.removed.n_rows
 
-    def _minimise(self, weights: Vector, slope: Vector, accuracy: float) -> Vector:
+    def _minimise(self, weights: Vector, loss_gradient: Vector, accuracy: float) -> Vector:
         coordinates, features, curvatures, state_size = self._model
-        n, start, gradient = len(features), weights[features], slope[features]
+        n, start, gradient = len(features), weights[features], loss_gradient[features]
         # The whole state is linear in the weights, so it takes the momentum with them.
         state, ahead, age, goal = np.zeros(state_size), np.zeros(state_size), 0, 0.0
         state[:n] = ahead[:n] = start
-        for _ in range(MOST_SWEEPS):
+        for _ in range(MAX_SWEEPS):
             centre = ahead[:n].copy()
             unsettled = coordinates.descend(gradient, start, ahead)
             age = age + 1 if (curvatures * (ahead[:n] - centre)) @ (ahead[:n] - state[:n]) > 0 else 0
@@ -123,10 +123,10 @@ def _chosen(point: Point) -> Array:
     penalty = point.penalty
     chosen, n = ~penalty.holds(point.weights), penalty.n_penalised
     # At a bound away from the prior's mean, the prior pulls too.
-    pulls = np.abs(point.slope[:n]) if penalty.is_bounded else np.abs(point.gradient[:n]) - 0.97 * penalty.l1
+    pulls = np.abs(point.pseudo_gradient[:n]) if penalty.is_bounded else np.abs(point.gradient[:n]) - 0.97 * penalty.l1
     pulling = np.flatnonzero(pulls > 0)
     pulling = pulling[~chosen[pulling]]
-    room = max(FEWEST_NEWCOMERS, int(np.count_nonzero(chosen)))
+    room = max(MIN_NEWCOMERS, int(np.count_nonzero(chosen)))
     if len(pulling) > room:
         pulling = pulling[np.argpartition(-pulls[pulling], room)[:room]]
     chosen[pulling] = True

@@ -11,7 +11,7 @@ from maxent_fast.models.classifier import lone_columns
 
 @pytest.fixture(autouse=True)
 def _merge_at_any_size(monkeypatch):
-    monkeypatch.setattr(lone_columns, "FEWEST_WEIGHTS", 0)
+    monkeypatch.setattr(lone_columns, "MIN_WEIGHTS", 0)
 
 
 def _text_like():
@@ -55,5 +55,5 @@ def test_cross_validation_scores_the_same(monkeypatch):
     X, y = _text_like(), np.arange(30) % 3
     model = MaxEntClassifierCV([0.1, 1, 10], cv=2, fold_tol=1e-12)
     merged = model.fit(X, y).scores_
-    monkeypatch.setattr(lone_columns, "FEWEST_WEIGHTS", np.inf)
+    monkeypatch.setattr(lone_columns, "MIN_WEIGHTS", np.inf)
     assert merged == pytest.approx(model.fit(X, y).scores_, rel=1e-5)

@@ -1,4 +1,4 @@
-"""Planes under the loss that are level along the intercepts. `src/classes/planes.pxi` has the derivation."""
+"""Feasible dual points, whose gradient is zero along the intercepts. `src/classes/dual_points.pxi` derives them."""
 
 from collections.abc import Callable
 
@@ -7,30 +7,30 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
-from maxent_fast.problem import Plane
+from maxent_fast.problem import DualPoint
 
 # With more labels than this, all trade with the commonest one, which needs no labels × labels system.
-MOST_ANCHORS = 1024
+MAX_ANCHORS = 1024
 # Past this score a probability is 1 to the last digit.
 MAX_SCORE = 40
 
 
-def level_plane(
+def feasible_dual_point(
     passes: Passes, labels: Array, *, weights: Vector | None = None, logs: Array | None = None
-) -> Plane | None:
-    """The plane from the model's probabilities at `weights`, or from a table of log-probabilities."""
+) -> DualPoint | None:
+    """From the model's probabilities at `weights`, or from a table of log-probabilities."""
     only_anchor = choose_anchor(np.bincount(labels, minlength=passes.features.n_labels))
-    sums = PlaneSums(passes, labels, only_anchor, weights, logs)
-    return levelled(passes.features, only_anchor, passes.row_weights.sum(), sums.trade_system, sums.plane)
+    sums = DualPointSums(passes, labels, only_anchor, weights, logs)
+    return levelled(passes.features, only_anchor, passes.row_weights.sum(), sums.trade_system, sums.dual_point)
 
 
 def choose_anchor(label_counts: Array) -> int:
     """The label that all rows trade with, or −1 if each row's own label is its anchor."""
-    return int(label_counts.argmax()) if len(label_counts) > MOST_ANCHORS else -1
+    return int(label_counts.argmax()) if len(label_counts) > MAX_ANCHORS else -1
 
 
-class PlaneSums:
-    """The two passes behind a level plane. The results of each add up over parts of the data."""
+class DualPointSums:
+    """The two passes behind a feasible dual point. The results of each add up over parts of the data."""
 
     def __init__(
         self, passes: Passes, labels: Array, only_anchor: int, weights: Vector | None, logs: Array | None = None
@@ -45,11 +45,11 @@ class PlaneSums:
         self._passes.kernel.trade_system(*self._source, system)
         return system
 
-    def plane(self, tilt: Vector) -> Plane:
+    def dual_point(self, tilt: Vector) -> DualPoint:
         passes = self._passes
-        slope = np.empty(passes.features.n_weights)
-        sums = passes.sums_for(slope)
-        return Plane(passes.kernel.plane(*self._source, tilt, sums), passes.unpack(sums, slope))
+        gradient = np.empty(passes.features.n_weights)
+        sums = passes.sums_for(gradient)
+        return DualPoint(passes.kernel.dual_point(*self._source, tilt, sums), passes.unpack(sums, gradient))
 
 
 def levelled(
@@ -57,8 +57,8 @@ def levelled(
     only_anchor: int,
     total_weight: float,
     trade_system: Callable[[], Array],
-    plane: Callable[[Vector], Plane],
-) -> Plane | None:
+    dual_point: Callable[[Vector], DualPoint],
+) -> DualPoint | None:
     """Run the two passes, given as functions that cover all the data."""
     tilt = np.zeros(features.n_labels)
     if features.has_intercept:
@@ -66,12 +66,12 @@ def levelled(
         tilt = _levelling_tilt(system[0], system[1:], only_anchor)
         if not np.ptp(tilt) <= 1:
             return None
-    tilted = plane(tilt)
-    residual = float(np.abs(tilted.slope[features.n_pairs :]).sum())
+    tilted = dual_point(tilt)
+    residual = float(np.abs(tilted.gradient[features.n_pairs :]).sum())
     if residual > 1e-12 * total_weight:
         return None
-    # Each row's 1 − q is rounded, and the plane is level only to rounding. Both count if the loss is nearly zero.
-    return tilted._replace(height=tilted.height - MAX_SCORE * (residual + 1e-16 * total_weight))
+    # Each row's 1 − q is rounded, and so is the intercepts' gradient. Both count if the loss is nearly zero.
+    return tilted._replace(constant=tilted.constant - MAX_SCORE * (residual + 1e-16 * total_weight))
 
 
 def _levelling_tilt(excess: Vector, trades: Array, only_anchor: int) -> Vector:

@@ -1,6 +1,6 @@
-# Any distribution q per row gives a plane under the loss:  loss(w) ≥ Σ s·H(q) + w · Σ s·x ⊗ (q − onehot(y)).
+# Any distribution q per row gives a dual point:  loss(w) ≥ Σ s·H(q) + w · Σ s·x ⊗ (q − onehot(y)).
 #
-# A plane bounds the optimum only if it is level along the unpenalised intercepts. To level it, each row trades mass
+# It is feasible only if its gradient is zero along the unpenalised intercepts. To make it so, each row trades mass
 # between an anchor label a and every other label k, in the amount q_a · q_k · (tilt_k − tilt_a). The label totals are
 # linear in the tilt, so the first pass collects that system and the second applies its solution.
 
@@ -85,7 +85,7 @@ def trade_system(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_
             add_scaled(&system_out[line, 0], 1, <real*>step.systems.part(part) + line * step.padding, step.n_labels)
 
 
-cdef class Plane(Distributions):
+cdef class DualPoint(Distributions):
     cdef real* tilt
 
     cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
@@ -120,14 +120,15 @@ cdef class Plane(Distributions):
         return entropy
 
 
-def plane(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, const real[::1] tilt, slope_out):
-    """Return the plane's height at zero and store its slope. The tilt must span at most 1."""
-    cdef Plane step = Plane(labels, row_weights)
+def dual_point(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, const real[::1] tilt,
+               gradient_out):
+    """Return the dual point's constant and store its gradient. The tilt must span at most 1."""
+    cdef DualPoint step = DualPoint(labels, row_weights)
     step.prepare(rows, logs, only_anchor)
     cdef Scratch padded_tilt = Scratch(1, step.padding * sizeof(real))
     step.tilt = <real*>padded_tilt.part(0)
     memcpy(step.tilt, &tilt[0], step.n_labels * sizeof(real))
-    return rows.run(step, real_data(weights), <real*>real_data(slope_out))
+    return rows.run(step, real_data(weights), <real*>real_data(gradient_out))
 
 
 cdef class Disagreements(Distributions):

@@ -8,13 +8,13 @@ from maxent_fast.arrays import Vector
 from maxent_fast.kernels import updates
 from maxent_fast.solvers.point import Point
 
-MOST_PAIRS, FEWEST_PAIRS = 30, 4
+MAX_PAIRS, MIN_PAIRS = 30, 4
 MEMORY_VALUES = 4_000_000
 
 
-class Secants:
+class LbfgsMemory:
     def __init__(self, size: int, n_threads: int) -> None:
-        capacity = min(max(MEMORY_VALUES // max(size, 1), FEWEST_PAIRS), MOST_PAIRS)
+        capacity = min(max(MEMORY_VALUES // max(size, 1), MIN_PAIRS), MAX_PAIRS)
         self._steps, self._changes = np.empty((capacity, size)), np.empty((capacity, size))
         self._curvatures, self._shares = np.empty(capacity), np.empty(capacity)
         self._n_threads = n_threads
@@ -25,7 +25,7 @@ class Secants:
         slot = min(free) if free else self.newest_first.pop()
         step = np.subtract(after.weights, before.weights, out=self._steps[slot])
         if before.penalty.is_smooth:
-            change = np.subtract(after.slope, before.slope, out=self._changes[slot])
+            change = np.subtract(after.pseudo_gradient, before.pseudo_gradient, out=self._changes[slot])
         else:
             change = np.subtract(after.gradient, before.gradient, out=self._changes[slot])
             change += ridge * step
@@ -35,14 +35,14 @@ class Secants:
         if self._curvatures[slot] > 0:
             self.newest_first.insert(0, slot)
 
-    def direction(self, slope: Vector, precondition: Callable[[Vector], Vector]) -> Vector:
-        direction = -slope
+    def direction(self, pseudo_gradient: Vector, precondition: Callable[[Vector], Vector]) -> Vector:
+        direction = -pseudo_gradient
         if not self.newest_first:
             return precondition(direction)
         pairs = (self._steps, self._changes, self._curvatures, np.array(self.newest_first, np.int64))
-        updates.unwind(*pairs, direction, self._shares, self._n_threads)
+        updates.first_loop(*pairs, direction, self._shares, self._n_threads)
         direction = precondition(direction)
         change = self._changes[self.newest_first[0]]
         direction *= self._curvatures[self.newest_first[0]] / (change @ precondition(change))
-        updates.rewind(*pairs, direction, self._shares, self._n_threads)
+        updates.second_loop(*pairs, direction, self._shares, self._n_threads)
         return direction

@@ -1,0 +1,64 @@
+"""The tuning of dual ascent. None of it changes the optimum or the proof of `tol`, only how soon they are reached."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DualOptions:
+    """A row's condition is s · ‖x‖² / (l2 + κ): how strongly its own step changes its own scores."""
+
+    # The proximal term.
+    max_plain_condition: float = 12.0
+    """Up to this condition of a typical row, κ is 0."""
+    target_condition: float = 6.0
+    """Past that, κ is chosen to give a typical row this condition."""
+    weak_prior_condition: float = 100.0
+    """Past this condition without κ, wide data are nearly separated. Their rows hardly interact, so κ can be less."""
+    weak_prior_exponent: float = 0.3
+    """On the widest data, the target grows as this power of the excess."""
+    intercept_condition: float = 0.2
+    """What the intercepts add to the condition of a row of mean weight."""
+    lagging_momentum: float = 0.9
+    """Without κ only the intercepts have a centre. They get this momentum once a rare label's lags behind."""
+
+    # The sweeps.
+    first_damping: float = 2.5
+    """In the first sweep a row meets weights that know nothing of later rows, so without κ its step is too long."""
+    max_sweeps: int = 4
+    """A round has one sweep, and another each time that the objective has risen, up to this many."""
+    min_visits: float = 0.04
+    """Visits per sweep to a row that is sure of its label."""
+    max_visits: int = 30
+    """Visits per sweep to a row that is both ill-conditioned and unsure."""
+    gap_visits: float = 0.3
+    """After a check, a row with the mean part of the duality gap gets this many visits, and others in proportion."""
+
+    # Precision.
+    min_single_precision_tol: float = 1e-7
+    """A tighter `tol` is pursued in double precision from the start."""
+    recompute_sweeps: int = 40
+    """In single precision the weights drift from the distributions, so they are recomputed this often."""
+    recompute_l1_sweeps: int = 16
+    """The same under L1 alone, whose bound feels the drift sooner."""
+
+    # Checks of the duality gap, each of which takes a pass.
+    min_rounds_per_check: int = 4
+    sweeps_per_extra_round: int = 12
+    """Checks grow further apart as a fit goes on, by one round for this many sweeps."""
+    max_rounds_per_check: int = 50
+    """Without this limit, the number of iterations would say nothing of a fit's time."""
+    max_idle_checks: int = 30
+    """The solver gives up after this many checks that did not lower the gap by a tenth."""
+    largest_to_typical_gradient: float = 10.0
+    """Under L1 alone the bound rests on the gradient's largest entry, which is about this many times a typical one."""
+
+    # The local condition.
+    row_margin: float = 0.75
+    """On the benchmarks a row is seldom off by more than its largest |p − q|. That gets this part of the tolerance."""
+    max_mending_sweeps: int = 3
+    """Sweeps over the few rows that are still off once the gap is within `tol`. 20 Newsgroups needs one or two."""
+    mending_visits: int = 3
+    """Such rows pull against each other, so a sweep visits each this often."""
+
+
+OPTIONS = DualOptions()
