@@ -8,7 +8,14 @@ from maxent_fast.base.threads import thread_count
 
 
 def show_config() -> None:
-    """Print the versions, the instruction set and the threads in use."""
+    """Print the versions, the instruction set and the threads in use.
+
+    Examples
+    --------
+    >>> from maxent_fast import show_config
+    >>> show_config()  # doctest: +ELLIPSIS
+    maxent_fast...
+    """
     settings = {
         "maxent_fast": __version__,
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",

@@ -74,6 +74,25 @@ def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
     """For each label, up to n features whose weights most favour it, the strongest first.
 
     With two labels a weight is the change in log-odds for that label. A ranker's labels are "chosen" and "not chosen".
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier or ranker.
+    n : int, default=10
+        The most features for each label.
+
+    Returns
+    -------
+    dict
+        From each label to a list of (name, weight).
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifier, strongest_features
+    >>> model = MaxEntClassifier().fit([["sun"], ["rain"]], ["dry", "wet"])
+    >>> strongest_features(model)["wet"][0].name
+    'rain'
     """
     check_count("n", n, least=0)
     (labels, table), names = weights_by_label(model), feature_names(model)
@@ -87,10 +106,29 @@ def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
 
 
 def contributions(model: Any, row: Any, offset: Any = None) -> Contributions:
-    """Each feature's share in the scores of one prediction. Print the result for a table.
+    """What each feature adds to the scores of one prediction. Features that add nothing are left out.
 
-    For a classifier, `row` is one row of X in any form that `predict` takes. For a ranker, it is the rows of one set
-    of candidates, with their `offset` if any. Features that add nothing are left out.
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier or ranker.
+    row : array, dict or list
+        For a classifier, one row of X in any form that `predict` takes. For a ranker, the rows of one set of
+        candidates.
+    offset : array or None, default=None
+        The offsets of a ranker's candidates.
+
+    Returns
+    -------
+    Contributions
+        Print it for a table.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifier, contributions
+    >>> model = MaxEntClassifier().fit([["sun"], ["rain"]], ["dry", "wet"])
+    >>> contributions(model, ["rain"]).features
+    ['rain']
     """
     _check_model(model)
     if not hasattr(model, "classes_"):

@@ -11,7 +11,27 @@ from maxent_fast.storage import Saveable, damage_reported, read_state
 def load(path: FilePath) -> Any:
     """The model that `save` wrote to this path. No code from the file runs.
 
-    A file that is cut off, damaged or from a newer version raises ValueError, saying which.
+    Parameters
+    ----------
+    path : path
+        A model file.
+
+    Returns
+    -------
+    estimator
+        A fitted model of the class that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is cut off, damaged or from a newer version. The message says which.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifier, load
+    >>> MaxEntClassifier().fit([["sun"], ["rain"]], ["dry", "wet"]).save("weather.maxent")
+    >>> load("weather.maxent").predict([["rain"]]).tolist()
+    ['wet']
     """
     kind, state = read_state(path)
     model_class = _class_named(kind)

@@ -1,8 +1,9 @@
-"""What every model's `fit` does around the solver: settings, threads, progress and warnings."""
+"""The one fit path: what every model's `fit` does around the solver."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Vector
 from maxent_fast.base.checkpoints import Checkpoint
-from maxent_fast.base.settings import SCALING
+from maxent_fast.base.settings import SCALING, check_settings
 from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.messages import first_few
 from maxent_fast.penalty import Penalty
@@ -19,37 +20,59 @@ from maxent_fast.solvers import Callback, FitResult, Record, Status, minimise
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
+# A warning points past `_report`, `fitting`, its `__exit__` and the model's `fit`.
+USERS_FRAME = 5
+
+
+class Fit:
+    """One call of a model's `fit`."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.before: dict[str, Any] = dict(vars(model))
+        """The model's attributes as they were, for a warm start."""
+        self.outcomes: list[tuple[FitResult, Sequence[str]]] = []
+
+    def solve(
+        self,
+        problem: Problem,
+        penalty: Penalty,
+        start: Vector | None = None,
+        fingerprint: Callable[[], str] | None = None,
+    ) -> tuple[Vector, FitResult]:
+        """Minimise with the model's settings. The objective is reported on the user's scale, C · loss + prior.
+
+        A model that keeps checkpoints gives the `fingerprint` of its problem.
+        """
+        model, scale = self.model, self.C if np.isfinite(self.C) else 1.0
+        checkpoint = None if fingerprint is None else Checkpoint.of(model, fingerprint)
+        run = partial(minimise if checkpoint is None else checkpoint.minimise, tol=model.tol, max_iter=model.max_iter)
+        with single_threaded_blas, _progress_bar(model.verbose, model.solver, model.max_iter, scale) as callback:
+            weights, result = run(problem, penalty, start, solver=model.solver, callback=callback)
+        return weights, result.scaled(scale)
+
+    def conclude(self, result: FitResult, dependent: Sequence[str] = ()) -> None:
+        """Have this result reported. `dependent` names columns that nearly follow from each other."""
+        self.outcomes.append((result, dependent))
+
+    @property
+    def C(self) -> float:
+        """A model without this setting states its prior on the scale of the loss."""
+        return float(getattr(self.model, "C", 1.0))
 
 
 @contextmanager
-def unchanged_on_error(model: Any) -> Iterator[dict[str, Any]]:
-    """Give the model's attributes as they were, and put them back if the fit fails."""
-    before = dict(vars(model))
+def fitting(model: Any, check: Callable[[Any], object] = check_settings) -> Iterator[Fit]:
+    """Check the settings, put the model back as it was if the body fails, and report once the model is whole."""
+    check(model)
+    fit = Fit(model)
     try:
-        yield before
+        yield fit
     except BaseException:
-        model.__dict__ = before
+        model.__dict__ = fit.before
         raise
-
-
-def solve(
-    problem: Problem,
-    penalty: Penalty,
-    start: Vector | None = None,
-    *,
-    C: float,
-    solver: str,
-    tol: float,
-    max_iter: int | None,
-    verbose: int = 0,
-    checkpoint: Checkpoint | None = None,
-) -> tuple[Vector, FitResult]:
-    """Minimise, and report the objective on the user's scale, C · loss + prior. Store the model, then call `report`."""
-    scale = float(C) if np.isfinite(C) else 1.0
-    run = minimise if checkpoint is None else checkpoint.minimise
-    with single_threaded_blas, _progress_bar(verbose, solver, max_iter, scale) as callback:
-        weights, result = run(problem, penalty, start, solver=solver, tol=tol, max_iter=max_iter, callback=callback)
-    return weights, result.scaled(scale)
+    for result, dependent in fit.outcomes:
+        _report(result, fit.C, model.tol, dependent)
 
 
 @contextmanager
@@ -68,18 +91,15 @@ def _progress_bar(verbose: int, solver: str, max_iter: int | None, scale: float)
         yield show
 
 
-def report(result: FitResult, *, C: float, tol: float, dependent: Sequence[str] = ()) -> None:
-    """Warn of anything but convergence, naming the cause and the cure, and pass on a Ctrl-C.
-
-    `dependent` names columns that nearly follow from each other.
-    """
+def _report(result: FitResult, C: float, tol: float, dependent: Sequence[str]) -> None:
+    """Warn of anything but convergence, naming the cause and the cure, and pass on a Ctrl-C."""
     columns = f"The columns {first_few(dependent, 8)}"
     if result.converged:
         if dependent:
             warnings.warn(
                 f"{columns} follow from each other to 11 digits or more, so they count as dependent: the data do not "
                 "determine their separate weights. Drop one of them.",
-                stacklevel=3,
+                stacklevel=USERS_FRAME,
             )
         return
     distance = f"within {result.bound:.1e} of" if np.isfinite(result.bound) else "at an unknown distance from"
@@ -101,7 +121,7 @@ def report(result: FitResult, *, C: float, tol: float, dependent: Sequence[str] 
         "reached; with warm_start=True another fit goes on from them.",
     }[result.status]
     try:
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, ConvergenceWarning, stacklevel=USERS_FRAME)
     finally:
         if result.status is Status.INTERRUPTED:
             raise KeyboardInterrupt

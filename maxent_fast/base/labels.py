@@ -24,24 +24,9 @@ def as_labels(labels: Any, name: str) -> Array:
 
 
 def factorise(labels: Array, name: str) -> tuple[list[Any], Array]:
-    """The distinct labels, and the place of each label among them."""
-    if labels.dtype.kind in "iub" and len(labels) and int(labels.max()) - int(labels.min()) < len(labels):
-        # Counting is many times faster than sorting.
-        steps = np.subtract(labels, labels.min(), dtype=np.int64, casting="unsafe")
-        is_present = np.bincount(steps) > 0
-        distinct = np.flatnonzero(is_present).astype(labels.dtype) + labels.min()
-        return distinct.tolist(), (np.cumsum(is_present) - 1)[steps]
-    if labels.dtype.kind in "iubfmM":
-        distinct, codes = np.unique(labels, return_inverse=True)
-        levels = list(distinct) if labels.dtype.kind in "mM" else distinct.tolist()
-    else:
-        values = labels.tolist()
-        try:
-            levels = list(dict.fromkeys(values))
-        except TypeError as error:
-            raise ValueError(f"{name} holds a value that cannot be a label: {error}.") from None
-        places = dict(zip(levels, range(len(levels)), strict=True))
-        codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+    """The distinct labels, and the place of each label among them. They may be of any type, but not missing."""
+    distinct, codes = _number(labels, name)
+    levels = list(distinct) if labels.dtype.kind in "mM" else distinct.tolist()
     if labels.dtype.kind not in "iubUS":
         for place, level in enumerate(levels):
             if _is_missing(level):
@@ -51,6 +36,31 @@ def factorise(labels: Array, name: str) -> tuple[list[Any], Array]:
     return levels, codes
 
 
+def _number(labels: Array, name: str) -> tuple[Array, Array]:
+    """Numbers and dates come out sorted, and other labels in the order of their first rows."""
+    if labels.dtype.kind in "iub" and len(labels) and int(labels.max()) - int(least := labels.min()) < len(labels):
+        # Counting is many times faster than sorting.
+        steps = np.subtract(labels, least, dtype=np.int64, casting="unsafe")
+        is_present = np.bincount(steps) > 0
+        return np.flatnonzero(is_present).astype(labels.dtype) + least, (np.cumsum(is_present) - 1)[steps]
+    if labels.dtype.kind in "iubfmM":
+        distinct, codes = np.unique(labels, return_inverse=True)
+        return distinct, codes
+    values = labels.tolist()
+    try:
+        places = {label: place for place, label in enumerate(dict.fromkeys(values))}
+    except TypeError as error:
+        raise ValueError(f"{name} holds a value that cannot be a label: {error}.") from None
+    return np.fromiter(places, object), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def in_order(distinct: Array, codes: Array) -> tuple[Array, Array]:
+    """The labels sorted, and the codes changed to match."""
+    classes, ranks = np.unique(distinct, return_inverse=True)
+    is_sorted = (ranks == np.arange(len(ranks))).all()
+    return classes, codes.astype(np.int32) if is_sorted else ranks.astype(np.int32)[codes]
+
+
 def _is_missing(label: Any) -> bool:
     # pandas's NA is neither equal nor unequal to itself.
     is_itself = label == label
@@ -58,27 +68,22 @@ def _is_missing(label: Any) -> bool:
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
-    """The distinct labels in order, and each row's place among them."""
-    if y.dtype.kind in "iu" and 0 <= y.min() <= y.max() < len(y):
-        is_present = np.bincount(y.astype(np.intp, copy=False)) > 0
-        return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present, dtype=np.int32) - 1)[y]
-    if y.dtype == object:
-        distinct = set(y)
-        if all(isinstance(label, str) for label in distinct):
-            places = {label: place for place, label in enumerate(sorted(distinct))}
-            return np.array(list(places), object), np.fromiter(map(places.__getitem__, y), np.int32, len(y))
-        if not all(isinstance(label, numbers.Real | np.bool_) for label in distinct):
-            kinds = ", ".join(sorted({type(label).__name__ for label in distinct}))
-            raise ValueError(
-                f"Unknown label type: y has missing labels, mixes strings with other values, or holds neither strings "
-                f"nor numbers. Its types are {kinds}."
-            )
-        y = np.array(y.tolist())
-    if y.dtype.kind == "c" or (y.dtype.kind in "fmM" and not np.isfinite(y).all()):
+    """A classifier's labels in order, and each row's place among them. They must be strings or whole numbers."""
+    distinct, codes = _number(y, "y")
+    if y.dtype != object:
+        distinct = distinct.astype(y.dtype)
+    elif all(isinstance(label, numbers.Real | np.bool_) for label in distinct):
+        distinct = np.array(distinct.tolist())
+    elif not all(isinstance(label, str) for label in distinct):
+        kinds = ", ".join(sorted({type(label).__name__ for label in distinct}))
+        raise ValueError(
+            f"Unknown label type: y has missing labels, mixes strings with other values, or holds neither strings "
+            f"nor numbers. Its types are {kinds}."
+        )
+    if distinct.dtype.kind == "c" or (distinct.dtype.kind in "fmM" and not np.isfinite(distinct).all()):
         raise ValueError("y contains NaN, infinity or complex numbers.")
-    classes, labels = np.unique(y, return_inverse=True)
-    if y.dtype.kind == "f" and (classes != np.round(classes)).any():
+    if distinct.dtype.kind == "f" and (distinct != np.round(distinct)).any():
         raise ValueError(
             "Unknown label type: continuous. Give labels, or for soft labels a column of shares per label."
         )
-    return classes, labels
+    return in_order(distinct, codes)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from maxent_fast.arrays import Array, aligned_zeros, require_memory
-from maxent_fast.base.fitting import BYTES_PER_WEIGHT, solve
+from maxent_fast.base.fitting import BYTES_PER_WEIGHT, Fit
 from maxent_fast.base.threads import thread_count
 from maxent_fast.features import ClassFeatures
 from maxent_fast.kernels import text_32 as kernel
@@ -43,10 +43,10 @@ class Decider:
 
     @classmethod
     def fit(
-        cls, templates: Templates, views: Views, gold: Gold, decision: int, n_choices: int, settings: Any
+        cls, templates: Templates, views: Views, gold: Gold, decision: int, n_choices: int, fit: Fit
     ) -> tuple[Self, FitResult | None]:
         """There is no result if there was nothing to learn: one choice, or no predicate that is frequent enough."""
-        keys, matrix, choices = _events(templates, views, gold, decision, settings.min_count)
+        keys, matrix, choices = _events(templates, views, gold, decision, fit.model.min_count)
         if n_choices == 1 or not len(keys):
             return cls(templates, views, keys[:0], np.zeros((0, n_choices))), None
         features = ClassFeatures(len(keys), n_choices, has_intercept=False)
@@ -55,16 +55,10 @@ class Decider:
             f"A model of {len(keys):,} predicates and {n_choices:,} labels",
             "Use a larger min_count, or fewer templates.",
         )
-        n_threads = thread_count(settings.n_threads)
-        weights, result = solve(
-            ClassProblem(matrix, choices, np.ones(len(choices)), features, n_threads),
-            Penalty(features.n_pairs, 1 / settings.C, n_threads=n_threads),
-            C=settings.C,
-            solver=settings.solver,
-            tol=settings.tol,
-            max_iter=settings.max_iter,
-            verbose=settings.verbose,
-        )
+        n_threads = thread_count(fit.model.n_threads)
+        problem = ClassProblem(matrix, choices, np.ones(len(choices)), features, n_threads)
+        weights, result = fit.solve(problem, Penalty(features.n_pairs, 1 / fit.C, n_threads=n_threads))
+        fit.conclude(result)
         table = weights.reshape(len(keys), features.width)
         if features.width < n_choices:
             table = np.hstack([np.zeros_like(table), table])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from maxent_fast.arrays import Array
-from maxent_fast.base.fitting import report, unchanged_on_error
+from maxent_fast.base.fitting import Fit, fitting
 from maxent_fast.base.threads import thread_count
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.kernels.text_32 import Decision
@@ -43,19 +43,49 @@ class MaxEntParser(SequenceModel):
 
     Parameters
     ----------
-    C : the variance of the Gaussian prior.
-    extra_templates : more templates for the moves and the relations, such as "suffix2[s0] tag[s1]".
-    min_count : a predicate that occurs fewer times gets no weights.
-    beam : how many partial parses the search keeps. It can be changed after fitting.
-    solver, tol, max_iter, n_threads, verbose : as in `MaxEntClassifier`.
+    C : float, default=0.2
+        The variance of the Gaussian prior. It must be finite.
+    extra_templates : sequence of str, default=()
+        More templates for the moves and the relations, such as "suffix2[s0] tag[s1]".
+    min_count : int, default=2
+        A predicate that occurs fewer times gets no weights.
+    beam : int, default=8
+        How many partial parses the search keeps. It can be changed after fitting.
+    solver : {"auto", "dual", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        As in `MaxEntClassifier`.
+    tol : float, default=0.01
+        As in `MaxEntClassifier`.
+    max_iter : int or None, default=None
+        As in `MaxEntClassifier`.
+    n_threads : int or None, default=None
+        As in `MaxEntClassifier`.
+    verbose : int, default=0
+        As in `MaxEntClassifier`.
 
     Attributes
     ----------
-    relations_ : the relations, sorted.
-    tags_ : the tags of the training words, sorted.
-    lifted_ : how many training sentences were not projective, and how many arcs were lifted to make them so.
-    n_columns_ : the columns of a token, counting the word but not the tag.
-    results_ : why the fit of each classifier stopped. It is empty after loading.
+    relations_ : list
+        The relations, sorted.
+    tags_ : list
+        The tags of the training words, sorted.
+    lifted_ : Lifting
+        How many training sentences were not projective, and how many arcs were lifted to make them so.
+    n_columns_ : int
+        The columns of a token, counting the word but not the tag.
+    results_ : dict of FitResult
+        Why the fit of each classifier stopped. It is empty after loading.
+
+    References
+    ----------
+    Nivre (2008). Algorithms for deterministic incremental dependency parsing. Computational Linguistics 34(4).
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntParser
+    >>> words, tags = [["the", "cat", "sat"]] * 3, [["DET", "NOUN", "VERB"]] * 3
+    >>> parser = MaxEntParser().fit(words, tags, [[2, 3, 0]] * 3, [["det", "nsubj", "root"]] * 3)
+    >>> [tuple(arc) for arc in parser.predict([["a", "dog", "ran"]], tags[:1])[0]]
+    [(2, 'det'), (3, 'nsubj'), (0, 'root')]
     """
 
     def __init__(
@@ -83,19 +113,18 @@ class MaxEntParser(SequenceModel):
 
     def fit(self, sentences: Sentences, tags: Sentences, heads: Sentences, relations: Sentences) -> Self:
         """Heads count from 1, with 0 for the root. Crossing arcs are lifted until none cross: see `lifted_`."""
-        self._check_settings()
-        sentences = as_sentences(sentences, "sentences")
-        tags, relations = aligned(sentences, tags, "tags"), aligned(sentences, relations, "relations")
-        tree_heads, lifted = projective_heads(aligned(sentences, heads, "heads"))
-        if (tree_heads == ROOT).all():
-            raise ValueError("There is no sentence of two or more words to train on.")
-        names, labels = Numbered.of(relations, "relations").in_order("relations")
-        starts, types, columns = _tagged_types(sentences, tags, None)
-        check_count("The number of columns", len(columns) - 1, MAX_COLUMNS)
-        extra = as_lines(self.extra_templates, "extra_templates")
-        if self.verbose:
-            print(lifted, file=sys.stderr)
-        with unchanged_on_error(self):
+        with fitting(self, type(self)._check_settings) as fit:
+            sentences = as_sentences(sentences, "sentences")
+            tags, relations = aligned(sentences, tags, "tags"), aligned(sentences, relations, "relations")
+            tree_heads, lifted = projective_heads(aligned(sentences, heads, "heads"))
+            if (tree_heads == ROOT).all():
+                raise ValueError("There is no sentence of two or more words to train on.")
+            names, labels = Numbered.of(relations, "relations").in_order("relations")
+            starts, types, columns = _tagged_types(sentences, tags, None)
+            check_count("The number of columns", len(columns) - 1, MAX_COLUMNS)
+            extra = as_lines(self.extra_templates, "extra_templates")
+            if self.verbose:
+                print(lifted, file=sys.stderr)
             self.lifted_, self.n_columns_ = lifted, len(columns) - 1
             self.tags_ = sorted(set(columns[-1]))
             templates = self._compile(
@@ -103,9 +132,7 @@ class MaxEntParser(SequenceModel):
             )
             choices = self._number_relations(names, labels, _kinds_of_arcs(tree_heads, starts))
             gold = Gold(kernel.Text(starts, types, self._views.table(columns)), choices, tree_heads)
-            self._fit_deciders(templates, gold)
-        for result in self.results_.values():
-            report(result, C=self.C, tol=self.tol)
+            self._fit_deciders(fit, templates, gold)
         return self
 
     def predict(self, sentences: Sentences, tags: Sentences) -> list[list[Arc]]:
@@ -147,11 +174,11 @@ class MaxEntParser(SequenceModel):
     def _n_choices(self, decision: Decision) -> int:
         return N_MOVES if decision == Decision.MOVE else len(self._choices[RELATIONS.index(decision)])
 
-    def _fit_deciders(self, templates: dict[Decision, Templates], gold: Gold) -> None:
+    def _fit_deciders(self, fit: Fit, templates: dict[Decision, Templates], gold: Gold) -> None:
         self._deciders: dict[int, Decider] = {}
         self.results_: dict[str, FitResult] = {}
         for decision, its_templates in templates.items():
-            decider, result = Decider.fit(its_templates, self._views, gold, decision, self._n_choices(decision), self)
+            decider, result = Decider.fit(its_templates, self._views, gold, decision, self._n_choices(decision), fit)
             self._deciders[int(decision)] = decider
             if result:
                 if result.status is Status.INTERRUPTED:

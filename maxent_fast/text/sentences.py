@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
+from maxent_fast.base.labels import in_order
 from maxent_fast.kernels import text_32 as kernel
 
 Token = str | tuple[str, ...] | list[str]
@@ -43,8 +44,8 @@ class Numbered:
         else:
             odd = next(label for label in self.distinct if not isinstance(label, str))
             raise ValueError(f"{name} must be all strings or all whole numbers; found {odd!r}.")
-        ranks = {label: rank for rank, label in enumerate(sorted(labels))}
-        return list(ranks), np.array([ranks[label] for label in labels], np.int32)[self.numbers]
+        classes, codes = in_order(np.array(labels, object), self.numbers)
+        return classes.tolist(), codes
 
 
 def as_sentences(sentences: Sentences, name: str) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from maxent_fast.arrays import Array
-from maxent_fast.base.fitting import report, unchanged_on_error
+from maxent_fast.base.fitting import fitting
 from maxent_fast.base.threads import thread_count
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.kernels.text_32 import Decision
@@ -28,27 +28,57 @@ class Tagging(NamedTuple):
 
 
 class MaxEntTagger(SequenceModel):
-    """Gives each word of a sentence a tag: a part of speech, a chunk or a kind of name.
+    """Gives each word of a sentence a tag: a part of speech, a chunk or a named entity.
 
     A sentence is a list of tokens. A token is a word, or a tuple of a word and its other columns.
 
     Parameters
     ----------
-    C : the variance of the Gaussian prior.
-    templates : the templates to use, or None for the defaults, which cover every column.
-    extra_templates : more templates, such as "suffix2[-1] tag[-1]".
-    min_count : a predicate that occurs fewer times gets no weights.
-    beam : how many tag sequences the search keeps. It can be changed after fitting.
-    dictionary_count : a word seen this often gets only tags that it was seen with. None allows every tag. It can be
-        changed after fitting.
-    solver, tol, max_iter, n_threads, verbose : as in `MaxEntClassifier`.
+    C : float, default=0.5
+        The variance of the Gaussian prior. It must be finite.
+    templates : sequence of str or None, default=None
+        The templates to use, or None for the defaults, which cover every column.
+    extra_templates : sequence of str, default=()
+        More templates, such as "suffix2[-1] tag[-1]".
+    min_count : int, default=2
+        A predicate that occurs fewer times gets no weights.
+    beam : int, default=3
+        How many tag sequences the search keeps. It can be changed after fitting.
+    dictionary_count : int or None, default=100
+        A word seen this often gets only tags that it was seen with. None allows every tag. It can be changed after
+        fitting.
+    solver : {"auto", "dual", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        As in `MaxEntClassifier`.
+    tol : float, default=0.01
+        As in `MaxEntClassifier`.
+    max_iter : int or None, default=None
+        As in `MaxEntClassifier`.
+    n_threads : int or None, default=None
+        As in `MaxEntClassifier`.
+    verbose : int, default=0
+        As in `MaxEntClassifier`.
 
     Attributes
     ----------
-    classes_ : the tags, sorted.
-    templates_ : the templates in use.
-    n_columns_ : the columns of a token, counting the word.
-    result_ : why the fit stopped. It is None after loading, and if there was nothing to learn.
+    classes_ : list
+        The tags, sorted.
+    templates_ : list of str
+        The templates in use.
+    n_columns_ : int
+        The columns of a token, counting the word.
+    result_ : FitResult or None
+        Why the fit stopped. It is None after loading, and if there was nothing to learn.
+
+    References
+    ----------
+    Ratnaparkhi (1996). A maximum entropy model for part-of-speech tagging. EMNLP.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntTagger
+    >>> tagger = MaxEntTagger().fit([["the", "cat"], ["a", "dog"]] * 3, [["DET", "NOUN"]] * 6)
+    >>> tagger.predict([["a", "cat"]])
+    [['DET', 'NOUN']]
     """
 
     def __init__(
@@ -79,23 +109,20 @@ class MaxEntTagger(SequenceModel):
         self.verbose = verbose
 
     def fit(self, sentences: Sentences, tags: Sentences) -> Self:
-        self._check_settings()
-        sentences = as_sentences(sentences, "sentences")
-        classes, labels = Numbered.of(aligned(sentences, tags, "tags"), "tags").in_order("tags")
-        if not classes:
-            raise ValueError("There are no words to train on.")
-        tokens = Numbered.of(sentences, "sentences")
-        columns = columns_of(tokens.distinct)
-        check_count("The number of columns", len(columns), MAX_COLUMNS)
-        lines = tagger_templates(len(columns)) if self.templates is None else as_lines(self.templates, "templates")
-        with unchanged_on_error(self):
+        with fitting(self, type(self)._check_settings) as fit:
+            sentences = as_sentences(sentences, "sentences")
+            classes, labels = Numbered.of(aligned(sentences, tags, "tags"), "tags").in_order("tags")
+            if not classes:
+                raise ValueError("There are no words to train on.")
+            tokens = Numbered.of(sentences, "sentences")
+            columns = columns_of(tokens.distinct)
+            check_count("The number of columns", len(columns), MAX_COLUMNS)
+            lines = tagger_templates(len(columns)) if self.templates is None else as_lines(self.templates, "templates")
             self.classes_, self.n_columns_ = classes, len(columns)
             templates, views = self._compile(lines + as_lines(self.extra_templates, "extra_templates"))
             self._lexicon, table = Lexicon.learn(views.table(columns), views, tokens.numbers, labels)
             gold = Gold(kernel.Text(tokens.starts, np.arange(len(labels), dtype=np.int32), table), labels)
-            self._decider, self.result_ = Decider.fit(templates, views, gold, Decision.TAG, len(classes), self)
-        if self.result_:
-            report(self.result_, C=self.C, tol=self.tol)
+            self._decider, self.result_ = Decider.fit(templates, views, gold, Decision.TAG, len(classes), fit)
         return self
 
     def predict(self, sentences: Sentences) -> list[list[Any]]:

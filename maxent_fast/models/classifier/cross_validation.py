@@ -16,10 +16,10 @@ from sklearn.utils import _safe_indexing
 from tqdm.auto import tqdm
 
 from maxent_fast.arrays import Array, Vector, machine_memory
-from maxent_fast.base.fitting import BYTES_PER_WEIGHT, unchanged_on_error
+from maxent_fast.base.fitting import BYTES_PER_WEIGHT, fitting
 from maxent_fast.base.inputs import training_matrix
 from maxent_fast.base.priors import prior_name
-from maxent_fast.base.settings import SETTINGS, check_settings
+from maxent_fast.base.settings import SETTINGS
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.models.classifier.estimator import MaxEntClassifier
 from maxent_fast.models.classifier.events import Events, read_targets, to_events
@@ -41,23 +41,68 @@ class MaxEntClassifierCV(LinearClassifier):
 
     Parameters
     ----------
-    Cs : the values of C to try, or how many to space evenly in log C from 1e-4 to 1e4.
-    l1_ratios : the values of `l1_ratio` to try.
-    cv : the number of stratified folds, a scikit-learn splitter, or a list of (training rows, held-out rows).
-    scoring : a scikit-learn scorer or its name. Greater is better. "auto" chooses by log loss, and leaves `score`
-        as the accuracy; any other is also what `score` gives.
-    fold_tol : `tol` for the fits inside folds, which only have to rank the settings. `tol` is the final fit's.
-
-    The other parameters are `MaxEntClassifier`'s.
+    Cs : int or sequence of float, default=10
+        The values of C to try, or how many to space evenly in log C from 1e-4 to 1e4.
+    l1_ratios : sequence of float, default=(0.0,)
+        The values of `l1_ratio` to try.
+    cv : int, splitter or list, default=5
+        The number of stratified folds, a scikit-learn splitter, or a list of (training rows, held-out rows).
+    scoring : str or callable, default="auto"
+        A scikit-learn scorer or its name. Greater is better. "auto" chooses by log loss, and leaves `score` as the
+        accuracy; any other is also what `score` gives.
+    fold_tol : float, default=0.001
+        `tol` for the fits inside folds, which only have to rank the settings. `tol` is the final fit's.
+    solver : {"auto", "dual", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        As in `MaxEntClassifier`.
+    fit_intercept : bool, default=True
+        As in `MaxEntClassifier`.
+    pairs : {"all", "observed"}, default="all"
+        As in `MaxEntClassifier`.
+    min_count : int, default=1
+        As in `MaxEntClassifier`.
+    tol : float, default=1e-6
+        As in `MaxEntClassifier`.
+    max_iter : int or None, default=None
+        As in `MaxEntClassifier`.
+    class_weight : dict, "balanced" or None, default=None
+        As in `MaxEntClassifier`.
+    n_threads : int or None, default=None
+        As in `MaxEntClassifier`.
+    backend : {"compiled", "reference"}, default="compiled"
+        As in `MaxEntClassifier`.
+    verbose : int, default=0
+        As in `MaxEntClassifier`.
+    prior_mean : float, array, dict or None, default=None
+        As in `MaxEntClassifier`.
+    prior_strength : float, array, dict or None, default=None
+        As in `MaxEntClassifier`.
+    bounds : tuple or None, default=None
+        As in `MaxEntClassifier`.
 
     Attributes
     ----------
-    C_, l1_ratio_ : the chosen setting. Of equal scores, the smallest C wins.
-    Cs_, l1_ratios_ : the settings tried, in rising order.
-    scores_ : folds × l1_ratios × Cs. A fold that cannot be scored has NaN, and counts for nothing.
-    mean_scores_ : l1_ratios × Cs.
+    C_, l1_ratio_ : float
+        The chosen setting. Of equal scores, the smallest C wins.
+    Cs_, l1_ratios_ : ndarray
+        The settings tried, in rising order.
+    scores_ : ndarray of shape (folds, l1_ratios, Cs)
+        A fold that cannot be scored has NaN, and counts for nothing.
+    mean_scores_ : ndarray of shape (l1_ratios, Cs)
+        The means over the folds.
+    classes_, coef_, intercept_ : ndarray
+        These and the other attributes are the final `MaxEntClassifier`'s.
 
-    The other attributes are the final `MaxEntClassifier`'s.
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010). Regularization paths for generalized linear models via coordinate descent.
+    Journal of Statistical Software 33(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from maxent_fast import MaxEntClassifierCV
+    >>> float(MaxEntClassifierCV([0.01, 0.1, 10]).fit(*load_iris(return_X_y=True)).C_)
+    10.0
     """
 
     def __init__(
@@ -103,10 +148,9 @@ class MaxEntClassifierCV(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `MaxEntClassifier.fit`. `sample_weight` also weights the scores, and `groups` go to the splitter."""
-        check_settings(self)
-        _check_values("fold_tol", [self.fold_tol], "tol")
-        X = list(X) if isinstance(X, Iterator) else X
-        with unchanged_on_error(self):
+        with fitting(self):
+            _check_values("fold_tol", [self.fold_tol], "tol")
+            X = list(X) if isinstance(X, Iterator) else X
             self.Cs_, self.l1_ratios_ = checked_Cs(self.Cs), _check_values("l1_ratios", self.l1_ratios, "l1_ratio")
             self.scores_ = self._cross_validate(X, y, sample_weight, groups)
             self._choose()

@@ -8,12 +8,12 @@ from scipy import sparse
 
 from maxent_fast import reference
 from maxent_fast.arrays import Vector, require_memory
-from maxent_fast.base.checkpoints import Checkpoint, digest
+from maxent_fast.base.checkpoints import digest
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
-from maxent_fast.base.fitting import BYTES_PER_WEIGHT, report, solve, unchanged_on_error
+from maxent_fast.base.fitting import BYTES_PER_WEIGHT, Fit, fitting
 from maxent_fast.base.inputs import is_dask, training_matrix
 from maxent_fast.base.priors import build_penalty, feature_names, prior_name
-from maxent_fast.base.settings import SCALING, check_settings
+from maxent_fast.base.settings import SCALING
 from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath
 from maxent_fast.layouts.classes import ClassProblem
@@ -43,32 +43,71 @@ class MaxEntClassifier(LinearClassifier):
 
     Parameters
     ----------
-    C : the variance of the Gaussian prior, or `np.inf` for no prior.
-    l1_ratio : the share of the prior that is L1, from 0 to 1.
-    solver : "auto", "dual", "newton", "lbfgs", "scgis", "iis" or "gis". All reach the same optimum.
-    fit_intercept : whether each label has a weight of its own.
-    pairs : "all", or "observed" to keep weights only for the (predicate, label) pairs seen in training.
-    min_count : a predicate that is non-zero in fewer rows gets no weights.
-    tol : the fit stops once its objective is proven to be within this share of the optimum.
-    max_iter : the most updates to make; None leaves it to the solver.
-    class_weight : None, "balanced", or a dict from label to weight.
-    warm_start : start from the last fit's weights, if it had the same labels and columns.
-    n_threads : None for all cores. On Dask input, the threads of each task, and None for one.
-    backend : "compiled", or "reference" for plain NumPy.
-    verbose : show a progress bar.
-    prior_mean, prior_strength : where the prior is centred, and a factor on it. Each is a number, an array that
-        broadcasts to `coef_`, or a dict by feature name.
-    bounds : (lower, upper) for the weights, each like `prior_mean` or None.
-    checkpoint : a file to keep the latest weights in. A fit of the same problem goes on from them.
-    checkpoint_seconds : the time between two writes of that file.
+    C : float, default=1.0
+        The variance of the Gaussian prior: a smaller C regularises more. `np.inf` means no prior.
+    l1_ratio : float, default=0.0
+        r, the proportion of the prior that is L1, from 0 to 1.
+    solver : {"auto", "dual", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        All reach the same optimum.
+    fit_intercept : bool, default=True
+        Whether each label has an unpenalised weight of its own.
+    pairs : {"all", "observed"}, default="all"
+        "observed" keeps weights only for the (predicate, label) pairs seen in training. A predicate is a column of X.
+    min_count : int, default=1
+        A predicate that is non-zero in fewer rows gets no weights.
+    tol : float, default=1e-6
+        The fit stops once its objective is within this fraction of the optimum, and each training row's probabilities
+        are within 10 · √tol of the optimum's.
+    max_iter : int or None, default=None
+        The most iterations to make. None leaves it to the solver.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the weight of each label's rows. "balanced" gives all labels the same total.
+    warm_start : bool, default=False
+        Start from the last fit's weights, if it had the same labels and columns.
+    n_threads : int or None, default=None
+        None uses all cores. On Dask input it is the threads of each task, and None means one.
+    backend : {"compiled", "reference"}, default="compiled"
+        "reference" is plain NumPy, for checking results.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+    prior_mean : float, array, dict or None, default=None
+        Where the prior is centred: a number, an array that broadcasts to `coef_`, or a dict by feature name.
+    prior_strength : float, array, dict or None, default=None
+        A factor on the prior, given like `prior_mean`.
+    bounds : tuple or None, default=None
+        (lower, upper) for the weights, each given like `prior_mean` or None.
+    checkpoint : path or None, default=None
+        A file to keep the latest weights in. A fit of the same problem goes on from them.
+    checkpoint_seconds : float, default=60.0
+        The time between two writes of that file.
 
     Attributes
     ----------
-    classes_ : the labels of y, in order. One that has no weight gets a probability of zero.
-    coef_ : a row per label, or one row for the second of two. With observed pairs it is sparse and has every row.
-    intercept_, n_iter_ : as in scikit-learn.
-    result_ : why the fit stopped, its objective, bound, solver and history.
-    vocabulary_ : each predicate's column if X held dicts or names, or else None.
+    classes_ : ndarray
+        The labels of y, sorted. One that has no weight gets a probability of zero.
+    coef_ : ndarray or sparse array
+        A row for each label, or one row for the second of two. With observed pairs it is sparse and has every row.
+    intercept_ : ndarray
+        An entry for each row of `coef_`.
+    n_iter_ : int
+        The number of iterations.
+    result_ : FitResult
+        Why the fit stopped, with its objective, bound, solver and history.
+    vocabulary_ : dict or None
+        Each predicate's column, if X held dicts or names.
+
+    References
+    ----------
+    Berger, Della Pietra and Della Pietra (1996). A maximum entropy approach to natural language processing.
+    Computational Linguistics 22(1).
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifier
+    >>> X = [{"sky": "clear"}, {"sky": "clear"}, {"sky": "grey"}, {"sky": "grey"}]
+    >>> model = MaxEntClassifier().fit(X, ["dry", "dry", "wet", "wet"])
+    >>> model.predict([{"sky": "grey"}]).tolist()
+    ['wet']
     """
 
     def __init__(
@@ -118,14 +157,12 @@ class MaxEntClassifier(LinearClassifier):
 
         y holds a label per row or, for soft labels, a row of shares. A weight counts repeats of its row.
         """
-        check_settings(self)
-        with unchanged_on_error(self) as before:
+        with fitting(self) as fit:
             try:
                 training = (self._on_shards if is_dask(X) else self._in_memory)(X, y, sample_weight)
             except OneLabelLeft as only:
                 return self._fit_certainty(only.labels)
-            dependent = self._fit(training, before)
-        report(self.result_, C=self.C, tol=self.tol, dependent=dependent)
+            self._fit(fit, training)
         return self
 
     @property
@@ -133,27 +170,18 @@ class MaxEntClassifier(LinearClassifier):
         """The kind of prior. scikit-learn's `SelectFromModel` reads it, to keep all non-zero weights under L1."""
         return prior_name(self.l1_ratio)
 
-    def _fit(self, training: _Training, before: dict[str, Any]) -> list[str]:
-        """Return the names of any columns that nearly follow from each other."""
+    def _fit(self, fit: Fit, training: _Training) -> None:
         labels, columns, problem, fingerprint, matrix = training
         self.classes_, n_pairs, width = labels.classes, columns.features.n_pairs, columns.features.width
         n_threads = thread_count(self.n_threads)
         penalty = build_penalty(self, n_pairs, lambda table: columns.flatten(labels.narrowed(table, width)), n_threads)
-        weights, self.result_ = solve(
-            problem,
-            penalty,
-            self._start(before, columns) if labels.is_present.all() else None,
-            C=self.C,
-            solver=self.solver,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            verbose=self.verbose,
-            checkpoint=Checkpoint.of(self, fingerprint),
-        )
+        start = self._start(fit.before, columns) if labels.is_present.all() else None
+        weights, self.result_ = fit.solve(problem, penalty, start, fingerprint)
         refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[columns.column_of(j)])
         self.coef_, self.intercept_ = labels.widened(*columns.to_coefficients(weights))
         self.n_iter_ = self.result_.n_iter
-        return [] if matrix is None else self._check_dependence(problem, penalty, weights, matrix, columns)
+        dependent = [] if matrix is None else self._check_dependence(problem, penalty, weights, matrix, columns)
+        fit.conclude(self.result_, dependent)
 
     def _fit_certainty(self, labels: LabelPresence) -> Self:
         """One label has all the weight, so there is nothing to solve."""

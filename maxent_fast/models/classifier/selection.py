@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.base.fitting import unchanged_on_error
+from maxent_fast.base.fitting import fitting
 from maxent_fast.base.inputs import prediction_matrix, training_matrix
 from maxent_fast.base.priors import feature_names
 from maxent_fast.base.settings import check_settings
@@ -29,17 +29,39 @@ class GainSelector(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_features : the most columns to keep.
-    C : the variance of the Gaussian prior. It must be finite.
-    min_gain : stop once no column gains this many nats.
-    growth : refit whenever the model has grown by this share. 0 refits after every column, as the paper does.
-    min_count : a column that is non-zero in fewer rows is never chosen.
-    class_weight, n_threads : as in `MaxEntClassifier`.
+    n_features : int, default=100
+        The most columns to keep.
+    C : float, default=1.0
+        The variance of the Gaussian prior. It must be finite.
+    min_gain : float, default=0.0
+        Stop once no column gains this many nats.
+    growth : float, default=0.2
+        Refit whenever the model has grown by this fraction. 0 refits after every column, as the paper does.
+    min_count : int, default=1
+        A column that is non-zero in fewer rows is never chosen.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the weight of each label's rows. "balanced" gives all labels the same total.
+    n_threads : int or None, default=None
+        None uses all cores.
 
     Attributes
     ----------
-    selected_ : the columns in the order chosen.
-    gains_ : the gain of each when it was chosen.
+    selected_ : ndarray of int
+        The columns in the order chosen.
+    gains_ : ndarray
+        The gain of each when it was chosen.
+
+    References
+    ----------
+    Berger, Della Pietra and Della Pietra (1996). A maximum entropy approach to natural language processing.
+    Computational Linguistics 22(1).
+
+    Examples
+    --------
+    >>> from maxent_fast import GainSelector
+    >>> X = [[1, 0], [0, 0], [1, 1], [0, 1]]
+    >>> GainSelector(1).fit(X, ["no", "no", "yes", "yes"]).selected_.tolist()
+    [1]
     """
 
     n_features_in_: int
@@ -66,8 +88,7 @@ class GainSelector(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X, y and `sample_weight` are as in `MaxEntClassifier.fit`."""
-        self._check_settings()
-        with unchanged_on_error(self), single_threaded_blas:
+        with fitting(self, type(self)._check_settings), single_threaded_blas:
             n_threads = thread_count(self.n_threads)
             events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
             candidates = np.flatnonzero(events.column_counts() >= self.min_count)

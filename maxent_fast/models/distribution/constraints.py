@@ -23,7 +23,24 @@ MAX_TESTED, MAX_NAMED = 32, 12
 
 
 class InfeasibleError(ValueError):
-    """No distribution meets the targets. `constraints` names some that cannot hold together."""
+    """No distribution meets the targets.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong.
+    constraints : sequence of str, default=()
+        The names of some that cannot hold together. It is kept as an attribute.
+
+    Examples
+    --------
+    >>> from maxent_fast import InfeasibleError, maxent_distribution
+    >>> try:
+    ...     maxent_distribution([[1], [2]], [3])
+    ... except InfeasibleError as error:
+    ...     print(len(error.constraints))
+    1
+    """
 
     def __init__(self, message: str, constraints: Sequence[str] = ()) -> None:
         super().__init__(message)

@@ -58,12 +58,40 @@ class Distribution:
 def maxent_distribution(F: Any, targets: Any, *, prior: Any = None, n_threads: int | None = None) -> Distribution:
     """The distribution of greatest entropy that meets the targets; with a prior, the nearest in KL divergence.
 
-    Either F is a matrix or data frame of states × constraints, and `targets` has an entry for each column or is a dict
-    by column name. Or F lists outcomes, and `targets` is a dict or a list of pairs from constraints to their targets.
-    Such a constraint is an outcome, a set or tuple of outcomes, or a function of an outcome.
+    Parameters
+    ----------
+    F : matrix, data frame or list
+        Either states × constraints, or a list of outcomes.
+    targets : sequence or dict
+        With a matrix, an entry for each column, or a dict by column name. With outcomes, a dict or a list of pairs from
+        constraints to their targets, where a constraint is an outcome, a set or tuple of outcomes, or a function of an
+        outcome. A target is a number or a range (low, high), with None for an open side.
+    prior : array, dict or None, default=None
+        A weight for each state, or a dict by outcome. None is uniform.
+    n_threads : int or None, default=None
+        None uses all cores.
 
-    A target is a number or a range (low, high), with None for an open side. `prior` has a weight for each state, or is
-    a dict by outcome. Targets that no distribution meets raise `InfeasibleError`.
+    Returns
+    -------
+    Distribution
+        With `probabilities`, `coef`, `expectations`, `entropy` and `status`.
+
+    Raises
+    ------
+    InfeasibleError
+        If no distribution meets the targets.
+
+    References
+    ----------
+    Jaynes (1957). Information theory and statistical mechanics. Physical Review 106(4).
+
+    Examples
+    --------
+    A die whose mean is 4.5:
+
+    >>> from maxent_fast import maxent_distribution
+    >>> maxent_distribution([[1], [2], [3], [4], [5], [6]], [4.5]).probabilities.round(3).tolist()
+    [0.054, 0.079, 0.114, 0.165, 0.24, 0.347]
     """
     if _lists_outcomes(F, targets):
         outcomes: Sequence[Any] = list(F)

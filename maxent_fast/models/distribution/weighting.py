@@ -79,11 +79,43 @@ def rake(
     ratio_bounds: Any = None,
     n_threads: int | None = None,
 ) -> Weighting:
-    """Weights for the rows of a data frame or a dict of columns, given `{column: {level: total}}`.
+    """Weights for the rows of a sample that give it known margins, and stay closest to the base weights.
 
-    They sum to the margins' common total. `base_weights` holds a weight for each row, or names a column. `bounds` is
-    (least, most) for each weight. `ratio_bounds` is the same as a factor on its base weight, after the base weights are
-    scaled to that total. A tuple of columns stands for their cross-classification.
+    Parameters
+    ----------
+    frame : data frame or dict of columns
+        The sample.
+    targets : dict
+        `{column: {level: total}}`. A tuple of columns stands for their cross-classification.
+    base_weights : array, str or None, default=None
+        A weight for each row, or the name of a column. None means equal weights.
+    bounds : tuple or None, default=None
+        (least, most) for each weight.
+    ratio_bounds : tuple or None, default=None
+        (least, most) for each weight as a factor on its base weight, after the base weights are scaled to the total.
+    n_threads : int or None, default=None
+        None uses all cores.
+
+    Returns
+    -------
+    Weighting
+        Its `weights` sum to the margins' common total.
+
+    Raises
+    ------
+    InfeasibleError
+        If no weights meet the targets.
+
+    References
+    ----------
+    Deming and Stephan (1940). On a least squares adjustment of a sampled frequency table when the expected marginal
+    totals are known. Annals of Mathematical Statistics 11(4).
+
+    Examples
+    --------
+    >>> from maxent_fast import rake
+    >>> rake({"area": ["town", "town", "farm"]}, {"area": {"town": 60, "farm": 40}}).weights.round(6).tolist()
+    [30.0, 30.0, 40.0]
     """
     if not isinstance(targets, Mapping) or not targets:
         raise ValueError("targets must be a dict of at least one margin: {column: {level: total}}.")
@@ -125,10 +157,44 @@ def balance(
     ratio_bounds: Any = None,
     n_threads: int | None = None,
 ) -> Weighting:
-    """Weights that sum to `total` and give the columns of X these means (Hainmueller 2012).
+    """Weights that give the columns of X these means, and stay closest to the base weights: entropy balancing.
 
-    X is an array, a sparse matrix, a data frame or a dict of columns. `target_means` has a number or a range for each
-    column, or is a dict or series by column name. The other settings are those of `rake`.
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame or dict of columns
+        The sample.
+    target_means : sequence, dict or series
+        A number or a range for each column, in order or by column name.
+    base_weights : array or None, default=None
+        The weights to stay close to, one for each row. None means equal weights.
+    total : float, default=1.0
+        The sum of the weights.
+    bounds : tuple or None, default=None
+        (least, most) for each weight.
+    ratio_bounds : tuple or None, default=None
+        (least, most) for each weight as a factor on its base weight, after the base weights are scaled to the total.
+    n_threads : int or None, default=None
+        None uses all cores.
+
+    Returns
+    -------
+    Weighting
+        With `weights`, `effective_sample_size` and `summary()`.
+
+    Raises
+    ------
+    InfeasibleError
+        If no weights meet the targets.
+
+    References
+    ----------
+    Hainmueller (2012). Entropy balancing for causal effects. Political Analysis 20(1).
+
+    Examples
+    --------
+    >>> from maxent_fast import balance
+    >>> balance({"age": [20, 60]}, {"age": 30}).weights.round(6).tolist()
+    [0.75, 0.25]
     """
     if not (isinstance(total, Real) and 0 < total < np.inf):
         raise ValueError(f"total must be a positive number; got {total!r}.")

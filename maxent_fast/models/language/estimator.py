@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector, require_memory, run_starts
-from maxent_fast.base.fitting import report, solve, unchanged_on_error
+from maxent_fast.base.fitting import fitting
 from maxent_fast.base.settings import check_settings
 from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath
@@ -53,24 +53,59 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
 
     Parameters
     ----------
-    order : the number of words in the longest n-grams.
-    l1, l2 : the strengths of the prior: one number, one for each order, or None for tuned defaults.
-    min_count : one number or one for each order. Rarer n-grams get no weight, and rarer words become <unk>.
-    max_vocabulary : keep only this many of the commonest words, besides </s> and <unk>.
-    topic_l1, topic_l2, topic_min_count : the same for the (topic, word) pairs.
-    solver : "auto", "lbfgs", "iis" or "gis". All reach the same optimum.
-    tol : the fit stops once its objective is proven to be within this share of the optimum.
-    max_iter : the most updates to make; None leaves it to the solver.
-    warm_start : start from the last fit's weights, if it had the same n-grams and topics.
-    n_threads : None for all cores.
-    verbose : show a progress bar.
+    order : int, default=3
+        The number of words in the longest n-grams.
+    l1 : float, sequence or None, default=None
+        The strength of the L1 term: one number, one for each order, or None for tuned defaults.
+    l2 : float, sequence or None, default=None
+        The same for the L2 term.
+    min_count : int or sequence of int, default=1
+        One number, or one for each order. Rarer n-grams get no weight, and rarer words become <unk>.
+    max_vocabulary : int or None, default=None
+        Keep only this many of the commonest words, besides </s> and <unk>.
+    topic_l1 : float, default=0.2
+        `l1` for the (topic, word) pairs.
+    topic_l2 : float, default=0.4
+        `l2` for those pairs.
+    topic_min_count : int, default=1
+        `min_count` for those pairs.
+    solver : {"auto", "lbfgs", "iis", "gis"}, default="auto"
+        All reach the same optimum.
+    tol : float, default=0.0001
+        The fit stops once its objective is within this fraction of the optimum, and each training row's probabilities
+        are within 10 · √tol of the optimum's.
+    max_iter : int or None, default=None
+        The most iterations to make. None leaves it to the solver.
+    warm_start : bool, default=False
+        Start from the last fit's weights, if it had the same n-grams and topics.
+    n_threads : int or None, default=None
+        None uses all cores.
+    verbose : int, default=0
+        Above 0, show a progress bar.
 
     Attributes
     ----------
-    vocabulary_ : the number of each word that can be predicted. It opens with </s> and <unk>.
-    topics_ : the topic labels, or an empty list.
-    ngram_counts_ : how many n-grams of each order have a weight.
-    n_iter_, result_ : how the fit went. A loaded model has neither.
+    vocabulary_ : dict
+        The number of each word that can be predicted. It opens with </s> and <unk>.
+    topics_ : list
+        The topic labels, if any.
+    ngram_counts_ : list of int
+        How many n-grams of each order have a weight.
+    n_iter_ : int
+        The number of iterations. A loaded model lacks it.
+    result_ : FitResult
+        Why the fit stopped. A loaded model lacks it.
+
+    References
+    ----------
+    Wu and Khudanpur (2000). Efficient training methods for maximum entropy language modeling. ICSLP.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntLanguageModel
+    >>> model = MaxEntLanguageModel(order=2).fit([["the", "cat", "sat"], ["the", "dog", "sat"]] * 5)
+    >>> model.perplexity([["the", "cat", "sat"]]) < model.perplexity([["sat", "cat", "the"]])
+    True
     """
 
     def __init__(
@@ -108,9 +143,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
 
     def fit(self, sentences: Sentences, topics: Any = None) -> Self:
         """`topics` holds a label for each sentence, or is the path of a file with one a line. Blanks are skipped."""
-        settings = self._checked_settings()
-        with unchanged_on_error(self) as before:
-            n_threads = thread_count(self.n_threads)
+        with fitting(self, type(self)._checked_settings) as fit:
+            settings, n_threads = checked_settings(self), thread_count(self.n_threads)
             counts = self._count(read_corpus(sentences), topics, settings)
             tree = counts.tree
             require_memory(
@@ -119,19 +153,11 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
                 "Raise min_count or lower order.",
             )
             problem = NgramProblem(counts, n_threads)
-            weights, self.result_ = solve(
-                problem,
-                settings.penalty(tree, n_threads),
-                before["_weights"] if self._can_resume(before, tree) else problem.smoothed_weights(),
-                C=1.0,
-                solver=self.solver,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                verbose=self.verbose,
-            )
+            start = fit.before["_weights"] if self._can_resume(fit.before, tree) else problem.smoothed_weights()
+            weights, self.result_ = fit.solve(problem, settings.penalty(tree, n_threads), start)
             self._adopt(tree, weights)
             self.n_iter_ = self.result_.n_iter
-        report(self.result_, C=1.0, tol=self.tol)
+            fit.conclude(self.result_)
         return self
 
     def _checked_settings(self) -> Settings:

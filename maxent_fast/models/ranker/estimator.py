@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast import reference
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base import saved_parts
-from maxent_fast.base.checkpoints import Checkpoint, digest, without_checkpoint
+from maxent_fast.base.checkpoints import digest, without_checkpoint
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
-from maxent_fast.base.fitting import report, solve, unchanged_on_error
+from maxent_fast.base.fitting import Fit, fitting
 from maxent_fast.base.groups import Groups
 from maxent_fast.base.inputs import is_dask, prediction_matrix, training_matrix
 from maxent_fast.base.priors import build_penalty, feature_names
@@ -36,7 +36,7 @@ from maxent_fast.models.ranker.inference import Evidence, Inference, gather_evid
 from maxent_fast.models.ranker.summary import describe_unidentified, summarise
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
-from maxent_fast.solvers import FitResult, Status
+from maxent_fast.solvers import FitResult, Status, minimise
 from maxent_fast.solvers.newton.driver import solves_directly
 from maxent_fast.storage import Saveable, State
 
@@ -51,21 +51,64 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     Parameters
     ----------
-    C : the variance of the Gaussian prior, or `np.inf` for maximum likelihood.
-    l1_ratio : r, the share of the prior that is L1.
-    solver : "auto", "newton", "lbfgs", "scgis", "iis" or "gis". All reach the same optimum.
-    tol : the fit stops once its objective is proven to be within this share of the optimum.
-    max_iter, warm_start, n_threads, backend, verbose, checkpoint, checkpoint_seconds : as for `MaxEntClassifier`.
-    prior_mean, prior_strength : where the prior is centred, and a factor on it. Each is a number, one per feature, or
-        a dict by feature name.
-    bounds : (lower, upper) for the weights, each like `prior_mean` or None.
+    C : float, default=1.0
+        The variance of the Gaussian prior, or `np.inf` for maximum likelihood.
+    l1_ratio : float, default=0.0
+        r, the proportion of the prior that is L1, from 0 to 1.
+    solver : {"auto", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        All reach the same optimum.
+    tol : float, default=1e-8
+        The fit stops once its objective is within this fraction of the optimum, and each training row's probabilities
+        are within 10 · √tol of the optimum's.
+    max_iter : int or None, default=None
+        The most iterations to make. None leaves it to the solver.
+    warm_start : bool, default=False
+        Start from the last fit's weights, if it had the same columns.
+    n_threads : int or None, default=None
+        None uses all cores. On Dask input it is the threads of each task, and None means one.
+    backend : {"compiled", "reference"}, default="compiled"
+        "reference" is plain NumPy, for checking results.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+    prior_mean : float, array, dict or None, default=None
+        Where the prior is centred: a number, an array that broadcasts to `coef_`, or a dict by feature name.
+    prior_strength : float, array, dict or None, default=None
+        A factor on the prior, given like `prior_mean`.
+    bounds : tuple or None, default=None
+        (lower, upper) for the weights, each given like `prior_mean` or None.
+    checkpoint : path or None, default=None
+        A file to keep the latest weights in. A fit of the same problem goes on from them.
+    checkpoint_seconds : float, default=60.0
+        The time between two writes of that file.
 
     Attributes
     ----------
-    coef_ : a weight for each feature.
-    log_likelihood_, aic_, bic_ : of the training data, without the prior.
-    unidentified_ : the names of the weights that the data leave open.
-    result_, n_iter_, vocabulary_ : as for `MaxEntClassifier`.
+    coef_ : ndarray
+        A weight for each feature.
+    log_likelihood_, aic_, bic_ : float
+        Of the training data, without the prior.
+    unidentified_ : list of str
+        The names of the weights that the data leave open.
+    n_iter_ : int
+        The number of iterations.
+    result_ : FitResult
+        Why the fit stopped, with its objective, bound, solver and history.
+    vocabulary_ : dict or None
+        Each predicate's column, if X held dicts or names.
+
+    References
+    ----------
+    McFadden (1974). Conditional logit analysis of qualitative choice behavior. Frontiers in Econometrics.
+
+    Examples
+    --------
+    Of two routes, 75 travellers took the cheaper and 25 the dearer, so a unit of cost divides the odds by 3.
+
+    >>> import numpy as np
+    >>> from maxent_fast import MaxEntRanker
+    >>> model = MaxEntRanker(C=np.inf).fit([[1.0], [2.0]], [75, 25], groups=[0, 0])
+    >>> np.exp(-model.coef_).round(6).tolist()
+    [3.0]
     """
 
     coef_: Vector
@@ -115,25 +158,24 @@ class MaxEntRanker(Saveable, BaseEstimator):
         sets whose errors go together. Those two take a value for each row or each set, or a dict by group label.
         A Dask array or data frame stays on the workers of the current `Client`.
         """
-        check_settings(self)
-        with unchanged_on_error(self) as before, single_threaded_blas:
-            fit = self._fit_on_shards if is_dask(X) else self._fit_in_memory
-            suspects = fit(before, X, y=y, groups=groups, offset=offset, sample_weight=sample_weight, clusters=clusters)
-        report(self.result_, C=self.C, tol=self.tol, dependent=[feature_names(self)[j] for j in suspects])
+        with fitting(self) as fit, single_threaded_blas:
+            run = self._fit_on_shards if is_dask(X) else self._fit_in_memory
+            suspects = run(fit, X, y=y, groups=groups, offset=offset, sample_weight=sample_weight, clusters=clusters)
+            fit.conclude(self.result_, [feature_names(self)[j] for j in suspects])
         return self
 
-    def _fit_in_memory(self, before: dict[str, Any], X: Any, **beside: Any) -> Sequence[int]:
+    def _fit_in_memory(self, fit: Fit, X: Any, **beside: Any) -> Sequence[int]:
         """Return the columns that may have stalled the fit."""
         n_threads = thread_count(self.n_threads)
         choices = to_choices(training_matrix(self, X, n_threads), **beside)
         require_a_choice(choices)
         problem, penalty = choices.problem(n_threads), self._penalty(n_threads)
-        start = self._last_weights(before)
+        start = self._last_weights(fit.before)
         if self.solver in ("auto", "newton") and self.backend == "compiled" and solves_directly(problem):
             problem.expects_newton = True
             start = self._sample_optimum(choices, penalty, n_threads) if start is None else start
         chosen = self._reference(choices) if self.backend == "reference" else problem
-        self._solve(chosen, penalty, start, lambda: digest(choices))
+        self._solve(fit, chosen, penalty, start, lambda: digest(choices))
         self.result_, dependent = check_dependence(
             self.result_,
             problem,
@@ -147,13 +189,13 @@ class MaxEntRanker(Saveable, BaseEstimator):
         # After a fit that converged, `unidentified_` names them.
         return [] if self.result_.converged else dependent
 
-    def _fit_on_shards(self, before: dict[str, Any], X: Any, **beside: Any) -> Sequence[int]:
+    def _fit_on_shards(self, fit: Fit, X: Any, **beside: Any) -> Sequence[int]:
         from maxent_fast.models.ranker.on_shards import ShardedChoices
         from maxent_fast.sharded.inputs import fingerprint, task_threads, training_table
 
         choices = ShardedChoices(training_table(self, X), task_threads(self), **beside)
         problem, penalty = choices.problem, self._penalty(thread_count(self.n_threads))
-        self._solve(problem, penalty, self._last_weights(before), lambda: fingerprint(problem.shards))
+        self._solve(fit, problem, penalty, self._last_weights(fit.before), lambda: fingerprint(problem.shards))
         self._conclude(choices.evidence(self.coef_), problem, penalty)
         return []
 
@@ -180,23 +222,15 @@ class MaxEntRanker(Saveable, BaseEstimator):
             return None
         sample: CandidateProblem = choices.sample(SAMPLE_STRIDE).problem(n_threads)
         sample.expects_newton = True
-        weights, result = solve(sample, penalty, C=self.C, solver="newton", tol=1e-4, max_iter=10)
+        weights, result = minimise(sample, penalty, solver="newton", tol=1e-4, max_iter=10)
         if result.status is Status.INTERRUPTED:
             raise KeyboardInterrupt
         return weights if result.converged else None
 
-    def _solve(self, problem: Problem, penalty: Penalty, start: Vector | None, fingerprint: Callable[[], str]) -> None:
-        self.coef_, self.result_ = solve(
-            problem,
-            penalty,
-            start,
-            C=self.C,
-            solver=self.solver,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            verbose=self.verbose,
-            checkpoint=Checkpoint.of(self, fingerprint),
-        )
+    def _solve(
+        self, fit: Fit, problem: Problem, penalty: Penalty, start: Vector | None, fingerprint: Callable[[], str]
+    ) -> None:
+        self.coef_, self.result_ = fit.solve(problem, penalty, start, fingerprint)
         refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[j])
         if self.result_.status is Status.SEPARATED:
             self.coef_, self.result_ = run_to_the_limit(

@@ -27,10 +27,36 @@ def candidate_rows(
     features: Mapping[str, FeatureFunction] | Iterable[FeatureFunction] | FeatureFunction,
     chosen: Iterable[Any] | None = None,
 ) -> CandidateRows:
-    """Evaluate the features on each input x and each y among `candidates(x)`, or among one list for all inputs.
+    """Evaluate feature functions f(x, y) on each input x and each of its candidates y, for `MaxEntRanker`.
 
-    `features` is a dict of functions f(x, y) by name, a list of them, or one function that returns a dict of values or
-    a list of names. `chosen` holds each input's outcome, or a dict from its candidates to their counts.
+    Parameters
+    ----------
+    inputs : iterable
+        The inputs x.
+    candidates : callable or iterable
+        A function from an input to its candidates, or one list for all inputs.
+    features : dict, list or callable
+        A dict of functions f(x, y) by name, a list of them, or one function that returns a dict of values or a list of
+        names.
+    chosen : iterable or None, default=None
+        Each input's outcome, or a dict from its candidates to their counts.
+
+    Returns
+    -------
+    CandidateRows
+        A named tuple of `X`, `y`, `groups` and `candidates`, with a row for each pair.
+
+    References
+    ----------
+    Berger, Della Pietra and Della Pietra (1996). A maximum entropy approach to natural language processing.
+    Computational Linguistics 22(1).
+
+    Examples
+    --------
+    >>> from maxent_fast import candidate_rows
+    >>> rows = candidate_rows(["in"], ["dans", "en"], {"length": lambda x, y: len(y)}, ["en"])
+    >>> rows.X, rows.y.tolist()
+    ([{'length': 4.0}, {'length': 2.0}], [0.0, 1.0])
     """
     inputs, describe = list(inputs), _row_function(features)
     outcomes = None if chosen is None else list(chosen)
