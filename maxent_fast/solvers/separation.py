@@ -26,11 +26,13 @@ MIN_SCORE_RANGE = 1e-9
 # Each of this many weights, those that have lost the most curvature, is tried as a direction of its own.
 N_SUSPECTS = 6
 # A long step that gains less than this fraction of the objective is a runaway.
-RUNAWAY_GAIN = 1e-10
+RUNAWAY_GAIN = 1e-8
 # Rounding is about to hide a step that gains less than this fraction.
 HIDDEN_GAIN = 1e-13
 # Runaway steps are noisy. If they go on until rounding sets in, one of them need only be within this violation.
 MAX_RUNAWAY_VIOLATION = 1e-4
+# Towards a true minimum, the step after a long one has a score range above 0.1. Below this, rounding has cut it off.
+MAX_CUT_OFF_RANGE = 1e-3
 MAX_STEPS = 200
 # Along a direction with this fraction of its columns' curvature, the gradient's rounding can shift the scores by 0.1.
 HIDDEN_CURVATURE = 2e-15
@@ -71,8 +73,7 @@ class Separation:
             step = step_of(iterate)
             assert step is not None
             if step.lower_bound() > -np.inf:
-                # Rounding can cut a runaway off at once, and the step after it then looks like a minimum.
-                return nearly_separates
+                return nearly_separates and step.score_range < MAX_CUT_OFF_RANGE
             if self._separates(step.direction) or self._separates(iterate.weights()):
                 return True
             is_runaway = step.decrement < RUNAWAY_GAIN * iterate.objective and step.score_range > MAX_CERTIFYING_RANGE
@@ -80,8 +81,8 @@ class Separation:
                 nearly_separates or self._separates(step.direction, MAX_RUNAWAY_VIOLATION)
             )
             if is_runaway and step.decrement < HIDDEN_GAIN * iterate.objective:
-                return nearly_separates or None
-        return None
+                break
+        return nearly_separates or None
 
     def hidden_change(self, model: QuadraticModel) -> Vector | None:
         """A change of the weights that moves some row's scores, though Newton's step cannot see it, if there is one.

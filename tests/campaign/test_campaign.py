@@ -17,15 +17,16 @@ def test_no_verdict_is_wrong(name):
 
 
 @pytest.mark.parametrize(
-    ("seed", "expected"),
+    ("name", "seed", "expected"),
     [
-        pytest.param(1234, "separated", id="rounding cuts a runaway off"),
-        pytest.param(1580, "separated", id="only the lightest rows run away"),
-        pytest.param(1875, "right", id="the penalty dwarfs the intercept's gain"),
+        pytest.param("classifier-large", 1234, "separated", id="rounding cuts a runaway off"),
+        pytest.param("classifier-large", 1580, "separated", id="only the lightest rows run away"),
+        pytest.param("classifier-large", 1875, "right", id="the penalty dwarfs the intercept's gain"),
+        pytest.param("ranker-large", 1716, "separated", id="cancelling columns stall a runaway"),
     ],
 )
-def test_rare_draws(seed, expected):
-    assert CAMPAIGNS["classifier-large"](seed) == expected
+def test_rare_draws(name, seed, expected):
+    assert CAMPAIGNS[name](seed) == expected
 
 
 @pytest.mark.parametrize(("claim", "expected"), [({}, "bound too low"), ({"status": "separated"}, "false separation")])

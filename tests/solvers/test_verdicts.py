@@ -242,3 +242,14 @@ def test_exactly_dependent_columns_converge_on_many_sorted_rows(n_labels):
     y[:] = np.sort(y)
     y[:: n // 1000] = np.arange(1000) % n_labels
     assert MaxEntClassifier(np.inf).fit(X, y).result_.converged
+
+
+@pytest.mark.parametrize("trace", [1e-4, 1e-5, 1e-6])
+def test_one_faint_counterexample_among_many_rows_gives_a_finite_optimum(trace):
+    """Long steps gain next to nothing beside this objective, as they do on separable data, but they end gradually."""
+    X, y = np.zeros((200_002, 1)), np.arange(200_002) % 2
+    X[:2, 0] = trace, 1
+    row_weights = np.r_[1, 1, np.full(200_000, 1000)]
+    model = MaxEntClassifier(C=np.inf).fit(X, y, row_weights)
+    assert model.result_.converged
+    assert model.predict_proba([[1]])[0, 0] < 0.01
