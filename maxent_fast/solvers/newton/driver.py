@@ -154,7 +154,8 @@ class _Newton:
             if model.is_damped or (step.is_exact and self._is_even and not (is_final and step.slack > negligible / 10)):
                 return step
             # Where the damping accounts for much of the step, the step is far too short.
-            is_short = 1e-11 * float((model.diagonal * step.direction) @ step.direction) > step.decrement
+            with np.errstate(over="ignore"):
+                is_short = 1e-11 * float((model.diagonal * step.direction) @ step.direction) > step.decrement
             is_creeping = (is_short or self._is_careful) and 0.9 < step.decrement / max(last_decrement, 1e-300) < 1.1
             if not (self._needs_exact_steps or is_final or is_creeping):
                 return step

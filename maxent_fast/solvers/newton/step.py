@@ -42,7 +42,7 @@ class NewtonStep:
         if units is not None and model.null_direction is not None and self._error > 3 * ROUNDING:
             # The residual is excused only along a direction that no row feels, however light.
             size = np.abs(model.null_direction * units).max()
-            if problem.score_range(model.null_direction / size) > MAX_NULL_RANGE:
+            if not size < np.inf or (size and problem.score_range(model.null_direction / size) > MAX_NULL_RANGE):
                 self._error, self.is_accurate = np.inf, False
         self.is_exact, self.is_proof = self._error <= ROUNDING, self._error <= MAX_PROVEN_ERROR
 
