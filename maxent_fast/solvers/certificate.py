@@ -84,27 +84,28 @@ class Certificate:
 
     def local_error(self, iterate: Iterate, weights: Vector, objective: float) -> float:
         """About the most that a training row's probabilities differ from the optimum's; infinity if that is unknown."""
-        problem, penalty = self._problem, self._penalty
         gap = max(self.relative_gap(objective), ROUNDING) * objective
-        error = error_from_gap(gap, lightest_row(problem))
-        if error > probability_tol(self._tol):
-            if iterate.local_error is not None:
-                error = iterate.local_error()
-            elif not isinstance(problem, HasHessian):
-                error = coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).pseudo_gradient)
-            elif not (penalty.is_smooth or solves_directly(problem)):
-                # Here a Newton step can cost more than the fit, so it is taken only if this fails.
-                gradient = Point.at(problem, penalty, weights).gradient
-                error = error_from_gradient(penalty, weights, gradient, lightest_row(problem))
-                if error <= probability_tol(self._tol):
-                    error = max(error, intercept_error(problem, penalty, weights, gradient))
-                error = error if error <= probability_tol(self._tol) else np.inf
-            else:
-                error = np.inf
+        error, allowed = error_from_gap(gap, lightest_row(self._problem)), probability_tol(self._tol)
+        if error > allowed:
+            error = self._estimate_error(weights, allowed) if iterate.local_error is None else iterate.local_error()
         step = step_of(iterate)
-        if error <= probability_tol(self._tol) and step is not None:
+        if error <= allowed and step is not None:
             self._look_behind(step, weights)
         return error
+
+    def _estimate_error(self, weights: Vector, allowed: float) -> float:
+        """For a solver that cannot tell. Infinity leaves it to a Newton step."""
+        problem, penalty = self._problem, self._penalty
+        if not isinstance(problem, HasHessian):
+            return coordinate_error(problem, penalty, weights, Point.at(problem, penalty, weights).pseudo_gradient)
+        if penalty.is_smooth or solves_directly(problem):
+            return np.inf
+        # Here a Newton step can cost more than the fit, so it is taken only if this fails.
+        gradient = Point.at(problem, penalty, weights).gradient
+        error = error_from_gradient(penalty, weights, gradient, lightest_row(problem))
+        if error <= allowed:
+            error = max(error, intercept_error(problem, penalty, weights, gradient))
+        return error if error <= allowed else np.inf
 
     def _look_behind(self, step: NewtonStep, weights: Vector) -> None:
         """A Newton step vouches only for the directions that rounding does not hide from it."""

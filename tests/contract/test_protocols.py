@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from maxent_fast import problem as protocols
-from tests.problems import assert_close, random_weights
+from tests.problems import assert_close, assert_sampled_hessian_agrees, random_weights
 
 
 def needs(protocol, case):
@@ -105,15 +105,7 @@ def test_removing_rounding_restores_a_gradient(layout):
 
 def test_cells_give_the_hessian_among_their_features(case):
     problem, expected = needs(protocols.HasSampledHessian, case)
-    weights, chosen = random_weights(problem), np.arange(problem.n_weights)[::-2].copy()
-    found, direction = problem.sampled_hessian(weights, chosen, 1e-9), np.zeros(problem.n_weights)
-    direction[chosen] = weights[chosen]
-    moves = np.repeat(direction[found.features], np.diff(found.starts))
-    added, removed = (
-        np.square(np.bincount(side.rows, side.values * moves)).sum() if side.n_rows else 0
-        for side in (found.added, found.removed)
-    )
-    assert_close(added - removed, direction @ expected.hessian(weights).product(direction), 1e-5)
+    assert_sampled_hessian_agrees(problem, expected, stride=2)
 
 
 @pytest.mark.parametrize("kind", ["gis", "iis", "scgis"])

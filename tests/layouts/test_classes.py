@@ -9,7 +9,15 @@ from scipy import sparse
 from maxent_fast.layouts.classes import ClassProblem, Output, dual_points, passes, predict
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Proximal
-from tests.problems import FORMS, assert_close, penalty_for, problem_pair, random_data, random_weights
+from tests.problems import (
+    FORMS,
+    assert_close,
+    assert_sampled_hessian_agrees,
+    penalty_for,
+    problem_pair,
+    random_data,
+    random_weights,
+)
 
 # Form, labels, observed pairs, intercept. The widths fall short of, fill and overflow every size of vector and tile.
 CASES = [
@@ -149,15 +157,7 @@ def test_a_feasible_dual_point_lies_under_the_loss_and_close_to_it(pair, max_anc
 def test_cells_give_the_hessian_among_their_features(case, isa):
     _, (cached, expected) = _case(*case)
     compiled = ClassProblem(cached.matrix, cached.labels, cached.row_weights, cached.features)
-    weights, chosen = random_weights(compiled), np.arange(compiled.n_weights)[::-3].copy()
-    found, direction = compiled.sampled_hessian(weights, chosen, 1e-9), np.zeros(compiled.n_weights)
-    direction[chosen] = weights[chosen]
-    moves = np.repeat(direction[found.features], np.diff(found.starts))
-    added, removed = (
-        np.square(np.bincount(side.rows, side.values * moves)).sum() if side.n_rows else 0
-        for side in (found.added, found.removed)
-    )
-    assert_close(added - removed, direction @ expected.hessian(weights).product(direction), 1e-5)
+    assert_sampled_hessian_agrees(compiled, expected, stride=3)
 
 
 @pytest.mark.parametrize("seed", range(30))

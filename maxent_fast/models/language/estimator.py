@@ -44,6 +44,11 @@ class Evaluation(NamedTuple):
     """The words scored as <unk>, whether or not the text spells them so."""
 
 
+def _check_common_settings(model: Any) -> None:
+    # Here min_count may be a list, which the common check would refuse.
+    check_settings(model, except_for="min_count")
+
+
 class MaxEntLanguageModel(Saveable, BaseEstimator):
     """An n-gram model with a weight for every n-gram of the training text, trained hierarchically. It minimises
 
@@ -143,7 +148,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
 
     def fit(self, sentences: Sentences, topics: Any = None) -> Self:
         """`topics` holds a label for each sentence, or is the path of a file with one a line. Blanks are skipped."""
-        with fitting(self, type(self)._checked_settings) as fit:
+        with fitting(self, _check_common_settings) as fit:
             settings, n_threads = checked_settings(self), thread_count(self.n_threads)
             counts = self._count(read_corpus(sentences), topics, settings)
             tree = counts.tree
@@ -159,11 +164,6 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             self.n_iter_ = self.result_.n_iter
             fit.conclude(self.result_)
         return self
-
-    def _checked_settings(self) -> Settings:
-        # Here min_count may be a list, which the common check would refuse.
-        check_settings(self, except_for="min_count")
-        return checked_settings(self)
 
     def _count(self, corpus: Corpus, topics: Any, settings: Settings) -> Counts:
         text = corpus.without_blanks()
@@ -303,7 +303,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     @classmethod
     def _from_state(cls, state: State) -> Self:
         model, weights = cls(**state["settings"]), state["weights"]
-        model._checked_settings()
+        _check_common_settings(model)
+        checked_settings(model)
         model.vocabulary_ = {word: number for number, word in enumerate(state["words"]) if isinstance(word, str)}
         model.topics_ = [label for label in state["topics"] if isinstance(label, Topic)]
         if list(model.vocabulary_) != state["words"] or state["words"][:2] != [END, UNKNOWN]:
