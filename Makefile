@@ -26,8 +26,10 @@ lint: export PATH := $(BIN):$(PATH)
 lint: .venv/.built .venv/.group-lint
 	ruff check .
 	ruff format --check .
-	cython-lint $(shell find src -name '*.pyx' -o -name '*.pxi')
+	cython-lint $(shell find src -name '*.pyx' -o -name '*.px[id]')
 	mypy
+	stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases --ignore-missing-stub \
+		$(patsubst src/modules/%.pyx,maxent_fast.kernels.%,$(filter-out %avx2_32.pyx %avx2_64.pyx,$(wildcard src/modules/*.pyx)))
 	lint-imports
 
 bench: .venv/.built .venv/.group-bench

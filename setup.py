@@ -23,6 +23,7 @@ CHECKED = os.environ.get("MAXENT_CHECKED") == "1"
 # Apple's compiler ships no OpenMP runtime, so there it is built in only on request.
 OPENMP = os.environ.get("MAXENT_OPENMP", "0" if platform.system() == "Darwin" else "1") == "1"
 INCLUDE = re.compile(r'^\s*(?:#\s*include|include|cdef extern from) "([^"]+)"', re.MULTILINE)
+CIMPORT = re.compile(r"^from common\.(\w+) cimport", re.MULTILINE)
 
 
 def openmp_flags() -> tuple[list[str], list[str]]:
@@ -37,7 +38,9 @@ def openmp_flags() -> tuple[list[str], list[str]]:
 
 
 def included_by(source: Path) -> set[Path]:
-    direct = {Path("src", name) for name in INCLUDE.findall(source.read_text(encoding="utf-8"))}
+    text = source.read_text(encoding="utf-8")
+    direct = {Path("src", name) for name in INCLUDE.findall(text)}
+    direct |= {Path("src", "common", f"{name}.pxd") for name in CIMPORT.findall(text)}
     direct = {path for path in direct if path.exists()}
     return direct.union(*map(included_by, direct))
 

@@ -1,6 +1,7 @@
 """Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
 
 import re
+import unicodedata
 from typing import Any
 
 # Also amounts and percentages, which are no formulas either.
@@ -39,7 +40,16 @@ class Summary(str):
         return str(self)
 
 
-def aligned(rows: list[list[str]]) -> str:
-    """The first column to the left, and the others to the right."""
-    first, *widths = (max(len(row[c]) for row in rows if c < len(row)) for c in range(len(rows[0])))
-    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
+def aligned(rows: list[list[str]], n_left: int = 1) -> str:
+    """A table whose first `n_left` columns are flush left, and the others flush right. A row may end early."""
+    widths = [max(_width(row[c]) for row in rows if c < len(row)) for c in range(max(map(len, rows)))]
+
+    def padded(place: int, cell: str) -> str:
+        gap = " " * (widths[place] - _width(cell))
+        return cell + gap if place < n_left else gap + cell
+
+    return "\n".join("  ".join(map(padded, range(len(row)), row)).rstrip() for row in rows)
+
+
+def _width(text: str) -> int:
+    return len(text) + (0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text))

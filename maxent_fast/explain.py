@@ -12,13 +12,16 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
 from maxent_fast.base.inputs import prediction_matrix
 from maxent_fast.base.priors import feature_names
-from maxent_fast.display import table_cell
+from maxent_fast.display import aligned, table_cell
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import check_count
+from maxent_fast.models.classifier.linear import LinearClassifier
 from maxent_fast.models.ranker.choices import checked_offsets
+from maxent_fast.models.ranker.estimator import MaxEntRanker
 
 RANKER_OUTCOMES = ("not chosen", "chosen")
-LABELS_SHOWN, FEATURES_SHOWN = 4, 20
+LABELS_SHOWN = 4
+FEATURES_SHOWN = 20
 
 
 class Feature(NamedTuple):
@@ -52,8 +55,7 @@ class Contributions:
         lines += [("score", self.baseline + self.shares.sum(axis=0)), ("probability", self.probabilities)]
         cells = [["", *map(table_cell, self.labels[:n_labels])]]
         cells += [[name, *(f"{number + 0:.3f}" for number in row[:n_labels])] for name, row in lines]
-        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        return "\n".join("  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in cells)
+        return aligned(cells)
 
     def __str__(self) -> str:
         return self.table()
@@ -62,7 +64,7 @@ class Contributions:
 def weights_by_label(model: Any) -> tuple[list[Any], Any]:
     """The labels, and a dense or CSR table with a row of weights for each. Two labels each get their log-odds."""
     _check_model(model)
-    labels, table = model.classes_.tolist() if hasattr(model, "classes_") else list(RANKER_OUTCOMES), model.coef_
+    labels, table = list(RANKER_OUTCOMES) if isinstance(model, MaxEntRanker) else model.classes_.tolist(), model.coef_
     if len(labels) > 2:
         return labels, sparse.csr_array(table) if sparse.issparse(table) else table
     rows = np.atleast_2d(_dense(table))
@@ -131,7 +133,7 @@ def contributions(model: Any, row: Any, offset: Any = None) -> Contributions:
     ['rain']
     """
     _check_model(model)
-    if not hasattr(model, "classes_"):
+    if isinstance(model, MaxEntRanker):
         return _of_candidates(model, _checked_rows(model, row), offset)
     if offset is not None:
         raise ValueError("Only a ranker takes an offset.")
@@ -174,7 +176,7 @@ def _in_order(
 
 def _check_model(model: Any) -> None:
     check_is_fitted(model)
-    if not (hasattr(model, "coef_") and hasattr(model, "vocabulary_")):
+    if not isinstance(model, LinearClassifier | MaxEntRanker):
         raise ValueError(f"Only this package's classifiers and rankers can be explained; got a {type(model).__name__}.")
 
 

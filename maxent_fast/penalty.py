@@ -66,13 +66,13 @@ class Penalty:
         values[: self.n_penalised] = setting
         return values
 
-    def holds(self, weights: Vector) -> Array:
+    def is_fixed(self, weights: Vector) -> Array:
         """Which weights sit on a bound or on the kink of an L1 term."""
-        held, penalised = np.zeros(len(weights), bool), weights[: self.n_penalised]
-        held[: self.n_penalised] = (penalised == self.mean) & (self.l1 > 0)
+        fixed, penalised = np.zeros(len(weights), bool), weights[: self.n_penalised]
+        fixed[: self.n_penalised] = (penalised == self.mean) & (self.l1 > 0)
         if self.is_bounded:
-            held[: self.n_penalised] |= (penalised == self.lower) | (penalised == self.upper)
-        return held
+            fixed[: self.n_penalised] |= (penalised == self.lower) | (penalised == self.upper)
+        return fixed
 
     def breakpoints(self, weights: Vector, direction: Vector) -> Vector:
         """The lengths of step, between 0 and 1, at which weights meet a bound or a kink."""
@@ -98,5 +98,5 @@ class Penalty:
             middle = np.sort(runs, axis=1)[:, [(width - 1) // 2, width // 2]]
             return np.where(np.abs(middle[:, 0]) <= np.abs(middle[:, 1]), middle[:, 0], middle[:, 1])
         # The median formula of Li and Osher (2009).
-        pulls = self.l1[0] / (self.l2[0] * width) * np.arange(-width, width + 1, 2)
-        return np.median(np.hstack([runs, means[:, None] + pulls]), axis=1)
+        steps = self.l1[0] / (self.l2[0] * width) * np.arange(-width, width + 1, 2)
+        return np.median(np.hstack([runs, means[:, None] + steps]), axis=1)

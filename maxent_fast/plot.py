@@ -1,6 +1,6 @@
 """Pictures of a fit and of its weights. They need the `plot` extra. Each function returns its Matplotlib figure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,20 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from maxent_fast.base.fitting import fitting
+from maxent_fast.base.paths import checked_Cs, warn_of_unfinished
 from maxent_fast.base.priors import feature_names
+from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.display import printable
 from maxent_fast.explain import strongest_features, weights_by_label
 from maxent_fast.messages import check_count
-from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV, checked_Cs
+from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV
 from maxent_fast.solvers import FitResult
 
-MAX_PANELS, PANELS_ACROSS, MAX_FEATURES, LONGEST_NAME = 60, 4, 50, 36
+MAX_PANELS = 60
+PANELS_ACROSS = 4
+MAX_FEATURES = 50
+LONGEST_NAME = 36
 # Users' names are drawn as they are, whatever dollar signs or backslashes they hold.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 LINE_STYLES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
@@ -101,17 +107,11 @@ def regularisation_path(
     Cs = checked_Cs(PATH_CS if Cs is None else Cs)
     if np.isinf(Cs[-1]):
         raise ValueError("Cs must be finite, to have a place on the axis.")
-    X, labels = list(X) if isinstance(X, Iterator) else X, labels if labels is None else _listed(labels)
-    model, tables = clone(model).set_params(warm_start=True, tol=max(model.tol, PATH_TOL)), []
-    if hasattr(model, "checkpoint"):
-        model.checkpoint = None
-    for C in Cs:
-        known, table = weights_by_label(model.set_params(C=C).fit(X, y, **fit_options))
-        shown = known[1:] if labels is None and len(known) == 2 else _chosen(labels, known)
-        tables.append(sparse.csr_array(table[[known.index(label) for label in shown]], dtype=np.float32))
+    model = clone(model).set_params(tol=max(model.tol, PATH_TOL))
+    shown, tables = _weights_along(model, Cs, None if labels is None else _listed(labels), X, y, **fit_options)
     # By plain size, the rare features that a weak prior sets free would crowd out those that matter all along.
-    shares = [abs(table) / (abs(table).max() or 1) for table in tables]
-    sizes, names = sum(shares[1:], shares[0]).tocoo(), feature_names(model)
+    relative = [abs(table) / (abs(table).max() or 1) for table in tables]
+    sizes, names = sum(relative[1:], relative[0]).tocoo(), feature_names(model)
     ax, lines, captions = _axes(ax), [], []
     for place, entry in enumerate(np.argsort(-sizes.data, kind="stable")[:n]):
         row, column = sizes.row[entry], sizes.col[entry]
@@ -122,6 +122,19 @@ def regularisation_path(
     ax.set_ylabel("weight" if len(shown) > 1 else f"weight for {_shortened(shown[0])}", **PLAIN_TEXT)
     _legend(ax, *_with_choice(ax, lines, captions, chosen_C))
     return ax.figure
+
+
+def _weights_along(model: Any, Cs: Any, labels: Any, *data: Any, **fit_options: Any) -> tuple[list[Any], list[Any]]:
+    """The labels to show, and at each C a sparse table of their weights."""
+    tables, results = [], []
+    with fitting(model), single_threaded_blas:
+        for result in model._path(Cs, *data, **fit_options):
+            known, table = weights_by_label(model)
+            shown = known[1:] if labels is None and len(known) == 2 else _chosen(labels, known)
+            tables.append(sparse.csr_array(table[[known.index(label) for label in shown]], dtype=np.float32))
+            results.append((model.C, result))
+    warn_of_unfinished(results, "along the path", "Raise max_iter, or leave those out of Cs.")
+    return shown, tables
 
 
 def cross_validation(model: MaxEntClassifierCV, *, ax: Any = None) -> Any:

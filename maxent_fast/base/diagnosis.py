@@ -15,11 +15,17 @@ from maxent_fast.solvers import FitResult, Status
 
 # The square of a smaller value, times a small probability, underflows.
 MIN_COLUMN_SIZE = 1e-100
-# A dependence holds in any sample of the rows. That of this many of the fullest columns takes 10 ms to factorise.
-MAX_COLUMNS, ROWS_PER_COLUMN, MIN_ROWS = 100, 4, 200
-# Singular values of columns of unit length. Up to the first, they are exactly dependent, which harms nothing. Up to
-# the second the solvers treat them as if they were. Up to the third they can stall a fit.
-EXACT, TREATED_AS_EXACT, TROUBLESOME = 3e-15, 1e-11, 1e-4
+# This many of the fullest columns take 10 ms to factorise.
+MAX_COLUMNS = 100
+# A dependence holds in any sample of the rows, and one that is much taller than wide shows no false ones.
+ROWS_PER_COLUMN = 4
+MIN_ROWS = 200
+# Columns of unit length with a singular value up to this are exactly dependent, which harms nothing.
+EXACT = 3e-15
+# Up to this, the solvers treat them as if they were.
+TREATED_AS_EXACT = 1e-11
+# Up to this, they can stall a fit.
+TROUBLESOME = 1e-4
 # A column with less than this part in a singular vector is not involved.
 MIN_PART = 0.01
 # Noise in the last digits of a column gains ½ χ²(1) times a row's weight. It exceeds this once in 100,000 times.

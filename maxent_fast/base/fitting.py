@@ -11,12 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Vector
 from maxent_fast.base.checkpoints import Checkpoint
-from maxent_fast.base.settings import SCALING, check_settings
+from maxent_fast.base.settings import check_settings
 from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.messages import first_few
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
-from maxent_fast.solvers import Callback, FitResult, Record, Status, minimise
+from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, minimise
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
@@ -62,9 +62,9 @@ class Fit:
 
 
 @contextmanager
-def fitting(model: Any, check: Callable[[Any], object] = check_settings) -> Iterator[Fit]:
+def fitting(model: Any) -> Iterator[Fit]:
     """Check the settings, put the model back as it was if the body fails, and report once the model is whole."""
-    check(model)
+    check_settings(model)
     fit = Fit(model)
     try:
         yield fit
@@ -108,7 +108,7 @@ def _report(result: FitResult, C: float, tol: float, dependent: Sequence[str]) -
         shortfall = "The objective is within tol of its optimum, but some rows' probabilities may not be close to it."
     suspects = f" {columns} nearly follow from each other." if dependent else ""
     no_prior = "" if np.isfinite(C) else " With no prior, separable data have no optimum: then use a finite C."
-    or_auto = ", or use solver='auto'" if result.solver in SCALING else ""
+    or_auto = ", or use solver='auto'" if result.solver in SOLVERS and SOLVERS[result.solver].is_scaling else ""
     message = {
         Status.ITERATION_LIMIT: f"{result.solver} reached its limit of {result.n_iter:,} iterations. {shortfall} "
         f"Raise max_iter{or_auto}.{no_prior}",

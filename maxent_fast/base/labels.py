@@ -84,6 +84,6 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
         raise ValueError("y contains NaN, infinity or complex numbers.")
     if distinct.dtype.kind == "f" and (distinct != np.round(distinct)).any():
         raise ValueError(
-            "Unknown label type: continuous. Give labels, or for soft labels a column of shares per label."
+            "Unknown label type: continuous. Give labels, or for soft labels a column of proportions per label."
         )
     return in_order(distinct, codes)

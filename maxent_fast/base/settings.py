@@ -1,58 +1,77 @@
-"""The settings that several models share, and their one check."""
+"""What each setting may be, and the one check of them."""
 
 import numbers
 import os
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_fast.base.backends import BACKENDS
 from maxent_fast.solvers import SOLVERS
 
-SCALING = ("gis", "iis", "scgis")
 MAX_THREADS = 1024
+# Counts reach the kernels as 32-bit integers.
+MAX_COUNT = 2**31 - 1
 
 
-def _is_whole(value: Any, least: int, most: float = np.inf) -> bool:
-    return isinstance(value, numbers.Integral) and least <= int(value) <= most
+class Rule(NamedTuple):
+    is_valid: Callable[[Any], bool]
+    expected: str
+    """What follows "must be" in a message."""
+
+    def check(self, name: str, value: Any) -> None:
+        if not self.is_valid(value):
+            raise ValueError(f"{name} must be {self.expected}; got {value!r}.")
+
+    def or_none(self) -> "Rule":
+        return Rule(lambda value: value is None or self.is_valid(value), f"None or {self.expected}")
 
 
-def _is_between(value: Any, least: float, most: float) -> bool:
-    return isinstance(value, numbers.Real) and least <= float(value) <= most
+def whole(least: int = 1, most: float = np.inf) -> Rule:
+    expected = f"a whole number from {least} " + (f"to {most:,}" if most < np.inf else "up")
+    return Rule(lambda value: isinstance(value, numbers.Integral) and least <= int(value) <= most, expected)
 
 
-def _one_of(*choices: Any) -> tuple[Callable[[Any], bool], str]:
-    return lambda value: np.ndim(value) == 0 and value in choices, "one of " + ", ".join(map(repr, choices))
+def between(least: float, most: float, expected: str = "") -> Rule:
+    expected = expected or f"a number from {least:g} to {most:g}"
+    return Rule(lambda value: isinstance(value, numbers.Real) and least <= float(value) <= most, expected)
 
 
-SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "C": (lambda value: _is_between(value, 1e-100, np.inf), "a positive number, or np.inf for no prior"),
-    "l1_ratio": (lambda value: _is_between(value, 0, 1), "a number from 0 to 1"),
-    "tol": (lambda value: _is_between(value, 0, 1), "a number from 0 to 1"),
-    "max_iter": (lambda value: value is None or _is_whole(value, 0), "None or a whole number from 0 up"),
-    "min_count": (lambda value: _is_whole(value, 1), "a whole number from 1 up"),
-    "n_threads": (
-        lambda value: value is None or _is_whole(value, 1, MAX_THREADS),
-        f"None for all cores, or a whole number from 1 to {MAX_THREADS}",
-    ),
-    "solver": _one_of(*SOLVERS),
-    "backend": _one_of("compiled", "reference"),
-    "pairs": _one_of("all", "observed"),
-    "fit_intercept": _one_of(True, False),
-    "warm_start": _one_of(True, False),
-    "checkpoint": (lambda value: value is None or isinstance(value, str | os.PathLike), "None or the path of a file"),
-    "checkpoint_seconds": (lambda value: _is_between(value, 0, np.inf), "a number from 0 up"),
+def finite_C(reason: str) -> Rule:
+    return between(1e-100, sys.float_info.max, f"finite and positive, since {reason}")
+
+
+def one_of(*choices: Any) -> Rule:
+    return Rule(lambda value: np.ndim(value) == 0 and value in choices, "one of " + ", ".join(map(repr, choices)))
+
+
+FINITE = between(0, sys.float_info.max, "a finite number from 0 up")
+RULES = {
+    "C": between(1e-100, np.inf, "a positive number, or np.inf for no prior"),
+    "l1_ratio": between(0, 1),
+    "tol": between(0, 1),
+    "max_iter": whole(0).or_none(),
+    "min_count": whole(),
+    "n_threads": whole(1, MAX_THREADS).or_none(),
+    "solver": one_of(*SOLVERS),
+    "backend": one_of(*BACKENDS),
+    "pairs": one_of("all", "observed"),
+    "fit_intercept": one_of(True, False),
+    "warm_start": one_of(True, False),
+    "checkpoint": Rule(lambda value: isinstance(value, str | os.PathLike), "the path of a file").or_none(),
+    "checkpoint_seconds": between(0, np.inf, "a number from 0 up"),
 }
 
 
-def check_setting(name: str, value: Any) -> None:
-    is_valid, expected = SETTINGS[name]
-    if not is_valid(value):
-        raise ValueError(f"{name} must be {expected}; got {value!r}.")
+def check_values(**settings: Any) -> None:
+    for name, value in settings.items():
+        RULES[name].check(name, value)
 
 
-def check_settings(model: Any, *, except_for: str = "") -> None:
-    """Check each of the common settings that this model has, but for one that means something else to it."""
-    for name in SETTINGS:
-        if hasattr(model, name) and name != except_for:
-            check_setting(name, getattr(model, name))
+def check_settings(model: Any) -> None:
+    """Check each setting that has a rule. A model's `_rules` add to the common ones, or take their place."""
+    for name, rule in (RULES | getattr(model, "_rules", {})).items():
+        if hasattr(model, name):
+            rule.check(name, getattr(model, name))

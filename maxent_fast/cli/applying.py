@@ -17,6 +17,8 @@ from maxent_fast.io.reading import TABLE_FORMATS, Reading, format_by_name
 from maxent_fast.io.source import composed, display_name, error_at, quoted
 from maxent_fast.io.zhang_le import read_zhang_le_model
 from maxent_fast.loading import load
+from maxent_fast.models.classifier.linear import LinearClassifier
+from maxent_fast.models.ranker.estimator import MaxEntRanker
 
 # The probabilities of this many (row, label) pairs are held at a time.
 BATCH_ANSWERS = 1 << 20
@@ -46,14 +48,14 @@ class Task:
 
 
 def is_ranker(model: Any) -> bool:
-    return not hasattr(model, "classes_")
+    return isinstance(model, MaxEntRanker)
 
 
 def open_model(options: argparse.Namespace) -> Any:
     if options.model_format == "zhang-le":
         return read_zhang_le_model(options.model, options.encoding or "utf-8")
     model = load(options.model)
-    if not (hasattr(model, "coef_") and hasattr(model, "vocabulary_")):
+    if not isinstance(model, LinearClassifier | MaxEntRanker):
         raise ValueError(
             f"{options.model} holds a {type(model).__name__}; this command takes a classifier or a ranker."
         )

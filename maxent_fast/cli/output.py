@@ -2,11 +2,10 @@
 
 import json
 import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from maxent_fast.display import table_cell
+from maxent_fast.display import aligned, table_cell
 
 
 def print_json(result: Any) -> None:
@@ -15,17 +14,7 @@ def print_json(result: Any) -> None:
 
 
 def print_table(rows: Iterable[Sequence[Any]], n_left: int = 1) -> None:
-    """The first `n_left` columns are flush left, and the others flush right."""
-    table = [list(map(table_cell, row)) for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [cell + gaps[place] if place < n_left else gaps[place] + cell for place, cell in enumerate(row)]
-        print("  ".join(cells).rstrip())
-
-
-def _width(text: str) -> int:
-    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    print(aligned([list(map(table_cell, row)) for row in rows], n_left))
 
 
 def _plain(value: Any) -> Any:

@@ -43,21 +43,21 @@ def classifier_scores(task: Task) -> dict[str, Any]:
     right = np.bincount(truths, weights * (answers == truths), len(labels))
     columns = {
         "label": labels,
-        "precision": _shares(right, answered),
-        "recall": _shares(right, support),
-        "f1": _shares(2 * right, support + answered),
+        "precision": _ratios(right, answered),
+        "recall": _ratios(right, support),
+        "f1": _ratios(2 * right, support + answered),
         "support": support,
     }
     return {
         "rows": X.shape[0],
         "accuracy": right.sum() / support.sum(),
-        "log_loss": _shares(weights[is_known] @ losses[is_known], weights[is_known].sum()),
+        "log_loss": _ratios(weights[is_known] @ losses[is_known], weights[is_known].sum()),
         "classes": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
     }
 
 
 def ranker_scores(task: Task) -> dict[str, Any]:
-    """Accuracy is the share of the choices that went to the most probable candidate. Tied candidates split it."""
+    """Accuracy is the proportion of the choices that went to the most probable candidate. Tied candidates split it."""
     data, logs = task.data, task.candidate_log_probabilities()
     assert data.groups is not None
     assert data.labels is not None
@@ -94,6 +94,6 @@ def _checked_total(data: Dataset, weights: Vector | None) -> Vector:
     return np.ones(len(data.lines)) if weights is None else weights
 
 
-def _shares(parts: Any, wholes: Any) -> Any:
+def _ratios(parts: Any, wholes: Any) -> Any:
     """NaN where there is no whole."""
     return parts / np.where(wholes > 0, wholes, np.nan)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from maxent_fast.base.settings import check_settings
 from maxent_fast.cli.destinations import check_data_output, check_model_output
 from maxent_fast.cli.fitting import warn_of_letter_case
 from maxent_fast.cli.options import TEXT_SETTINGS, given
@@ -113,7 +114,7 @@ ACTIONS = {
 def _new(kind: Any, options: argparse.Namespace) -> Any:
     check_model_output(options)
     model = kind(**given(options, *TEXT_SETTINGS, "beam", "n_threads"), verbose=int(sys.stderr.isatty()))
-    model._check_settings()
+    check_settings(model)
     return model
 
 

@@ -18,7 +18,8 @@ from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, in_batches, quoted
 
 # Unused indices keep their columns, as in other tools' matrices, unless they far outnumber the entries.
-MAX_COLUMNS_PER_ENTRY, SPARE_COLUMNS = 10, 1000
+MAX_COLUMNS_PER_ENTRY = 10
+SPARE_COLUMNS = 1000
 
 
 def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 try:
     from maxent_fast.kernels import machine
@@ -12,6 +12,9 @@ except ImportError as error:
         f"The compiled kernels in {os.path.dirname(__file__)} did not load. If this is a source checkout, it hides "
         "any installed copy: build it with `pip install -e .`, or run Python from another folder."
     ) from error
+
+if TYPE_CHECKING:
+    from maxent_fast.kernels.families import Candidates, Classes, Ngrams
 
 _HAS_AVX2 = machine.has_avx2() and importlib.util.find_spec(f"{__name__}.classes_avx2_64") is not None
 INSTRUCTION_SETS = ("baseline", "avx2") if _HAS_AVX2 else ("baseline",)
@@ -28,9 +31,17 @@ def instruction_set() -> str:
     return name
 
 
-def family(name: str, bits: int = 64) -> Any:
-    """The build of a kernel family for the instruction set in use, in 32- or 64-bit floating point."""
-    return _module(name, instruction_set(), bits)
+def classes(bits: int = 64) -> "type[Classes]":
+    """The family's build for the instruction set in use. The one in 32-bit floating point has only some kernels."""
+    return _module("classes", instruction_set(), bits)
+
+
+def candidates() -> "type[Candidates]":
+    return _module("candidates", instruction_set(), 64)
+
+
+def ngrams() -> "type[Ngrams]":
+    return _module("ngrams", instruction_set(), 64)
 
 
 @functools.cache

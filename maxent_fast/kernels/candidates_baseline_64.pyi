@@ -1,12 +1,14 @@
-from typing import Any, final
+from typing import final
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.penalty import Penalty
 
 N_LANES: int
 
 @final
-class Rows:
-    def __init__(self, matrix: Any, n_threads: int) -> None: ...
+class CandidateRows:
+    def __init__(self, matrix: Matrix, n_threads: int) -> None: ...
     @property
     def n_rows(self) -> int: ...
     @property
@@ -15,12 +17,18 @@ class Rows:
 @final
 class SmallSets:
     def __init__(
-        self, rows: Rows, starts: Array, rows_before: Array, counts: Vector, offsets: Vector | None, most_rows: int
+        self,
+        rows: CandidateRows,
+        starts: Array,
+        rows_before: Array,
+        counts: Vector,
+        offsets: Vector | None,
+        most_rows: int,
     ) -> None: ...
     def add_up(self, weights: Vector, order: int, gradient_out: Vector, curvature_out: Vector) -> float: ...
 
 def moments(
-    rows: Rows,
+    rows: CandidateRows,
     first: int,
     n: int,
     centre: Vector,
@@ -31,18 +39,20 @@ def moments(
     seconds_out: Vector,
     scores_out: Vector | None,
 ) -> tuple[float, float]: ...
-def multiply(rows: Rows, weights: Vector, scores_out: Vector) -> None: ...
-def multiply_transposed(rows: Rows, amounts: Vector, sums_out: Vector) -> None: ...
+def multiply(rows: CandidateRows, weights: Vector, scores_out: Vector) -> None: ...
+def multiply_transposed(rows: CandidateRows, amounts: Vector, sums_out: Vector) -> None: ...
 def normalise(starts: Array, scores: Vector, probabilities_out: Vector, n_threads: int) -> None: ...
-def dense_column_ranges(rows: Rows, lowest_out: Vector, highest_out: Vector) -> None: ...
-def drop_shared(rows: Rows, set_starts: Array, starts_out: Array, columns_out: Array, values_out: Vector) -> None: ...
+def dense_column_ranges(rows: CandidateRows, lowest_out: Vector, highest_out: Vector) -> None: ...
+def drop_shared(
+    rows: CandidateRows, set_starts: Array, starts_out: Array, columns_out: Array, values_out: Vector
+) -> None: ...
 def sweep(
-    columns: Rows,
+    columns: CandidateRows,
     set_starts: Array,
     set_of_row: Array,
     set_totals: Vector,
     observed: Vector,
-    penalty: Any,
+    penalty: Penalty,
     weights: Vector,
     masses: Vector,
 ) -> None: ...

@@ -1,22 +1,21 @@
-from typing import Any
-
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.kernels.classes_baseline_32 import *  # noqa: F403
-from maxent_fast.kernels.classes_baseline_32 import Rows as Rows
+from maxent_fast.kernels.classes_baseline_32 import ClassRows as ClassRows
+from maxent_fast.penalty import Penalty
 
 class Columns:
     def __init__(
         self,
-        transposed: Rows,
+        transposed: ClassRows,
         feature_starts: Array,
         feature_labels: Array | None,
         row_weights: Vector,
         observed: Vector,
     ) -> None: ...
-    def sweep(self, order: Array, block_starts: Array, penalty: Any, weights: Vector, table: Vector) -> None: ...
+    def sweep(self, order: Array, block_starts: Array, penalty: Penalty, weights: Vector, table: Vector) -> None: ...
 
 def trade_system(
-    rows: Rows,
+    rows: ClassRows,
     labels: Array,
     row_weights: Vector,
     weights: Vector | None,
@@ -25,16 +24,16 @@ def trade_system(
     system_out: Array,
 ) -> None: ...
 def dual_point(
-    rows: Rows,
+    rows: ClassRows,
     labels: Array,
     row_weights: Vector,
     weights: Vector | None,
     logs: Array | None,
     only_anchor: int,
-    tilt: Vector,
+    shifts: Vector,
     gradient_out: Vector,
 ) -> float: ...
-def half_gram(rows: Rows, row_weights: Array, gram_out: Array) -> None: ...
+def half_gram(rows: ClassRows, row_weights: Array, gram_out: Array) -> None: ...
 def disagreements(
-    rows: Rows, labels: Array, row_weights: Array, weights: Array, logs: Array, differences_out: Array
+    rows: ClassRows, labels: Array, row_weights: Array, weights: Array, logs: Array, differences_out: Array
 ) -> float: ...

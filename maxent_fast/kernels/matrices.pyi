@@ -11,7 +11,7 @@ def merge_lone(
     values: Array | None,
     n_columns: int,
     places: Array,
-    shares: Array,
+    basis: Array,
     starts_out: Array,
     columns_out: Array,
     values_out: Array,

@@ -1,18 +1,18 @@
-from typing import Any
-
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import SampledHessian
 
 def penalty_value(
-    penalty: Any, weights: Vector, gradient: Vector | None = None, pseudo_gradient_out: Vector | None = None
+    penalty: Penalty, weights: Vector, gradient: Vector | None = None, pseudo_gradient_out: Vector | None = None
 ) -> float: ...
-def lowest_sum(penalty: Any, gradient: Vector, scale: float) -> float: ...
-def largest_pseudo_gradient(penalty: Any, weights: Vector, gradient: Vector) -> float: ...
-def safe_scale(penalty: Any, gradient: Vector) -> float: ...
+def lowest_sum(penalty: Penalty, gradient: Vector, scale: float) -> float: ...
+def largest_pseudo_gradient(penalty: Penalty, weights: Vector, gradient: Vector) -> float: ...
+def safe_scale(penalty: Penalty, gradient: Vector) -> float: ...
 def step_within_orthant(
-    penalty: Any, weights: Vector, pseudo_gradient: Vector, direction: Vector, length: float, weights_out: Vector
+    penalty: Penalty, weights: Vector, pseudo_gradient: Vector, direction: Vector, length: float, weights_out: Vector
 ) -> None: ...
 def scale_weights(
-    penalty: Any,
+    penalty: Penalty,
     starts: Array,
     totals: Vector,
     sums: Array,
@@ -27,7 +27,7 @@ def first_loop(
     curvatures: Vector,
     newest_first: Array,
     direction: Vector,
-    shares_out: Vector,
+    alphas_out: Vector,
     n_threads: int,
 ) -> None: ...
 def second_loop(
@@ -36,10 +36,10 @@ def second_loop(
     curvatures: Vector,
     newest_first: Array,
     direction: Vector,
-    shares: Vector,
+    alphas: Vector,
     n_threads: int,
 ) -> None: ...
 
 class Coordinates:
-    def __init__(self, penalty: Any, cells: Any, damping: Vector, curvatures_out: Vector) -> None: ...
+    def __init__(self, penalty: Penalty, hessian: SampledHessian, damping: Vector, curvatures_out: Vector) -> None: ...
     def descend(self, gradient: Vector, start: Vector, state: Vector) -> float: ...

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 
-# Where the loss has gone flat, this share of its curvature at zero still keeps a step to a sane size.
+# Where the loss has gone flat, this fraction of its curvature at zero still keeps a step to a sane size.
 MIN_CURVATURE = 1e-9
 
 

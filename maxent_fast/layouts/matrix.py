@@ -14,7 +14,7 @@ from maxent_fast.kernels import matrices
 MAX_COLUMNS = 2**31 - 1
 # The square of a value, summed over any number of rows, must stay finite.
 LARGEST_VALUE = 1e100
-# Up to this share of non-zeros, CSR beats dense tiles.
+# Up to this fraction of non-zeros, CSR beats dense tiles.
 SPARSE_DENSITY = 0.3
 
 

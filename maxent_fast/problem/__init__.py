@@ -4,8 +4,8 @@ A `Problem` is a loss, Σ s · (−log p(y|x)), over flat weights. Its answers a
 parts of the data combine by addition. The other protocols are extras that a layout may offer and a solver may need.
 """
 
-from maxent_fast.problem.dual import Dual, HasRowSweep, Movement, Proximal
-from maxent_fast.problem.hessian import Entries, HasHessian, HasSampledHessian, Hessian, SampledHessian
+from maxent_fast.problem.dual import Dual, DualRows, HasRowSweep, Movement, Proximal
+from maxent_fast.problem.hessian import Entries, HasFusedHessian, HasHessian, HasSampledHessian, Hessian, SampledHessian
 from maxent_fast.problem.loss import DualPoint, HasFlatDirections, HasIntercepts, Problem
 from maxent_fast.problem.own_steps import HasOwnSteps, Step
 from maxent_fast.problem.scaling import HasColumnSweep, HasTotals, Scaler, round_up_totals
@@ -13,9 +13,11 @@ from maxent_fast.problem.scaling import HasColumnSweep, HasTotals, Scaler, round
 __all__ = [
     "Dual",
     "DualPoint",
+    "DualRows",
     "Entries",
     "HasColumnSweep",
     "HasFlatDirections",
+    "HasFusedHessian",
     "HasHessian",
     "HasIntercepts",
     "HasOwnSteps",

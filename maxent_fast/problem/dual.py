@@ -7,13 +7,14 @@ from maxent_fast.problem.loss import DualPoint, Problem
 
 
 class Proximal(NamedTuple):
-    """The terms of a round of dual ascent, whose weights are u = pull · centre − rate · g.
+    """The terms of a round of dual ascent, whose weights are u = follow · centre − rate · g.
 
-    g is the dual point's gradient. Scores use u shrunk by `threshold`. The intercepts are centre − intercept_rate · g.
+    g is the dual point's gradient, rate = 1 / (l2 + κ), and follow = κ · rate.
+    Scores use u shrunk by `threshold`. The intercepts are centre − intercept_rate · g.
     """
 
     rate: float
-    pull: float
+    follow: float
     threshold: float
     intercept_rate: float
 
@@ -31,25 +32,18 @@ class Movement(NamedTuple):
 class Dual(Protocol):
     """A distribution q per row, the weights that follow from them, a centre, and the last iterate."""
 
-    row_weights: Array
-    squared_norms: Array
+    loss_at_start: float
     curvatures: Array
     """s · (1 − Σ q²) for each row, as of its last visit."""
 
-    def begin(self, start: Vector, terms: Proximal) -> float:
-        """Put the centre at `start`, and return the loss there."""
-
-    def ascend(self, order: Array, damping: float = 1.0) -> float:
-        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective.
-
-        A `damping` above 1 shortens the steps.
-        """
+    def ascend(self, order: Array) -> float:
+        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective."""
 
     def recompute(self) -> None:
         """Derive the weights afresh from the centre and the distributions, which sheds the rounding of the steps."""
 
     def move_centre(self, momentum: float) -> Movement:
-        """Take the weights as the new iterate, and put the centre past it by this share of the last step."""
+        """Take the weights as the new iterate, and put the centre past it by this fraction of the last step."""
 
     def norms(self) -> tuple[float, float]:
         """‖w‖² and ‖w‖₁ of the iterate, without the intercepts."""
@@ -66,6 +60,16 @@ class Dual(Protocol):
         """The one that the distributions give."""
 
 
+class DualRows(Protocol):
+    """The rows as dual ascent will see them, from which it chooses its proximal term."""
+
+    row_weights: Array
+    squared_norms: Array
+
+    def dual(self, start: Vector, terms: Proximal) -> Dual:
+        """A state whose centre is at `start`."""
+
+
 @runtime_checkable
 class HasRowSweep(Problem, Protocol):
     @property
@@ -78,4 +82,4 @@ class HasRowSweep(Problem, Protocol):
     def unevenness(self) -> float:
         """A typical row's squared norm, over what it would be if all columns had the median column's units."""
 
-    def dual(self, *, single_precision: bool) -> Dual: ...
+    def dual_rows(self, *, single_precision: bool) -> DualRows: ...

@@ -47,6 +47,12 @@ class HasHessian(Problem, Protocol):
         """The same rows without offsets, with each observed outcome counted once."""
 
 
+@runtime_checkable
+class HasFusedHessian(HasHessian, Protocol):
+    def evaluate_with_hessian(self, weights: Vector, gradient_out: Vector) -> float:
+        """As `evaluate`, in a pass that also finds the Hessian's matrix and keeps it for `hessian`."""
+
+
 class Entries(NamedTuple):
     """A sparse matrix, column after column."""
 

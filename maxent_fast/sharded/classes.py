@@ -9,7 +9,7 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes import ClassProblem
-from maxent_fast.layouts.classes.dual_points import DualPointSums, choose_anchor, levelled
+from maxent_fast.layouts.classes.dual_points import DualPointSums, balanced_dual_point, choose_anchor
 from maxent_fast.layouts.classes.hessian import centred_preconditioner
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
@@ -59,14 +59,14 @@ class ShardedClassProblem(ShardedProblem):
     def feasible_dual_point(self, weights: Vector) -> DualPoint | None:
         anchor = choose_anchor(self._label_totals)
 
-        def dual_point(tilt: Vector) -> DualPoint:
-            constant, gradient = self.shards.sum(_dual_point, weights, anchor, tilt)
+        def dual_point(shifts: Vector) -> DualPoint:
+            constant, gradient = self.shards.sum(_dual_point, weights, anchor, shifts)
             return DualPoint(constant, np.array(gradient))
 
         def trade_system() -> Array:
             return np.array(self.shards.sum(_trade_system, weights, anchor))
 
-        return levelled(self.features, anchor, self._label_totals.sum(), trade_system, dual_point)
+        return balanced_dual_point(self.features, anchor, self._label_totals.sum(), trade_system, dual_point)
 
     def centre(self, weights: Vector, penalty: Penalty) -> None:
         self.features.centre(weights, penalty)
@@ -83,5 +83,5 @@ def _trade_system(shard: ClassShard, weights: Vector, anchor: int) -> Array:
     return DualPointSums(shard.problem().exact, shard.labels, anchor, weights).trade_system()
 
 
-def _dual_point(shard: ClassShard, weights: Vector, anchor: int, tilt: Vector) -> DualPoint:
-    return DualPointSums(shard.problem().exact, shard.labels, anchor, weights).dual_point(tilt)
+def _dual_point(shard: ClassShard, weights: Vector, anchor: int, shifts: Vector) -> DualPoint:
+    return DualPointSums(shard.problem().exact, shard.labels, anchor, weights).dual_point(shifts)

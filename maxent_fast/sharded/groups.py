@@ -16,7 +16,8 @@ from maxent_fast.sharded.frames import is_frame
 from maxent_fast.sharded.shards import large_graphs_allowed
 
 # What is known by key is dealt into parts of about this size, so that no process holds it all.
-PART_BYTES, MAX_PARTS = 1 << 25, 64
+PART_BYTES = 1 << 25
+MAX_PARTS = 64
 KEY_BYTES = 16
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from maxent_fast.base.backends import BACKENDS
 from maxent_fast.base.checkpoints import digest
 from maxent_fast.base.inputs import unnamed_matrix
 from maxent_fast.layouts.matrix import Matrix
@@ -16,7 +17,7 @@ from maxent_fast.sharded.shards import Shards, current_client
 
 def training_table(model: Any, X: Any) -> Any:
     """Check X and return it. As `training_matrix` does, note its columns on the model."""
-    if model.backend != "compiled":
+    if not BACKENDS[model.backend].is_compiled:
         raise ValueError(f"backend={model.backend!r} cannot run on shards. Pass X.compute(), or use 'compiled'.")
     current_client()
     validate_data(model, empty_table(X), reset=True, skip_check_array=True)

@@ -28,23 +28,20 @@ class ShardedProblem:
         self.pass_work, matrix_work, lightest, heaviest = shards.sum(_sizes, merge=_merged_sizes)
         self.row_weight_range = lightest, heaviest
         self.matrix_work = matrix_work + MERGE_WORK * (len(shards) - 1) * n_weights**2
-        self._expects_newton_step = False
         self._matrix_ahead: tuple[Vector, Array] | None = None
 
     def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
-        # Newton's step is nearly always accepted, so the pass that tries it also brings the next step's Hessian.
-        with_matrix = self._expects_newton_step and gradient_out is not None and not single_precision
-        self._expects_newton_step = False
-        loss, gradient, matrix = self.shards.sum(
-            _evaluate, weights, gradient_out is not None, with_matrix, single_precision
-        )
+        loss, gradient, _ = self.shards.sum(_evaluate, weights, gradient_out is not None, False, single_precision)
         if gradient_out is not None:
             gradient_out[:] = gradient
-        self._matrix_ahead = (weights.copy(), matrix) if with_matrix else None
+        return float(loss)
+
+    def evaluate_with_hessian(self, weights: Vector, gradient_out: Vector) -> float:
+        loss, gradient_out[:], matrix = self.shards.sum(_evaluate, weights, True, True, False)
+        self._matrix_ahead = weights.copy(), matrix
         return float(loss)
 
     def hessian_matrix(self, weights: Vector) -> Array:
-        self._expects_newton_step = True
         if self._matrix_ahead is not None and np.array_equal(self._matrix_ahead[0], weights):
             return np.array(self._matrix_ahead[1])
         return np.array(self.shards.sum(_matrix, weights))
@@ -108,7 +105,7 @@ def _merged_sizes(parts: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
     return sum(pass_works), sum(matrix_works), min(lightest), max(heaviest)
 
 
-def _column_units(shard: Shard) -> Any:
+def _column_units(shard: Shard) -> Array:
     return shard.problem().column_units()
 
 
@@ -130,7 +127,7 @@ def hessian_of(shard: Shard, weights: Vector, single_precision: bool) -> Any:
     return shard.problem().hessian(weights, single_precision=single_precision and shard.gains_from_single_precision)
 
 
-def _matrix(shard: Shard, weights: Vector) -> Any:
+def _matrix(shard: Shard, weights: Vector) -> Array:
     return shard.problem().hessian(weights).matrix()
 
 
@@ -142,5 +139,5 @@ def _product(shard: Shard, weights: Vector, direction: Vector, single_precision:
     return hessian_of(shard, weights, single_precision).product(direction)
 
 
-def _score_range(shard: Shard, direction: Vector) -> Any:
+def _score_range(shard: Shard, direction: Vector) -> float:
     return shard.problem().score_range(direction)

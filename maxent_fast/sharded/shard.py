@@ -1,8 +1,9 @@
 """One part of the data, as a worker holds it."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from maxent_fast.layouts.candidates import CandidateProblem
+from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.sharded.stored import Stored
 
 
@@ -13,8 +14,7 @@ class Shard(Stored):
     So a shard takes the memory that Dask was told of, and tasks on one shard may run at the same time.
     """
 
-    def problem(self) -> Any:
-        """A `HasHessian` and `HasTotals` on these arrays."""
+    def problem(self) -> ClassProblem | CandidateProblem:
         raise NotImplementedError
 
     def evenly_weighted(self) -> "Shard":

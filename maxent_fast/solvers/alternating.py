@@ -4,7 +4,7 @@ Each kind of step is fast where the others crawl. One that does not lower the ob
 """
 
 from collections.abc import Generator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,24 +13,36 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasOwnSteps
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point
+from maxent_fast.solvers.stalls import StallCounter
 
-MIN_DAMPING = 0.2
-MAX_TRIALS = 4
-MAX_UNSEEN_ROUNDS = 30
+
+@dataclass(frozen=True)
+class AlternatingOptions:
+    """The one layout with steps of its own is that of n-grams, so these serve language models."""
+
+    min_damping: float = 0.2
+    """Where no step has had to be shortened, the damping falls to this."""
+    max_trials: int = 4
+    """A step is dropped once it has been shortened this often."""
+    max_idle_rounds: int = 30
+    """The gradient goes on falling for some rounds after rounding has hidden the objective's gain."""
+
+
+OPTIONS = AlternatingOptions()
 
 
 def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Generator[Iterate, None, Vector]:
     """Go on until no step gains anything, and return the weights reached."""
     steps = problem.own_steps(penalty)
     point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, np.empty_like(start))
-    damping, unseen_rounds = MIN_DAMPING, 0
+    damping, stalls = OPTIONS.min_damping, StallCounter()
     while True:
         yield replace(point.iterate(np.inf), solver="alternating")
         before, was_shortened = point.objective, False
         for step in steps:
             trial.weights[:] = point.weights
             step(point.weights, point.gradient, damping, trial.weights)
-            for _ in range(MAX_TRIALS):
+            for _ in range(OPTIONS.max_trials):
                 trial.evaluate(single_precision=False)
                 if trial.objective <= point.objective + point.noise:
                     point, trial = trial, point
@@ -39,7 +51,6 @@ def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Genera
                 trial.weights -= point.weights
                 trial.weights *= 0.4
                 trial.weights += point.weights
-        damping = min(4 * damping, 1.0) if was_shortened else max(damping / 1.5, MIN_DAMPING)
-        unseen_rounds = 0 if point.objective < before - point.noise else unseen_rounds + 1
-        if not steps or unseen_rounds == MAX_UNSEEN_ROUNDS:
+        damping = min(4 * damping, 1.0) if was_shortened else max(damping / 1.5, OPTIONS.min_damping)
+        if not steps or stalls.count(point.objective < before - point.noise) == OPTIONS.max_idle_rounds:
             return point.weights

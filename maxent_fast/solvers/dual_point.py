@@ -49,9 +49,9 @@ def _mixed_tangents(problem: Problem, weights: Vector, first: int) -> DualPoint 
     curvatures = changes(PROBE_STEP * sizes)[1][:, first:].T
     newton_step = PROBE_STEP * sizes * np.linalg.lstsq(curvatures, -centre.gradient[first:], rcond=1e-8)[0]
     constants, gradients = changes(2 * n_free * newton_step)
-    # Each share is 1 / (2 · n_free) to first order. Flat directions leave them open, so that is corrected only.
-    shares = np.full(n_free, 1 / (2 * n_free))
-    shares -= np.linalg.lstsq(gradients[:, first:].T, (centre.gradient + shares @ gradients)[first:], rcond=1e-8)[0]
-    shares = np.clip(shares, 0, 1 / n_free)
-    mixed = DualPoint(centre.constant + float(shares @ constants), centre.gradient + shares @ gradients)
+    # Each weight is 1 / (2 · n_free) to first order. Flat directions leave them open, so that is corrected only.
+    mixture = np.full(n_free, 1 / (2 * n_free))
+    mixture -= np.linalg.lstsq(gradients[:, first:].T, (centre.gradient + mixture @ gradients)[first:], rcond=1e-8)[0]
+    mixture = np.clip(mixture, 0, 1 / n_free)
+    mixed = DualPoint(centre.constant + float(mixture @ constants), centre.gradient + mixture @ gradients)
     return mixed if np.abs(mixed.gradient[first:]) @ sizes <= 1e-13 * abs(loss) else None

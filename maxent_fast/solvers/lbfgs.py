@@ -12,15 +12,16 @@ from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.lbfgs_memory import LbfgsMemory
+from maxent_fast.solvers.lbfgs_memory import OPTIONS, LbfgsMemory
 from maxent_fast.solvers.point import Point, search_line
+from maxent_fast.solvers.stalls import StallCounter
 
 
 def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     point, trial = Point.at(problem, penalty, start, single_precision=True), Point.unset(problem, penalty, start.copy())
     ridge = penalty.per_weight(penalty.l2, problem.n_weights)
     memory = LbfgsMemory(problem.n_weights, penalty.n_threads)
-    count, refresh_at, unseen_steps = 0, 0, 0
+    count, refresh_at, stalls = 0, 0, StallCounter()
     while True:
         if count == refresh_at:
             # Curvature changes fast at first, and then less and less.
@@ -31,25 +32,24 @@ def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iter
         yield point.iterate(-float(direction @ point.pseudo_gradient))
         count += 1
         if search_line(point, direction, trial):
-            unseen_steps = 0 if trial.objective < point.objective - point.noise else unseen_steps + 1
+            idle_steps = stalls.count(trial.objective < point.objective - point.noise)
             memory.remember(point, trial, ridge)
             point, trial = trial, point
-            if unseen_steps < (5 if point.single_precision else 200):
+            if idle_steps < (OPTIONS.max_idle_single_steps if point.single_precision else OPTIONS.max_idle_steps):
                 continue
         if point.single_precision:
             point.evaluate(single_precision=False)
-        elif memory.newest_first and not unseen_steps:
+        elif memory.newest_first and not stalls.idle_steps:
             memory.newest_first.clear()
         else:
             return
-        unseen_steps = 0
+        stalls = StallCounter()
 
 
 def _preconditioner(point: Point, ridge: Vector) -> Callable[[Vector], Vector]:
     if point.penalty.is_smooth and isinstance(point.problem, HasHessian):
         return point.problem.hessian(point.weights, single_precision=point.single_precision).preconditioner(ridge)
     curvature = point.problem.hessian_diagonal(point.weights) + ridge
-    # No step should exceed a few units of log-odds where the loss has gone flat.
-    curvature += 1e-3 * point.problem.hessian_diagonal(np.zeros_like(ridge))
+    curvature += OPTIONS.min_curvature * point.problem.hessian_diagonal(np.zeros_like(ridge))
     inverse = np.divide(1, curvature, out=np.ones_like(curvature), where=curvature > 0)
     return lambda pseudo_gradient: inverse * pseudo_gradient

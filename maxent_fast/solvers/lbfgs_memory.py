@@ -1,6 +1,7 @@
 """The last steps and their changes of gradient, which correct a guess at the inverse Hessian (Nocedal 1980)."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,15 +9,30 @@ from maxent_fast.arrays import Vector
 from maxent_fast.kernels import updates
 from maxent_fast.solvers.point import Point
 
-MAX_PAIRS, MIN_PAIRS = 30, 4
-MEMORY_VALUES = 4_000_000
+
+@dataclass(frozen=True)
+class LbfgsOptions:
+    max_pairs: int = 30
+    """A small model remembers this many steps, since a pass costs it far more than the two-loop recursion."""
+    min_pairs: int = 4
+    memory_values: int = 4_000_000
+    """Between those, the steps that are remembered hold this many numbers: 64 MB with their changes of gradient."""
+    max_idle_single_steps: int = 5
+    """After this many steps whose gain single precision cannot see, it goes on in double precision."""
+    max_idle_steps: int = 200
+    """It gives up after this many whose gain double precision cannot see. The gradient may fall until then."""
+    min_curvature: float = 1e-3
+    """This much of the curvature at zero keeps a step to a few units of log-odds where the loss has gone flat."""
+
+
+OPTIONS = LbfgsOptions()
 
 
 class LbfgsMemory:
     def __init__(self, size: int, n_threads: int) -> None:
-        capacity = min(max(MEMORY_VALUES // max(size, 1), MIN_PAIRS), MAX_PAIRS)
+        capacity = min(max(OPTIONS.memory_values // max(size, 1), OPTIONS.min_pairs), OPTIONS.max_pairs)
         self._steps, self._changes = np.empty((capacity, size)), np.empty((capacity, size))
-        self._curvatures, self._shares = np.empty(capacity), np.empty(capacity)
+        self._curvatures, self._alphas = np.empty(capacity), np.empty(capacity)
         self._n_threads = n_threads
         self.newest_first: list[int] = []
 
@@ -40,9 +56,9 @@ class LbfgsMemory:
         if not self.newest_first:
             return precondition(direction)
         pairs = (self._steps, self._changes, self._curvatures, np.array(self.newest_first, np.int64))
-        updates.first_loop(*pairs, direction, self._shares, self._n_threads)
+        updates.first_loop(*pairs, direction, self._alphas, self._n_threads)
         direction = precondition(direction)
         change = self._changes[self.newest_first[0]]
         direction *= self._curvatures[self.newest_first[0]] / (change @ precondition(change))
-        updates.second_loop(*pairs, direction, self._shares, self._n_threads)
+        updates.second_loop(*pairs, direction, self._alphas, self._n_threads)
         return direction

@@ -34,6 +34,8 @@ MAX_LOCAL_SHORTFALL = 30
 
 Callback = Callable[[Record, Callable[[], Vector]], None]
 """Gets each iteration's record, and a function that returns its weights, which it must not keep or change."""
+Verdict = Callable[[Iterate], Status | None]
+"""Says whether a fit ends at this iterate, and how."""
 
 
 def minimise(
@@ -45,24 +47,27 @@ def minimise(
     tol: float = 1e-6,
     max_iter: int | None = None,
     callback: Callback | None = None,
+    verdict: Verdict | None = None,
 ) -> tuple[Vector, FitResult]:
     """Minimise loss + penalty until it is within a fraction `tol` of its optimum, and every row is close to it too.
 
-    After Ctrl-C it returns the weights reached, with the status "interrupted".
+    A `verdict` takes the place of that condition. After Ctrl-C it returns the weights reached, as "interrupted".
     """
     entry = find_solver(solver, problem, penalty)
     weights = np.zeros(problem.n_weights) if start is None else np.array(start, np.float64)
     penalty.clip(weights)
     run = _Run(problem, penalty, entry, tol, max_iter, weights, callback)
     try:
-        status = run.follow(entry.run(problem, penalty, weights, tol), solver) or run.finish()
-        if status is Status.CONVERGED:
+        iterates = entry.run(problem, penalty, weights, tol)
+        if verdict is not None:
+            status = run.follow_to_verdict(iterates, solver, verdict)
+        elif (status := run.follow(iterates, solver) or run.finish()) is Status.CONVERGED:
             run.polish()
     except KeyboardInterrupt:
         status = Status.INTERRUPTED
     last = run.history[-1] if run.history else Record(0, np.nan, np.inf, 0.0)
     bound = np.inf if status is Status.INTERRUPTED else last.bound
-    is_estimate = np.isfinite(bound) and run.certificate.is_estimate(last.objective)
+    is_estimate = np.isfinite(bound) and (verdict is not None or run.certificate.is_estimate(last.objective))
     name = "+".join(run.solvers) or solver
     return run.weights(), FitResult(status, name, last.iteration, last.objective, bound, run.history, bool(is_estimate))
 
@@ -80,6 +85,7 @@ class _Run:
     ) -> None:
         self._problem, self._penalty, self._entry, self._tol = problem, penalty, entry, tol
         self._max_iter, self._callback, self._began = max_iter, callback, time.perf_counter()
+        self._limit = entry.max_iter if max_iter is None else max_iter
         self._local_error = np.inf
         self._has_looked_ahead = False
         self.certificate = Certificate(problem, penalty, tol)
@@ -89,23 +95,19 @@ class _Run:
 
     def follow(self, iterates: Iterator[Iterate], name: str) -> Status | None:
         """Run the chosen solver to a verdict, or return None to have Newton's method finish the fit."""
-        tol, certificate, can_finish = (
-            self._tol,
-            self.certificate,
-            self._tol > 0 and isinstance(self._problem, HasHessian),
-        )
-        limit = self._entry.max_iter if self._max_iter is None else self._max_iter
+        tol, certificate = self._tol, self.certificate
+        can_finish = tol > 0 and isinstance(self._problem, HasHessian)
         # After a failed check, the next waits until the estimate has fallen by the shortfall, or for some iterations.
         goal, retry_at, patience = tol, 0, np.inf
         for count, iterate in enumerate(iterates):
             if self._note(iterate, count, iterate.solver or name):
                 goal = tol
             estimate, status, hands_over = self.history[-1].bound, None, False
-            is_promising = tol > 0 and (estimate <= tol or certificate.is_negligible(iterate.objective))
+            is_promising = tol > 0 and self._is_promising(iterate, tol)
             is_due = is_promising and (estimate < goal or count >= retry_at or step_of(iterate) is not None)
             is_due |= tol > 0 and count >= retry_at and certificate.relative_gap(iterate.objective) <= tol
             is_due |= tol > 0 and self._max_iter is None and count in SEPARATION_CHECKS and not self._penalty.covers_all
-            if count == limit:
+            if count == self._limit:
                 status = self._judge_last(iterate, is_promising)
                 hands_over = status is Status.ITERATION_LIMIT and self._max_iter is None and not self._entry.is_textbook
             elif is_due and not (status := self._judge(iterate)):
@@ -118,9 +120,7 @@ class _Run:
                     is_far = self._local_error > MAX_LOCAL_SHORTFALL * probability_tol(tol)
                     hands_over = not status and step_of(iterate) is None and (is_far or count >= patience)
                 else:
-                    hands_over = not (
-                        self._penalty.covers_all or self._entry.is_textbook or step_of(iterate) is not None
-                    )
+                    hands_over = not (self._penalty.covers_all or self._entry.is_textbook or step_of(iterate))
             self._report()
             if hands_over and can_finish:
                 return None
@@ -131,17 +131,11 @@ class _Run:
 
     def finish(self) -> Status:
         """Go on by Newton's method. Its first iterate is the last one again, and often all that was needed."""
-        assert isinstance(self._problem, HasHessian)
         first, tol = self.history[-1].iteration, self._tol
-        iterates = finishing_newton(
-            self._problem, self._penalty, self.weights().copy(), tol, needs_proof=self.history[-1].bound > tol
-        )
-        for count, iterate in enumerate(islice(iterates, MAX_FINISHING_STEPS), first):
+        for count, iterate in enumerate(self._newton(tol, needs_proof=self.history[-1].bound > tol), first):
             if count > first:
                 self._note(iterate, count, "newton")
-            is_promising = iterate.estimate <= tol * iterate.objective or self.certificate.is_negligible(
-                iterate.objective
-            )
+            is_promising = self._is_promising(iterate, tol)
             status = self._judge(iterate) if is_promising or count == self._max_iter else None
             if count > first:
                 self._report()
@@ -172,6 +166,28 @@ class _Run:
         # Where columns nearly cancel, the steps are noise by now.
         if self.certificate.relative_gap(objective) <= self._tol and step and step.score_range < 2e-3:
             self._settle(weights, objective)
+
+    def follow_to_verdict(self, iterates: Iterator[Iterate], name: str, verdict: Verdict) -> Status:
+        """For a problem that has a condition of its own in place of `tol`."""
+        for count, iterate in enumerate(iterates, len(self.history)):
+            self._note(iterate, count, iterate.solver or name)
+            self._report()
+            if (status := verdict(iterate)) or count == self._limit:
+                return status or Status.ITERATION_LIMIT
+        if self._entry.is_textbook or step_of(iterate) is not None:
+            return Status.STALLED
+        # Newton's first iterate is this one again.
+        self.history.pop()
+        return self.follow_to_verdict(self._newton(0), "newton", verdict)
+
+    def _newton(self, tol: float, *, needs_proof: bool = True) -> Iterator[Iterate]:
+        """Newton's iterates from the weights reached."""
+        assert isinstance(self._problem, HasHessian)
+        iterates = finishing_newton(self._problem, self._penalty, self.weights().copy(), tol, needs_proof=needs_proof)
+        return islice(iterates, MAX_FINISHING_STEPS)
+
+    def _is_promising(self, iterate: Iterate, tol: float) -> bool:
+        return iterate.estimate <= tol * iterate.objective or self.certificate.is_negligible(iterate.objective)
 
     def _note(self, iterate: Iterate, count: int, solver: str) -> bool:
         """Add the iterate to the history, and say whether its solver is new."""
@@ -207,9 +223,8 @@ class _Run:
     def _judge_last(self, iterate: Iterate, is_promising: bool) -> Status:
         """At the limit on iterations, where the weights must stay as they are."""
         status = self._judge(iterate, tries_tangent=True, is_promising=False)
-        problem = self._problem
-        if not status and is_promising and step_of(iterate) is None and isinstance(problem, HasHessian):
-            checked = next(finishing_newton(problem, self._penalty, self.weights().copy(), self._tol))
+        if not status and is_promising and step_of(iterate) is None and isinstance(self._problem, HasHessian):
+            checked = next(self._newton(self._tol))
             status = self._judge(replace(checked, weights=self.weights), is_promising=False)
         is_final = status is Status.CONVERGED or (status is not None and self._max_iter is None)
         return status if status and is_final else Status.ITERATION_LIMIT
@@ -220,10 +235,8 @@ class _Run:
         if self._has_looked_ahead or self._penalty.covers_all or not isinstance(problem, HasHessian):
             return False
         self._has_looked_ahead, tol = True, self._tol / 10
-        for iterate in islice(
-            finishing_newton(problem, self._penalty, self.weights().copy(), tol), MAX_FINISHING_STEPS
-        ):
-            if iterate.estimate <= tol * iterate.objective or certificate.is_negligible(iterate.objective):
+        for iterate in self._newton(tol):
+            if self._is_promising(iterate, tol):
                 weights = iterate.weights()
                 if certificate.relative_gap(certificate.check(iterate, weights, tries_tangent=False)) <= tol:
                     break

@@ -1,16 +1,18 @@
 """The objective at some weights, and the search along a direction from there."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Problem
+from maxent_fast.problem import HasFusedHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
 
+# Armijo's constant, at its textbook value.
 SUFFICIENT_DECREASE = 1e-4
+# Each trial shortens the step to at most 0.6 of the last, so these span nine powers of ten or more.
 MAX_TRIALS = 40
 
 
@@ -23,13 +25,15 @@ class Point:
     weights: Vector
     gradient: Vector
     pseudo_gradient: Vector
+    with_hessian: bool = False
+    """Whether to evaluate through `HasFusedHessian`."""
     loss: float = np.nan
     objective: float = np.nan
     single_precision: bool = False
 
     @classmethod
-    def unset(cls, problem: Problem, penalty: Penalty, weights: Vector) -> Self:
-        return cls(problem, penalty, weights, np.empty_like(weights), np.empty_like(weights))
+    def unset(cls, problem: Problem, penalty: Penalty, weights: Vector, with_hessian: bool = False) -> Self:
+        return cls(problem, penalty, weights, np.empty_like(weights), np.empty_like(weights), with_hessian)
 
     @classmethod
     def at(cls, problem: Problem, penalty: Penalty, weights: Vector, *, single_precision: bool = False) -> Self:
@@ -39,14 +43,15 @@ class Point:
 
     def evaluate(self, *, single_precision: bool) -> None:
         self.single_precision = single_precision
-        self.set_loss(self.problem.evaluate(self.weights, self.gradient, single_precision=single_precision))
+        if self.with_hessian:
+            self.set_loss(cast(HasFusedHessian, self.problem).evaluate_with_hessian(self.weights, self.gradient))
+        else:
+            self.set_loss(self.problem.evaluate(self.weights, self.gradient, single_precision=single_precision))
 
     def set_loss(self, loss: float) -> None:
         """Complete the point once its gradient is stored."""
-        self.loss = loss
-        self.objective = loss + self.penalty.value_and_pseudo_gradient(
-            self.weights, self.gradient, self.pseudo_gradient
-        )
+        prior = self.penalty.value_and_pseudo_gradient(self.weights, self.gradient, self.pseudo_gradient)
+        self.loss, self.objective = loss, loss + prior
 
     @property
     def noise(self) -> float:
@@ -56,9 +61,8 @@ class Point:
     def tangent_gap(self) -> float:
         """The duality gap that the tangent would give if the intercepts were at their best."""
         n = self.penalty.n_penalised
-        return self.objective - self.penalty.lower_bound(
-            self.loss - float(self.gradient[:n] @ self.weights[:n]), self.gradient
-        )
+        constant = self.loss - float(self.gradient[:n] @ self.weights[:n])
+        return self.objective - self.penalty.lower_bound(constant, self.gradient)
 
     def iterate(self, decrement: float) -> Iterate:
         """`decrement` is the solver's idea of gᵀH⁻¹g, for when the penalty gives no duality gap."""

@@ -20,15 +20,21 @@ class Entry(NamedTuple):
     needs_plain_prior: bool = False
     is_textbook: bool = False
     """Whether users want its own iterates, so that it must reach `tol` without the help of Newton's method."""
+    is_scaling: bool = False
+    """Whether its steps depend on the columns as given, which must then not be merged or centred."""
+    takes_orthant_steps: bool = False
+    """Whether under L1 it moves weights one by one or orthant by orthant, which is quicker on centred columns."""
+    is_newton: bool = False
+    """Whether it takes Newton's steps where they are cheap, and so gains from a start that is already close."""
 
 
 SOLVERS = {
-    "auto": Entry(auto, 20_000),
-    "gis": Entry(gis, 100_000, HasTotals, "sums by feature total", is_textbook=True),
-    "iis": Entry(iis, 100_000, HasTotals, "sums by feature total", is_textbook=True),
-    "scgis": Entry(scgis, 20_000, HasColumnSweep, "a sequential sweep over the columns"),
-    "lbfgs": Entry(lbfgs, 20_000),
-    "newton": Entry(newton, 1000, HasHessian, "the Hessian"),
+    "auto": Entry(auto, 20_000, takes_orthant_steps=True, is_newton=True),
+    "gis": Entry(gis, 100_000, HasTotals, "sums by feature total", is_textbook=True, is_scaling=True),
+    "iis": Entry(iis, 100_000, HasTotals, "sums by feature total", is_textbook=True, is_scaling=True),
+    "scgis": Entry(scgis, 20_000, HasColumnSweep, "a sequential sweep over the columns", is_scaling=True),
+    "lbfgs": Entry(lbfgs, 20_000, takes_orthant_steps=True),
+    "newton": Entry(newton, 1000, HasHessian, "the Hessian", takes_orthant_steps=True, is_newton=True),
     "dual": Entry(dual, 1000, HasRowSweep, "a sequential sweep over the rows", needs_plain_prior=True),
 }
 

@@ -37,11 +37,16 @@ class FitResult:
     history: list[Record] = field(repr=False)
     is_estimate: bool = False
 
+    @classmethod
+    def at_once(cls, solver: str) -> Self:
+        """For a problem that leaves nothing to solve."""
+        return cls(Status.CONVERGED, solver, 0, 0.0, 0.0, [Record(0, 0.0, 0.0, 0.0)])
+
     @property
     def converged(self) -> bool:
         return self.status is Status.CONVERGED
 
-    def scaled(self, factor: float) -> Self:
-        """The same fit, for an objective that is `factor` times as large."""
-        history = [record._replace(objective=factor * record.objective) for record in self.history]
-        return replace(self, objective=factor * self.objective, history=history)
+    def scaled(self, factor: float, shift: float = 0.0) -> Self:
+        """The same fit, for an objective that is `factor` times as large, plus `shift`."""
+        history = [record._replace(objective=factor * record.objective + shift) for record in self.history]
+        return replace(self, objective=factor * self.objective + shift, history=history)

@@ -46,7 +46,7 @@ def scgis(problem: HasColumnSweep, penalty: Penalty, start: Vector, tol: float) 
         trial.weights = anderson.extrapolate(point.weights, swept, units.scales)
         if not penalty.is_smooth:
             # A weight that the sweep left on a kink or a bound stays exactly there.
-            np.copyto(trial.weights, swept, where=penalty.holds(swept))
+            np.copyto(trial.weights, swept, where=penalty.is_fixed(swept))
             penalty.clip(trial.weights)
         trial.set_loss(scaler.evaluate(trial.weights, trial.gradient))
         if not trial.objective <= point.objective + point.noise:

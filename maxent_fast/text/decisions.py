@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from maxent_fast.arrays import Array, aligned_zeros, require_memory
+from maxent_fast.base.backends import COMPILED
 from maxent_fast.base.fitting import BYTES_PER_WEIGHT, Fit
 from maxent_fast.base.threads import thread_count
 from maxent_fast.features import ClassFeatures
 from maxent_fast.kernels import text_32 as kernel
-from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import FitResult
@@ -56,7 +56,7 @@ class Decider:
             "Use a larger min_count, or fewer templates.",
         )
         n_threads = thread_count(fit.model.n_threads)
-        problem = ClassProblem(matrix, choices, np.ones(len(choices)), features, n_threads)
+        problem = COMPILED.classes(matrix, choices, np.ones(len(choices)), features, n_threads)
         weights, result = fit.solve(problem, Penalty(features.n_pairs, 1 / fit.C, n_threads=n_threads))
         fit.conclude(result)
         table = weights.reshape(len(keys), features.width)

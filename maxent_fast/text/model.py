@@ -1,15 +1,14 @@
 """What the tagger and the parser share: their settings, and the call to the beam search."""
 
-import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, require_memory
-from maxent_fast.base.settings import check_settings
+from maxent_fast.base.settings import Rule, check_settings, finite_C, whole
 from maxent_fast.base.threads import thread_count
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.messages import check_count
@@ -34,17 +33,16 @@ class SequenceModel(Saveable, BaseEstimator):
     C: float
     beam: int
     n_threads: int | None
-
-    def _check_settings(self) -> None:
-        check_settings(self)
-        check_count("beam", self.beam, MAX_BEAM)
-        if math.isinf(self.C):
-            raise ValueError("C must be finite: without a prior, the weights of rare words grow without end.")
+    _rules: ClassVar[dict[str, Rule]] = {
+        "C": finite_C("without a prior the weights of rare words grow without end"),
+        "beam": whole(1, MAX_BEAM),
+        "dictionary_count": whole().or_none(),
+    }
 
     def _batch_words(self, n_best: int) -> int:
         """Check that a search can start, and say how many words it should take at a time."""
         check_is_fitted(self)
-        self._check_settings()
+        check_settings(self)
         check_count("n", n_best, MAX_BEAM)
         return min(BATCH_STATES // max(self.beam, n_best), MAX_BATCH_WORDS)
 
@@ -71,7 +69,7 @@ class SequenceModel(Saveable, BaseEstimator):
     @classmethod
     def _with_settings(cls, state: State) -> Self:
         model = cls(**state["settings"])
-        model._check_settings()
+        check_settings(model)
         check_count("The number of columns", state["n_columns"], MAX_COLUMNS)
         return model
 

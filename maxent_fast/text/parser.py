@@ -113,7 +113,7 @@ class MaxEntParser(SequenceModel):
 
     def fit(self, sentences: Sentences, tags: Sentences, heads: Sentences, relations: Sentences) -> Self:
         """Heads count from 1, with 0 for the root. Crossing arcs are lifted until none cross: see `lifted_`."""
-        with fitting(self, type(self)._check_settings) as fit:
+        with fitting(self) as fit:
             sentences = as_sentences(sentences, "sentences")
             tags, relations = aligned(sentences, tags, "tags"), aligned(sentences, relations, "relations")
             tree_heads, lifted = projective_heads(aligned(sentences, heads, "heads"))

@@ -109,7 +109,7 @@ class MaxEntTagger(SequenceModel):
         self.verbose = verbose
 
     def fit(self, sentences: Sentences, tags: Sentences) -> Self:
-        with fitting(self, type(self)._check_settings) as fit:
+        with fitting(self) as fit:
             sentences = as_sentences(sentences, "sentences")
             classes, labels = Numbered.of(aligned(sentences, tags, "tags"), "tags").in_order("tags")
             if not classes:
@@ -150,11 +150,6 @@ class MaxEntTagger(SequenceModel):
     def score(self, sentences: Sentences, tags: Sentences) -> float:
         """The share of words that get the right tag."""
         return accuracy(tags, self.predict(sentences))
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        if self.dictionary_count is not None:
-            check_count("dictionary_count", self.dictionary_count)
 
     def _compile(self, lines: list[str]) -> tuple[Templates, Views]:
         templates = Templates(lines, self.n_columns_, for_parser=False)

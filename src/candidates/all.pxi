@@ -1,11 +1,6 @@
 # All candidate-set kernels.
 
-cimport cython
-
-include "common/memory.pxi"
-include "common/simd.pxi"
-include "common/prior.pxi"
-include "common/scaling_equation.pxi"
+include "common/scratch.pxi"
 include "candidates/rows.pxi"
 include "candidates/sums.pxi"
 include "candidates/small_sets.pxi"

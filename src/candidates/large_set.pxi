@@ -1,5 +1,15 @@
 # One set that all threads share. Each part keeps its sums relative to a shift of its own, which rises with the
 # scores that it meets, so the rows are read once and no part waits for the normaliser.
+#
+# Uses candidates/rows.pxi, candidates/sums.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+from common.arrays cimport double_data
+from common.simd cimport add_scaled, exponentiate, largest_score
+from common.work cimport part_start
 
 # The shift moves only once a score is this far above it, since a move costs a pass over the sums.
 cdef double SHIFT_SLACK = 30
@@ -30,7 +40,7 @@ cdef void add_moments(Sums sums, Part* part, Py_ssize_t first, Py_ssize_t end, c
         first += n
 
 
-def moments(Rows rows, Py_ssize_t first, Py_ssize_t n, const double[::1] centre, const double[::1] weights,
+def moments(CandidateRows rows, Py_ssize_t first, Py_ssize_t n, const double[::1] centre, const double[::1] weights,
             const double[::1] offsets, Order order, double[::1] firsts_out, double[::1] seconds_out,
             double[::1] scores_out):
     """With e = exp(score − shift) over `n` rows from `first` on: return the shift and Σ e, store Σ e·x and Σ e·xxᵀ.
@@ -47,8 +57,8 @@ def moments(Rows rows, Py_ssize_t first, Py_ssize_t n, const double[::1] centre,
     cdef int p, n_parts = sums.n_parts
     for done in range(0, n_pieces, n_parts):
         for p in prange(n_parts, nogil=True, num_threads=n_parts):
-            start = share_start(n, done + p, n_pieces)
-            add_moments(sums, sums.part(p), first + start, first + share_start(n, done + p + 1, n_pieces), c, w,
+            start = part_start(n, done + p, n_pieces)
+            add_moments(sums, sums.part(p), first + start, first + part_start(n, done + p + 1, n_pieces), c, w,
                         all_offsets + start if all_offsets else NULL, all_scores + start if all_scores else NULL)
         PyErr_CheckSignals()
     for p in range(n_parts):

@@ -1,6 +1,17 @@
 # Plain products with the rows, and the softmax of each set: the parts of prediction and of Hessian products.
+#
+# Uses candidates/rows.pxi, candidates/small_sets.pxi, candidates/sums.pxi.
 
-def multiply(Rows rows, const double[::1] weights, double[::1] scores_out):
+from cython.parallel cimport prange
+from libc.math cimport log1p
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+from common.arrays cimport double_data
+from common.simd cimport LANES, add_scaled, exponentiate, load, splat, store, vec_exp
+from common.work cimport part_start, threads_for
+
+
+def multiply(CandidateRows rows, const double[::1] weights, double[::1] scores_out):
     cdef const double* w = double_data(weights)
     cdef int n_threads = threads_for(rows.n_rows * rows.row_work(LOSS), rows.n_threads)
     cdef Py_ssize_t i
@@ -8,7 +19,7 @@ def multiply(Rows rows, const double[::1] weights, double[::1] scores_out):
         scores_out[i] = rows.product(i, w)
 
 
-cdef void add_plain_rows(Rows rows, Py_ssize_t first, Py_ssize_t end, const double* amounts,
+cdef void add_plain_rows(CandidateRows rows, Py_ssize_t first, Py_ssize_t end, const double* amounts,
                          double* sums) noexcept nogil:
     cdef Py_ssize_t i
     if not rows.is_dense:
@@ -18,12 +29,12 @@ cdef void add_plain_rows(Rows rows, Py_ssize_t first, Py_ssize_t end, const doub
         add_scaled(sums, amounts[i], rows.dense_row(i), rows.n_columns)
 
 
-def multiply_transposed(Rows rows, const double[::1] amounts, double[::1] sums_out):
+def multiply_transposed(CandidateRows rows, const double[::1] amounts, double[::1] sums_out):
     cdef Sums sums = Sums(rows, GRADIENT, rows.n_rows, 0)
     cdef const double* a = double_data(amounts)
     cdef int p, n_parts = sums.n_parts
     for p in prange(n_parts, nogil=True, num_threads=n_parts):
-        add_plain_rows(rows, share_start(rows.n_rows, p, n_parts), share_start(rows.n_rows, p + 1, n_parts),
+        add_plain_rows(rows, part_start(rows.n_rows, p, n_parts), part_start(rows.n_rows, p + 1, n_parts),
                        a, sums.part(p).gradient)
     sums.collect(sums_out, None)
 
@@ -55,6 +66,6 @@ def normalise(const int64_t[::1] starts, double[::1] scores, double[::1] probabi
     cdef Py_ssize_t run, n_sets = starts.shape[0] - 1, n_runs = min(n_sets, 1 + scores.shape[0] // TILE_VALUES)
     n_threads = threads_for(20.0 * scores.shape[0], n_threads)
     for run in prange(n_runs, nogil=True, num_threads=n_threads, schedule="static"):
-        normalise_sets(&starts[share_start(n_sets, run, n_runs)],
-                       share_start(n_sets, run + 1, n_runs) - share_start(n_sets, run, n_runs),
+        normalise_sets(&starts[part_start(n_sets, run, n_runs)],
+                       part_start(n_sets, run + 1, n_runs) - part_start(n_sets, run, n_runs),
                        &scores[0], &probabilities_out[0])

@@ -3,6 +3,13 @@
 # Dense rows are first copied to a tile that stays in cache, less a centre that their set shares. That changes no
 # probability, costs a column's offset no digits, and makes a column that is constant in the set exactly zero.
 
+from cython cimport final
+from libc.math cimport sqrt
+from common.matrix cimport Matrix, Row, add_half_square, add_scaled_row, row_at, row_score, value_at, view_of
+from common.simd cimport Factor, LANES, add_product, dot, lane_sum, load, padded, rescale, splat, store, vec
+
+N_LANES = LANES
+
 cdef enum Order:
     # How much a pass adds up. Each includes the loss, and the last two include the gradient.
     LOSS, GRADIENT, DIAGONAL, MATRIX
@@ -12,11 +19,6 @@ cdef enum:
     MIN_BLOCK_ROWS = 64
     SPARSE_BLOCK_ROWS = 256
     STRIP = 4
-
-ctypedef struct Row:
-    const int32_t* columns
-    const double* values  # NULL for ones
-    Py_ssize_t size
 
 
 cdef inline double centred_dot(const double* row, const double* centre, const double* weights, Py_ssize_t n,
@@ -36,25 +38,21 @@ cdef inline double centred_dot(const double* row, const double* centre, const do
 
 
 cdef inline void add_sparse_square(Row row, double mass, Order order, Py_ssize_t pitch, double* sums) noexcept nogil:
-    """sums += mass · row · rowᵀ, with each pair of columns on either side of the diagonal but not on both."""
+    """sums += mass · row · rowᵀ as `add_half_square` does, or its diagonal."""
     cdef Py_ssize_t e
-    cdef double value
+    if order == MATRIX:
+        add_half_square(sums, pitch, mass, row)
+        return
     for e in range(row.size):
-        value = row.values[e] if row.values else 1
-        if order == DIAGONAL:
-            sums[row.columns[e]] += mass * value * value
-        else:
-            scatter_column(sums + row.columns[e] * pitch, 1, row.columns, row.values, e + 1, mass * value)
+        sums[row.columns[e]] += mass * value_at(row, e) * value_at(row, e)
 
 
-@cython.final
-cdef class Rows:
+@final
+cdef class CandidateRows:
     """A checked `Matrix` in double precision."""
 
     cdef object arrays
-    cdef const int64_t* starts
-    cdef const int32_t* columns
-    cdef const double* values
+    cdef Matrix matrix
     cdef bint is_dense
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef Py_ssize_t pitch, block_rows
@@ -62,9 +60,7 @@ cdef class Rows:
     cdef int n_threads
 
     def __init__(self, matrix, int n_threads):
-        self.arrays = matrix
-        self.starts, self.columns = int64_data(matrix.starts), int32_data(matrix.columns)
-        self.values, self.is_dense = double_data(matrix.values), matrix.starts is None
+        self.arrays, self.matrix, self.is_dense = matrix, view_of(matrix), matrix.starts is None
         self.n_rows, self.n_columns = matrix.shape
         self.pitch, self.n_threads = padded(max(self.n_columns, 1)), n_threads
         self.block_rows = max(TILE_VALUES // self.pitch, MIN_BLOCK_ROWS) if self.is_dense else SPARSE_BLOCK_ROWS
@@ -74,19 +70,15 @@ cdef class Rows:
         return 16 + self.row_size * (self.row_size / 2 if order == MATRIX else 2)
 
     cdef inline const double* dense_row(self, Py_ssize_t i) noexcept nogil:
-        return self.values + i * self.n_columns
+        return self.matrix.values + i * self.n_columns
 
     cdef inline Row sparse_row(self, Py_ssize_t i) noexcept nogil:
-        cdef Row row = Row(self.columns + self.starts[i], NULL, self.starts[i + 1] - self.starts[i])
-        if self.values:
-            row.values = self.values + self.starts[i]
-        return row
+        return row_at(&self.matrix, i)
 
     cdef inline double product(self, Py_ssize_t i, const double* weights) noexcept nogil:
         if self.is_dense:
             return dot(self.dense_row(i), weights, self.n_columns)
-        cdef Row row = self.sparse_row(i)
-        return gather_column(weights, 1, row.columns, row.values, row.size)
+        return row_score(self.sparse_row(i), weights)
 
     cdef inline void score(self, Py_ssize_t first, Py_ssize_t n, const double* centre, const double* weights,
                            double* tile_out, double* scores_out) noexcept nogil:
@@ -105,13 +97,11 @@ cdef class Rows:
                        double* sums) noexcept nogil:
         """sums += Σ amount · row"""
         cdef Py_ssize_t i, v, pitch = self.pitch
-        cdef Row row
         cdef vec a, b, c, d
         cdef const double* column
         if not self.is_dense:
             for i in range(n):
-                row = self.sparse_row(first + i)
-                scatter_column(sums, 1, row.columns, row.values, row.size, amounts[i])
+                add_scaled_row(sums, amounts[i], self.sparse_row(first + i))
             return
         for v in range(pitch // LANES):
             a = b = c = d = splat(0)

@@ -1,4 +1,17 @@
 # The loss, gradient and Hessian in one pass over sets that each stay with one thread.
+#
+# Uses candidates/rows.pxi, candidates/sums.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython cimport final
+from cython.parallel cimport prange
+from libc.math cimport log1p
+from libc.stdint cimport int64_t
+from common.arrays cimport double_data
+from common.matrix cimport Row
+from common.simd cimport LANES, add_scaled, dot, exponentiate, load, splat, store, vec
+from common.work cimport part_start
+
 
 cdef inline double largest(const double* values, Py_ssize_t n) noexcept nogil:
     cdef double top = values[0]
@@ -18,17 +31,17 @@ cdef inline double sum_beyond_one(const double* masses, Py_ssize_t n) noexcept n
     return lesser + (n_ones - 1)
 
 
-@cython.final
+@final
 cdef class SmallSets:
     """Set s has the rows `starts[s]` to `starts[s + 1]`. Sets of more than `most_rows` rows are passed over."""
 
-    cdef Rows rows
+    cdef CandidateRows rows
     cdef const int64_t[::1] starts, rows_before
     cdef const double[::1] counts, offsets
     cdef bint has_offsets
     cdef Py_ssize_t most_rows
 
-    def __init__(self, Rows rows, starts, rows_before, counts, offsets, Py_ssize_t most_rows):
+    def __init__(self, CandidateRows rows, starts, rows_before, counts, offsets, Py_ssize_t most_rows):
         """`rows_before` is like `starts`, but counts only the rows of small sets."""
         self.rows, self.starts, self.rows_before, self.most_rows = rows, starts, rows_before, most_rows
         self.counts, self.offsets, self.has_offsets = counts, offsets, offsets is not None
@@ -42,8 +55,8 @@ cdef class SmallSets:
         cdef int p, n_parts = sums.n_parts
         for done in range(0, n_pieces, n_parts):
             for p in prange(n_parts, nogil=True, num_threads=n_parts):
-                self.add_sets(self.set_at(share_start(n_rows, done + p, n_pieces)),
-                              self.set_at(share_start(n_rows, done + p + 1, n_pieces)), w, order, sums.part(p))
+                self.add_sets(self.set_at(part_start(n_rows, done + p, n_pieces)),
+                              self.set_at(part_start(n_rows, done + p + 1, n_pieces)), w, order, sums.part(p))
             PyErr_CheckSignals()
         return sums.collect(gradient_out, curvature_out)
 
@@ -142,8 +155,8 @@ cdef class SmallSets:
                     store(values + i * pitch, load(values + i * pitch) - mean)
             return
         self.rows.add_rows(first, size, NULL, masses, part.means)
-        for e in range(self.rows.starts[first], self.rows.starts[first + size]):
-            column = self.rows.columns[e]
+        for e in range(self.rows.matrix.starts[first], self.rows.matrix.starts[first + size]):
+            column = self.rows.matrix.columns[e]
             if part.means[column] != 0:
                 part.listed_columns[n_listed], part.listed_means[n_listed] = column, inverse * part.means[column]
                 part.means[column] = 0

@@ -1,4 +1,12 @@
 # What each part of a pass adds up, and the memory that it works in.
+#
+# Uses candidates/rows.pxi, common/scratch.pxi.
+
+from cython cimport final, internal
+from libc.math cimport INFINITY, exp
+from libc.stdint cimport int32_t
+from common.simd cimport add_scaled, padded, rescale
+from common.work cimport SIGNAL_WORK, threads_for
 
 cdef enum:
     # Parts beyond the first may take this many numbers for their own copies of the sums.
@@ -18,16 +26,16 @@ ctypedef struct Part:
     int32_t* listed_columns
 
 
-@cython.final
-@cython.internal
+@final
+@internal
 cdef class Sums:
-    cdef Rows rows
+    cdef CandidateRows rows
     cdef Order order
     cdef int n_parts
     cdef Py_ssize_t n_gradient, n_curvature
     cdef Scratch parts, memory
 
-    def __init__(self, Rows rows, Order order, Py_ssize_t n_rows, Py_ssize_t block_rows):
+    def __init__(self, CandidateRows rows, Order order, Py_ssize_t n_rows, Py_ssize_t block_rows):
         """For a pass over `n_rows` rows, at most `block_rows` at a time."""
         self.rows, self.order = rows, order
         self.n_gradient = rows.pitch if order >= GRADIENT else 0

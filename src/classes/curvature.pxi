@@ -1,9 +1,17 @@
 # The Hessian of the loss, Σ sᵢ · xᵢxᵢᵀ ⊗ (diag pᵢ − pᵢpᵢᵀ): its products and its diagonal.
+#
+# Uses classes/rows.pxi.
+
+from libc.string cimport memcpy
+from common.simd cimport (
+    LANES, exponentiate, if_less, lane_sum, largest_score, load, real, real_data, rescale, sigmoid, splat, store, vec,
+)
+
 
 cdef class HessianProduct(LabelledStep):
     cdef const real* table
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef Py_ssize_t i, v, stride = rows.stride
         cdef const real* p
         cdef real* changes
@@ -29,7 +37,7 @@ cdef class HessianProduct(LabelledStep):
         return 0
 
 
-def hessian_product(Rows rows, row_weights, table, direction, product_out):
+def hessian_product(ClassRows rows, row_weights, table, direction, product_out):
     """`table` is as `variances` leaves it."""
     cdef HessianProduct step = HessianProduct(None, row_weights)
     step.table = real_data(table)
@@ -39,7 +47,7 @@ def hessian_product(Rows rows, row_weights, table, direction, product_out):
 cdef class Variances(LabelledStep):
     cdef real* table_out
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef Py_ssize_t i = 0, v, stride = rows.stride
         cdef real* p
         cdef vec score, others, mass
@@ -71,7 +79,7 @@ cdef class Variances(LabelledStep):
         return 0
 
 
-def variances(Rows rows, row_weights, weights, Rows target=None, sums_out=None, table_out=None):
+def variances(ClassRows rows, row_weights, weights, ClassRows target=None, sums_out=None, table_out=None):
     """Sum s·p·(1 − p) by feature, with the values of `target`.
 
     The table gets each row's probabilities or, where two labels share a score, their product.

@@ -1,7 +1,6 @@
 # All class-by-predicate kernels.
 
 include "classes/single.pxi"
-include "common/scaling_equation.pxi"
 include "classes/gram.pxi"
 include "classes/dual_points.pxi"
 include "classes/sequential.pxi"

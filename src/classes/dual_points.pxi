@@ -1,8 +1,18 @@
 # Any distribution q per row gives a dual point:  loss(w) ≥ Σ s·H(q) + w · Σ s·x ⊗ (q − onehot(y)).
 #
 # It is feasible only if its gradient is zero along the unpenalised intercepts. To make it so, each row trades mass
-# between an anchor label a and every other label k, in the amount q_a · q_k · (tilt_k − tilt_a). The label totals are
-# linear in the tilt, so the first pass collects that system and the second applies its solution.
+# between an anchor label a and every other label k, in the amount q_a · q_k · (shift_k − shift_a). The label totals are
+# linear in the shifts, so the first pass collects that system and the second applies its solution.
+#
+# Uses classes/expectations.pxi, classes/rows.pxi, common/scratch.pxi.
+
+from libc.math cimport INFINITY, exp, log
+from libc.string cimport memcpy
+from common.simd cimport (
+    LANES, add_scaled, exponentiate, first_lanes, lane_max, lane_sum, largest_score, load, padded, real, real_data,
+    rescale, splat, store, vec, vec_abs, vec_max,
+)
+
 
 cdef class Distributions(LabelledStep):
     """Reads q from the scores of the pass, or from a table of log q in either precision."""
@@ -12,7 +22,7 @@ cdef class Distributions(LabelledStep):
     cdef Py_ssize_t logs_stride, n_labels, padding, only_anchor
     cdef Scratch scratch
 
-    cdef prepare(self, Rows rows, logs, Py_ssize_t only_anchor):
+    cdef prepare(self, ClassRows rows, logs, Py_ssize_t only_anchor):
         cdef const float[:, ::1] singles
         cdef const double[:, ::1] doubles
         self.n_labels, self.only_anchor = max(rows.width, 2), only_anchor
@@ -28,7 +38,7 @@ cdef class Distributions(LabelledStep):
             doubles = logs
             self.double_logs = &doubles[0, 0]
 
-    cdef inline real read(self, Rows rows, const real* scores, Py_ssize_t i, real* logs, real* q) noexcept nogil:
+    cdef inline real read(self, ClassRows rows, const real* scores, Py_ssize_t i, real* logs, real* q) noexcept nogil:
         """Fill q and `logs`, both padded with zeros, and return the Z for which q = exp(logs) / Z."""
         cdef Py_ssize_t k, skipped = self.n_labels - rows.width
         cdef real top, total
@@ -55,7 +65,7 @@ cdef class Distributions(LabelledStep):
 cdef class TradeSystem(Distributions):
     cdef Scratch systems
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef real* logs = <real*>self.scratch.part(part)
         cdef real* q = logs + self.padding
         cdef real* excess = <real*>self.systems.part(part)
@@ -70,7 +80,7 @@ cdef class TradeSystem(Distributions):
         return 0
 
 
-def trade_system(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, real[:, ::1] system_out):
+def trade_system(ClassRows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, real[:, ::1] system_out):
     """Add each label's excess to row 0 of the system, and Σ s·q_a·q_k to a row per anchor.
 
     A row's anchor is its label if `only_anchor` is negative.
@@ -86,9 +96,9 @@ def trade_system(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_
 
 
 cdef class DualPoint(Distributions):
-    cdef real* tilt
+    cdef real* shifts
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef real* logs = <real*>self.scratch.part(part)
         cdef real* q = logs + self.padding
         cdef Py_ssize_t i, v, anchor
@@ -101,7 +111,7 @@ cdef class DualPoint(Distributions):
             anchor_mass, trades, surprise = q[anchor], splat(0), splat(0)
             # H(q′) = −Σ q′·log q − KL(q′ ‖ q), and χ² bounds the divergence without another logarithm.
             for v in range(self.padding // LANES):
-                ratio = load(self.tilt + v * LANES) - self.tilt[anchor]
+                ratio = load(self.shifts + v * LANES) - self.shifts[anchor]
                 trade = load(q + v * LANES) * ratio
                 trades = trades + trade
                 trade = anchor_mass * trade
@@ -120,21 +130,21 @@ cdef class DualPoint(Distributions):
         return entropy
 
 
-def dual_point(Rows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, const real[::1] tilt,
+def dual_point(ClassRows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, const real[::1] shifts,
                gradient_out):
-    """Return the dual point's constant and store its gradient. The tilt must span at most 1."""
+    """Return the dual point's constant and store its gradient. The shifts must span at most 1."""
     cdef DualPoint step = DualPoint(labels, row_weights)
     step.prepare(rows, logs, only_anchor)
-    cdef Scratch padded_tilt = Scratch(1, step.padding * sizeof(real))
-    step.tilt = <real*>padded_tilt.part(0)
-    memcpy(step.tilt, &tilt[0], step.n_labels * sizeof(real))
+    cdef Scratch padded_shifts = Scratch(1, step.padding * sizeof(real))
+    step.shifts = <real*>padded_shifts.part(0)
+    memcpy(step.shifts, &shifts[0], step.n_labels * sizeof(real))
     return rows.run(step, real_data(weights), <real*>real_data(gradient_out))
 
 
 cdef class Disagreements(Distributions):
     cdef double* out
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef real* logs = <real*>self.scratch.part(part)
         cdef real* q = logs + self.padding
         cdef real* p = q + self.padding
@@ -159,7 +169,7 @@ cdef class Disagreements(Distributions):
         return loss
 
 
-def disagreements(Rows rows, labels, row_weights, weights, logs, double[::1] differences_out):
+def disagreements(ClassRows rows, labels, row_weights, weights, logs, double[::1] differences_out):
     """Return the loss, and store the most that each row's probabilities differ from those in the table of logs."""
     cdef Disagreements step = Disagreements(labels, row_weights)
     step.prepare(rows, logs, -1)

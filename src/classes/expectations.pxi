@@ -1,10 +1,21 @@
 # The loss, Σ sᵢ · (−log p(yᵢ|xᵢ)), with the model's expectations or their excess over the observed totals.
+#
+# Uses classes/rows.pxi.
+
+from libc.math cimport INFINITY, exp, log
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+from common.simd cimport (
+    EXP_FLOOR, LANES, exponentiate, lane_sum, largest_score, real, real_data, rescale, sigmoid, softplus, splat, store,
+    vec,
+)
+
 
 cdef class Expectations(LabelledStep):
     cdef bint minus_observed
     cdef real* table_out
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef double loss
         if rows.width == 1:
             loss = self.two_labels(block, first, count)
@@ -60,7 +71,7 @@ cdef inline double quick_log1p(double x) noexcept nogil:
     return x * (1 - x * (0.5 - x * (1 / 3.0 - x * (0.25 - 0.2 * x)))) if x < 1e-3 else log(1 + x)
 
 
-def expectations(Rows rows, labels, row_weights, weights, sums_out, bint minus_observed, table_out=None):
+def expectations(ClassRows rows, labels, row_weights, weights, sums_out, bint minus_observed, table_out=None):
     """Return the loss. Where not None, fill the sums, and the table with what each row adds to them."""
     cdef Expectations step = Expectations(labels, row_weights)
     step.minus_observed = minus_observed
@@ -69,7 +80,7 @@ def expectations(Rows rows, labels, row_weights, weights, sums_out, bint minus_o
 
 
 cdef class Observed(LabelledStep):
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef Py_ssize_t i
         memset(block, 0, count * rows.stride * sizeof(real))
         for i in range(count):
@@ -80,5 +91,5 @@ cdef class Observed(LabelledStep):
         return 0
 
 
-def observed(Rows rows, labels, row_weights, sums_out):
+def observed(ClassRows rows, labels, row_weights, sums_out):
     rows.run(Observed(labels, row_weights), NULL, <real*>real_data(sums_out))

@@ -1,4 +1,13 @@
 # Σ hᵢ·xᵢxᵢᵀ, with a 1 appended to each x. A classifier's Hessian is made of such blocks.
+#
+# Uses classes/rows.pxi, common/scratch.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.math cimport sqrt
+from common.matrix cimport Row, add_half_square, value_at
+from common.simd cimport Factor, add_product, add_scaled, real, real_data
+from common.work cimport SIGNAL_WORK, part_start
 
 cdef enum:
     # Dense rows are copied, this many at a time, into panels that are one tile wide and stay in the cache.
@@ -9,17 +18,15 @@ cdef enum:
 
 
 cdef void add_sparse_squares(
-    Rows rows, const real* row_weights, Py_ssize_t start, Py_ssize_t end, real* gram, Py_ssize_t pitch
+    ClassRows rows, const real* row_weights, Py_ssize_t start, Py_ssize_t end, real* gram, Py_ssize_t pitch
 ) noexcept nogil:
     cdef Py_ssize_t i, e, d = rows.n_predicates
-    cdef real amount
     cdef Row row
     for i in range(start, end):
         row = rows.row(i)
+        add_half_square(gram, pitch, row_weights[i], row)
         for e in range(row.size):
-            amount = row_weights[i] * row.values[e] if row.values else row_weights[i]
-            scatter_column(gram + row.columns[e] * pitch, 1, row.columns, row.values, e + 1, amount)
-            gram[row.columns[e] * pitch + d] += amount
+            gram[row.columns[e] * pitch + d] += row_weights[i] * value_at(row, e)
         gram[d * pitch + d] += row_weights[i]
 
 
@@ -35,7 +42,8 @@ cdef inline void spread_over_panels(Row row, real scale, real* place) noexcept n
 
 
 cdef void add_dense_squares(
-    Rows rows, const real* row_weights, Py_ssize_t start, Py_ssize_t end, real* gram, Py_ssize_t pitch, real* panels
+    ClassRows rows, const real* row_weights, Py_ssize_t start, Py_ssize_t end, real* gram, Py_ssize_t pitch,
+    real* panels,
 ) noexcept nogil:
     cdef Py_ssize_t i, a, b, count
     while start < end:
@@ -49,10 +57,10 @@ cdef void add_dense_squares(
         start += count
 
 
-def half_gram(Rows rows, row_weights, real[:, ::1] gram_out):
+def half_gram(ClassRows rows, row_weights, real[:, ::1] gram_out):
     """Each pair of columns is counted on one side of the diagonal only."""
     cdef const real* weights = real_data(row_weights)
-    cdef bint is_dense = rows.starts == NULL
+    cdef bint is_dense = rows.matrix.starts == NULL
     cdef Py_ssize_t j, first, last, count, start = 0, size = gram_out.shape[0]
     cdef Py_ssize_t pitch = (size + PANEL - 1) // PANEL * PANEL, n_bytes = pitch * pitch * sizeof(real)
     cdef int part, n_parts = min(rows.n_parts, MAX_GRAM_BYTES // n_bytes + 1)
@@ -63,7 +71,7 @@ def half_gram(Rows rows, row_weights, real[:, ::1] gram_out):
     while start < rows.n_rows:
         count = min(chunk_rows, rows.n_rows - start)
         for part in prange(n_parts, nogil=True, num_threads=n_parts):
-            first, last = start + share_start(count, part, n_parts), start + share_start(count, part + 1, n_parts)
+            first, last = start + part_start(count, part, n_parts), start + part_start(count, part + 1, n_parts)
             if is_dense:
                 add_dense_squares(rows, weights, first, last, <real*>copies.part(part), pitch, <real*>panels.part(part))
             else:

@@ -1,4 +1,13 @@
 # Scores, probabilities or the best label of each row, written straight to the caller's array.
+#
+# Uses classes/rows.pxi.
+
+from libc.math cimport fabs, log
+from libc.string cimport memcpy
+from common.simd cimport (
+    LANES, add_scaled, exponentiate, lane_sum, largest_score, real, real_data, rescale, sigmoid, softplus, splat, store,
+    vec,
+)
 
 cdef enum Output:
     SCORES
@@ -9,13 +18,13 @@ cdef enum Output:
     SCORE_RANGES
 
 
-cdef class Predictions(Step):
+cdef class Predictions(RowStep):
     cdef Output output
     cdef const real* intercepts
     cdef real* out
     cdef Py_ssize_t out_pitch
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
         cdef Py_ssize_t i
         cdef real* out = self.out + first * self.out_pitch
         cdef vec zero_if_finite = splat(0)
@@ -84,7 +93,7 @@ cdef class Predictions(Step):
                 out[k] -= total
 
 
-def predict(Rows rows, weights, intercepts, int output, real[:, ::1] out):
+def predict(ClassRows rows, weights, intercepts, int output, real[:, ::1] out):
     """Fill the first columns of `out`, and say whether every score was finite. `intercepts` may be None."""
     cdef real no_weights = 0
     cdef const real* weight_data = real_data(weights)

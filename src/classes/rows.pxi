@@ -1,8 +1,23 @@
-# The class-by-predicate layout, and the one fused pass over it: score a block of rows, let a `Step` turn the scores
+# The class-by-predicate layout, and the one fused pass over it: score a block of rows, let a `RowStep` turn the scores
 # into amounts, and add the amounts to the sums of the rows' predicates.
 #
 # Weights and sums are flat. With all pairs they hold a run of `pitch` numbers per predicate; with listed pairs, one
 # number per pair. The intercepts come last. Two labels may share one score, the second label's (`width` 1).
+#
+# Uses common/scratch.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+from common.arrays cimport int32_data, int64_data
+from common.matrix cimport Matrix, Row, add_scaled_row, row_at, row_score, value_at, view_of
+from common.simd cimport (
+    Factor, LANES, add_product, add_scaled, gather, load, padded, real, real_data, scatter, splat, store, vec,
+)
+from common.work cimport SIGNAL_WORK, part_start, threads_for
+
+N_LANES = LANES
 
 cdef enum:
     BLOCK_ROWS = 64
@@ -12,27 +27,20 @@ cdef enum:
     OWNED_BATCH = 256
     TURNS = 16
 
-ctypedef struct Row:
-    const int32_t* columns
-    const real* values
-    Py_ssize_t size
 
-
-cdef class Step:
+cdef class RowStep:
     """What a pass does between scores and sums."""
 
-    cdef double apply(self, Rows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
-        """Change the block of `count` rows in place, and return their share of the pass's result."""
+    cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
+        """Change the block of `count` rows in place, and return their part of the pass's result."""
         return 0
 
 
-cdef class Rows:
-    """A checked matrix and the shape of its weights. Dense rows have no `starts`, and columns 0, 1, 2, …"""
+cdef class ClassRows:
+    """A checked matrix and the shape of its weights."""
 
     cdef object arrays
-    cdef const int64_t* starts
-    cdef const int32_t* columns
-    cdef const real* values
+    cdef Matrix matrix
     cdef const int64_t* pair_starts
     cdef const int32_t* pair_labels
     cdef const int64_t* owner_starts
@@ -43,12 +51,13 @@ cdef class Rows:
     cdef double row_work
 
     def __init__(
-        self, starts, columns, values, Py_ssize_t n_rows, Py_ssize_t n_predicates, Py_ssize_t width, Py_ssize_t pitch,
-        bint has_intercept, pair_starts=None, pair_labels=None, owner_starts=None, int n_threads=1,
+        self, matrix, Py_ssize_t width, *, Py_ssize_t pitch, int n_threads, bint has_intercept=False, pair_starts=None,
+        pair_labels=None, owner_starts=None,
     ):
         """Each thread sums into a copy of its own or, given `owner_starts`, for its own range of predicates."""
-        self.arrays = (starts, columns, values, pair_starts, pair_labels, owner_starts)
-        self.starts, self.columns, self.values = int64_data(starts), int32_data(columns), real_data(values)
+        cdef Py_ssize_t n_rows, n_predicates
+        n_rows, n_predicates = matrix.shape
+        self.arrays, self.matrix = (matrix, pair_starts, pair_labels, owner_starts), view_of(matrix)
         self.pair_starts, self.pair_labels = int64_data(pair_starts), int32_data(pair_labels)
         self.owner_starts = int64_data(owner_starts)
         self.n_rows, self.n_predicates, self.width, self.pitch = n_rows, n_predicates, width, pitch
@@ -57,31 +66,28 @@ cdef class Rows:
         self.size = self.first_intercept + has_intercept * pitch
         self.stride = 1 if width == 1 else padded(width)
         self.block_rows = max(4, min(<Py_ssize_t>BLOCK_ROWS, BLOCK_BYTES // (self.stride * <Py_ssize_t>sizeof(real))))
-        cdef double row_size = self.starts[n_rows] / <double>max(n_rows, 1) if self.starts else n_predicates
+        cdef double row_size = n_predicates
+        if self.matrix.starts:
+            row_size = self.matrix.starts[n_rows] / <double>max(n_rows, 1)
         self.row_work = (row_size + 16) * max(self.stride, 2)
         self.n_parts = n_threads if threads_for(n_rows * self.row_work, n_threads) > 1 else 1
 
     cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
-        if self.starts == NULL:
-            return Row(self.columns, self.values + i * self.n_predicates, self.n_predicates)
-        cdef Row row = Row(self.columns + self.starts[i], NULL, self.starts[i + 1] - self.starts[i])
-        if self.values:
-            row.values = self.values + self.starts[i]
-        return row
+        return row_at(&self.matrix, i)
 
     cdef inline void score_row(self, const real* weights, Row row, real* scores_out) noexcept nogil:
         """Scores without the intercepts, and zeros as padding."""
         cdef Py_ssize_t e, pair
         cdef real value
         if self.width == 1:
-            scores_out[0] = gather_column(weights, 1, row.columns, row.values, row.size)
+            scores_out[0] = row_score(row, weights)
         elif self.pair_starts == NULL:
             store(scores_out + self.stride - LANES, splat(0))
             gather(weights, self.pitch, self.pitch, row.columns, row.values, row.size, scores_out)
         else:
             memset(scores_out, 0, self.stride * sizeof(real))
             for e in range(row.size):
-                value = row.values[e] if row.values else 1
+                value = value_at(row, e)
                 for pair in range(self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]):
                     scores_out[self.pair_labels[pair]] += value * weights[pair]
 
@@ -89,21 +95,21 @@ cdef class Rows:
         cdef Py_ssize_t e, pair
         cdef real value
         if self.width == 1:
-            scatter_column(sums, 1, row.columns, row.values, row.size, amounts[0])
+            add_scaled_row(sums, amounts[0], row)
         elif self.pair_starts == NULL:
             scatter(sums, self.pitch, self.pitch, row.columns, row.values, row.size, amounts)
         else:
             for e in range(row.size):
-                value = row.values[e] if row.values else 1
+                value = value_at(row, e)
                 for pair in range(self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]):
                     sums[pair] += value * amounts[self.pair_labels[pair]]
 
     cdef void score_block(self, const real* weights, Py_ssize_t first, Py_ssize_t count, real* block) noexcept nogil:
         cdef Py_ssize_t i, d = self.n_predicates
-        if self.starts == NULL:
+        if self.matrix.starts == NULL:
             memset(block, 0, count * self.stride * sizeof(real))
-            add_product(Factor(self.values + first * d, count, d, d, 1), weights, self.pitch, self.pitch, block,
-                        self.stride)
+            add_product(Factor(self.matrix.values + first * d, count, d, d, 1), weights, self.pitch, self.pitch,
+                        block, self.stride)
         else:
             for i in range(count):
                 self.score_row(weights, self.row(first + i), block + i * self.stride)
@@ -116,9 +122,9 @@ cdef class Rows:
     ) noexcept nogil:
         """Add to the sums of the predicates from `low` up to `high`."""
         cdef Py_ssize_t i, d = self.n_predicates
-        if self.starts == NULL:
-            add_product(Factor(self.values + first * d + low, high - low, count, 1, d), block, self.stride, self.pitch,
-                        sums + low * self.pitch, self.pitch)
+        if self.matrix.starts == NULL:
+            add_product(Factor(self.matrix.values + first * d + low, high - low, count, 1, d), block, self.stride,
+                        self.pitch, sums + low * self.pitch, self.pitch)
         elif high - low == d:
             for i in range(count):
                 self.add_row(sums, self.row(first + i), block + i * self.stride)
@@ -153,7 +159,7 @@ cdef class Rows:
             add_product(Factor(&one, 1, count, 0, 0), block, self.stride, self.pitch, sums + self.first_intercept,
                         self.pitch)
 
-    cdef double run(self, Step step, const real* weights, real* sums_out=NULL, Rows target=None) except? -1:
+    cdef double run(self, RowStep step, const real* weights, real* sums_out=NULL, ClassRows target=None) except? -1:
         """One pass. Without weights the step finds the block unset. `target` may hold other values to sum with."""
         if target is None:
             target = self
@@ -173,8 +179,8 @@ cdef class Rows:
         cdef real* own_sums
         if sums_out:
             for part in prange(n_parts, nogil=True, num_threads=n_parts):
-                memset(sums_out + share_start(size, part, n_parts), 0,
-                       (share_start(size, part + 1, n_parts) - share_start(size, part, n_parts)) * sizeof(real))
+                memset(sums_out + part_start(size, part, n_parts), 0,
+                       (part_start(size, part + 1, n_parts) - part_start(size, part, n_parts)) * sizeof(real))
         while start < self.n_rows:
             end = min(start + chunk_rows, self.n_rows)
             # Work is dealt to parts, not threads, so the bits do not depend on how many threads really start.
@@ -196,8 +202,8 @@ cdef class Rows:
         return results.total(n_parts)
 
     cdef double run_part(
-        self, Step step, const real* weights, Py_ssize_t start, Py_ssize_t end, int part, real* blocks, bint shared,
-        Rows target, real* sums,
+        self, RowStep step, const real* weights, Py_ssize_t start, Py_ssize_t end, int part, real* blocks, bint shared,
+        ClassRows target, real* sums,
     ) noexcept nogil:
         # Parts take runs of blocks in turn: several each, which evens out the work when long rows lie together, and
         # long ones, so that the processor does not fetch ahead into another part's rows.
@@ -231,7 +237,7 @@ cdef class Rows:
             self.add_intercepts(sums, end - start, blocks)
 
 
-cdef class LabelledStep(Step):
+cdef class LabelledStep(RowStep):
     """A step that knows each row's label and weight."""
 
     cdef object arrays

@@ -1,10 +1,25 @@
 # One SCGIS sweep on a cached table of probabilities. All labels of a predicate move at once: a cell holds one of
 # them only, so the bound of the single feature still applies.
+#
+# Uses classes/rows.pxi, common/scratch.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+from common.arrays cimport double_data, int32_data, int64_data
+from common.matrix cimport Row, value_at
+from common.prior cimport Priors, prior_at, priors_of
+from common.scaling_equation cimport Buckets, scaled_weight
+from common.simd cimport LANES, add_scaled, exponentiate, lane_sum, load, real, rescale, splat, store, vec, vec_exp
+from common.work cimport threads_for
+
 
 cdef class Columns:
     """Predicates as the rows of `transposed`, the intercept's among them, and the run of features of each."""
 
-    cdef Rows transposed
+    cdef ClassRows transposed
     cdef object arrays
     cdef const int64_t* feature_starts
     cdef const int32_t* feature_labels
@@ -12,7 +27,7 @@ cdef class Columns:
     cdef const double* observed
     cdef Py_ssize_t stride
 
-    def __init__(self, Rows transposed, feature_starts, feature_labels, row_weights, observed):
+    def __init__(self, ClassRows transposed, feature_starts, feature_labels, row_weights, observed):
         """Without `feature_labels`, a predicate's features have the labels 0, 1, 2, …"""
         self.transposed, self.stride = transposed, transposed.stride
         self.arrays = (feature_starts, feature_labels, row_weights, observed)
@@ -32,7 +47,7 @@ cdef class Columns:
         cdef vec mass, total
         memset(scratch, 0, 3 * stride * sizeof(real))
         for e in range(column.size):
-            value = column.values[e] if column.values else 1
+            value = value_at(column, e)
             largest = max(largest, fabs(value))
             add_scaled(scratch + (value < 0) * stride, value * self.row_weights[column.columns[e]],
                        table + column.columns[e] * stride, stride)
@@ -40,7 +55,7 @@ cdef class Columns:
         for feature in range(self.feature_starts[predicate], self.feature_starts[predicate + 1]):
             label = self.feature_labels[feature] if self.feature_labels else feature - self.feature_starts[predicate]
             moved = scaled_weight(Buckets(<double*>scratch + label, &totals[0], 2, stride), self.observed[feature],
-                                  weights[feature], priors.at(feature))
+                                  weights[feature], prior_at(priors, feature))
             any_moved |= moved != weights[feature]
             steps[label], weights[feature] = moved - weights[feature], moved
         if not any_moved:
@@ -62,7 +77,7 @@ cdef class Columns:
     def sweep(self, const int64_t[::1] order, const int64_t[::1] block_starts, penalty, double[::1] weights,
               real[::1] table):
         """Update the predicates in `order`. Those of one block share no row, so threads take them in any order."""
-        cdef Priors priors = Priors(penalty)
+        cdef Priors priors = priors_of(penalty)
         cdef Scratch scratch = Scratch(self.transposed.n_parts, 3 * self.stride * sizeof(real))
         cdef Py_ssize_t block, position, first, end
         cdef int part, n_parts

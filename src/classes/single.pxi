@@ -1,10 +1,11 @@
 # The class-by-predicate kernels that are built in single precision as well as double.
 
-include "common/memory.pxi"
-include "common/simd.pxi"
-include "common/prior.pxi"
+include "common/scratch.pxi"
 include "classes/rows.pxi"
 include "classes/expectations.pxi"
 include "classes/predictions.pxi"
 include "classes/curvature.pxi"
-include "classes/dual.pxi"
+include "classes/row_subproblem.pxi"
+include "classes/ascent.pxi"
+include "classes/proximal.pxi"
+include "classes/row_gaps.pxi"

@@ -5,10 +5,14 @@ For a column x and a label with probabilities p, it is the maximum over the new 
     α · Σ s · x · [y = label] − Σ s · log(1 − p + p · exp(α · x)) − l2/2 · α².
 """
 
+from cpython.exc cimport PyErr_CheckSignals
 from cython cimport final
-from libc.math cimport expm1
+from cython.parallel cimport prange
+from libc.math cimport INFINITY, exp, expm1, fabs, log1p
+from libc.stdint cimport int32_t, int64_t
+from common.work cimport SIGNAL_WORK, threads_for
 
-include "common/memory.pxi"
+include "common/scratch.pxi"
 
 # A probability that has been rounded to 0 or 1 would stay there whatever the weight.
 cdef double MIN_PROBABILITY = 1e-15
@@ -59,16 +63,16 @@ cdef double normaliser_rise(Feature feature, double weight) noexcept nogil:
 
 cdef double best_weight(Feature feature, double observed, double l2) noexcept nogil:
     """Newton's method, with bisection when it leaves the bracket."""
-    cdef double weight = 0, low = -INFINITY, high = INFINITY, first = 0, slope, variance, step
+    cdef double weight = 0, low = -INFINITY, high = INFINITY, first = 0, gradient, variance, step
     cdef int count
     for count in range(MAX_STEPS):
-        slope = observed - expectation(feature, weight, &variance) - l2 * weight
-        step = slope / (variance + l2)
+        gradient = observed - expectation(feature, weight, &variance) - l2 * weight
+        step = gradient / (variance + l2)
         if count == 0:
-            first = slope
-        if fabs(step) <= 1e-5 * fabs(weight) or fabs(slope) <= 1e-9 * fabs(first):
+            first = gradient
+        if fabs(step) <= 1e-5 * fabs(weight) or fabs(gradient) <= 1e-9 * fabs(first):
             return weight + step
-        if slope > 0:
+        if gradient > 0:
             low = weight
         else:
             high = weight

@@ -1,6 +1,11 @@
 """Checking and rearranging users' matrices."""
 
-include "common/memory.pxi"
+from cython.parallel cimport prange
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from common.work cimport part_start, threads_for
+
+include "common/scratch.pxi"
 
 ctypedef fused number:
     float
@@ -86,8 +91,8 @@ def value_range(const floating[::1] values, int n_threads):
     cdef int part, n_parts = threads_for(n / 4, n_threads)
     cdef Scratch ranges = Scratch(n_parts, 3 * sizeof(double))
     for part in prange(n_parts, nogil=True, num_threads=n_parts):
-        first = share_start(n, part, n_parts)
-        widen_range(&values[first], share_start(n, part + 1, n_parts) - first, <double*>ranges.part(part))
+        first = part_start(n, part, n_parts)
+        widen_range(&values[first], part_start(n, part + 1, n_parts) - first, <double*>ranges.part(part))
     cdef double poison = ranges.total(n_parts, 2)
     return (poison + min([(<double*>ranges.part(part))[0] for part in range(n_parts)]),
             poison + max([(<double*>ranges.part(part))[1] for part in range(n_parts)]))
@@ -141,11 +146,11 @@ def compress(const number[:, ::1] dense, const int64_t[::1] starts, int32_t[::1]
 
 
 def merge_lone(const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] values, Py_ssize_t n_columns,
-               int32_t[::1] places, double[::1] shares, int64_t[::1] starts_out, int32_t[::1] columns_out,
+               int32_t[::1] places, double[::1] basis, int64_t[::1] starts_out, int32_t[::1] columns_out,
                double[::1] values_out):
     """Move each entry to its column's place. A row's entries whose place is −1 give way to a new column, their norm.
 
-    Store that column as their place, and value / norm as their share. Return the new number of columns.
+    Store that column as their place, and value / norm as their entry of the basis. Return the number of columns.
     """
     cdef Scratch scratch = Scratch(1, (places.shape[0] + 1) * sizeof(int64_t))
     cdef int64_t* lone = <int64_t*>scratch.part(0)
@@ -165,7 +170,7 @@ def merge_lone(const int64_t[::1] starts, const int32_t[::1] columns, const doub
                 norm = sqrt(norm)
                 for k in range(n_lone):
                     places[columns[lone[k]]] = n_columns
-                    shares[columns[lone[k]]] = values[lone[k]] / norm
+                    basis[columns[lone[k]]] = values[lone[k]] / norm
                 columns_out[kept], values_out[kept] = n_columns, norm
                 kept, n_columns = kept + 1, n_columns + 1
             starts_out[i + 1] = kept

@@ -3,8 +3,9 @@
 They wait on memory, not arithmetic, so one build serves every instruction set.
 """
 
-include "common/memory.pxi"
-include "common/simd.pxi"
+from common.simd cimport LANES
+
+include "common/scratch.pxi"
 include "text/keys.pxi"
 include "text/tokens.pxi"
 include "text/transitions.pxi"
@@ -12,3 +13,5 @@ include "text/templates.pxi"
 include "text/events.pxi"
 include "text/scoring.pxi"
 include "text/beam.pxi"
+
+N_LANES = LANES

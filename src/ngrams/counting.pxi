@@ -1,7 +1,12 @@
 # Counting, depth first. The events of a context stay sorted by their word, so each n-gram is one run of them, and a
 # stable split by the next older word gives the events of the longer contexts.
+#
+# Uses common/scratch.pxi.
 
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport qsort
+from libc.string cimport memcpy
 
 ctypedef struct Event:
     int32_t position, word, gram, older

@@ -1,8 +1,6 @@
 # The kernels of the nested n-gram layout. `Tree` in maxent_fast/layouts/ngrams/tree.py describes its arrays.
 
-include "common/memory.pxi"
-include "common/simd.pxi"
-include "common/prior.pxi"
+include "common/scratch.pxi"
 include "ngrams/counting.pxi"
 include "ngrams/lookup.pxi"
 include "ngrams/sweeps.pxi"

@@ -1,5 +1,9 @@
 # Finding the stored contexts and n-grams in a text.
 
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from common.arrays cimport int32_data
+
+
 cdef inline Py_ssize_t find(const int32_t* keys, Py_ssize_t start, Py_ssize_t end, int32_t key) noexcept nogil:
     """Where the key is in a sorted range, or −1."""
     cdef Py_ssize_t half, n = end - start

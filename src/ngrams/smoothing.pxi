@@ -1,4 +1,11 @@
 # Sums over a tree, and the weights to start from.
+#
+# Uses common/scratch.pxi.
+
+from libc.math cimport log
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
+
 
 def add_to_ancestors(const int32_t[::1] parents, double[::1] values):
     """Turn each node's value into the sum over its subtree. Parents come before their children."""

@@ -3,6 +3,14 @@
 # `word_step` holds the normalisers still. The Hessian then splits into a tree for each word, whose nodes share the
 # expected count. That step crawls where a context's weights should all rise together, because the normaliser rises
 # with them. `context_step` makes exactly those moves.
+#
+# Uses common/scratch.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport fabs, log
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+from common.prior cimport Prior, Priors, clip, prior_at, priors_of, shrink
 
 # The loss as a function of a shift s of all the scores below a node: slope · s + curvature/2 · s².
 ctypedef struct Parabola:
@@ -43,46 +51,46 @@ cdef class Forest:
     def word_step(self, penalty, const double[::1] weights, const double[::1] gradient, double damping,
                   double[::1] weights_out):
         """With a `damping` of 1, each L1 term is passed up as a parabola above it, so the step goes downhill."""
-        cdef Priors priors = Priors(penalty)
+        cdef Priors priors = priors_of(penalty)
         cdef Parabola* below = <Parabola*>self.memory.part(0)
         cdef Parabola own
         cdef Prior prior
         cdef Py_ssize_t node, j, parent, n = self.parents.shape[0]
-        cdef double expected, best, stiffness, inherited, shift, tamed
+        cdef double expected, best, prior_force, inherited, shift, tamed
         with nogil:
             memset(below, 0, n * sizeof(Parabola))
             for node in range(n - 1, -1, -1):
                 j, parent = self.feature(node), self.parents[node]
-                prior, expected = priors.at(j), gradient[j] + self.observed[j]
+                prior, expected = prior_at(priors, j), gradient[j] + self.observed[j]
                 own = Parabola(max(below[node].curvature + expected, MIN_CURVATURE), below[node].slope + gradient[j])
                 below[node] = own
                 if parent >= 0:
                     best = best_weight(own, weights[j], prior)
-                    stiffness = prior.l2 * fabs(best) + damping * prior.l1 + 1e-300
+                    prior_force = prior.l2 * fabs(best) + damping * prior.l1 + 1e-300
                     if prior.l1 == 0:
                         below[parent].curvature += own.curvature * prior.l2 / (own.curvature + prior.l2) - expected
                     else:
                         below[parent].curvature += (
-                            own.curvature * stiffness / (own.curvature * fabs(best) + stiffness) - expected
+                            own.curvature * prior_force / (own.curvature * fabs(best) + prior_force) - expected
                         )
                     below[parent].slope += own.slope + own.curvature * (best - weights[j]) - gradient[j]
             for node in range(n):
                 # On the way down, a node's slope makes room for its shift.
                 j, parent = self.feature(node), self.parents[node]
                 inherited = below[parent].slope if parent >= 0 else 0
-                best = best_weight(below[node], weights[j] - inherited, priors.at(j))
+                best = best_weight(below[node], weights[j] - inherited, prior_at(priors, j))
                 shift = inherited + best - weights[j]
                 if shift > 1 and best != 0:
                     # The parabola takes exp(s) for 1 + s, which far overshoots a long step up.
                     tamed = best - (shift - 1 - log(shift))
-                    best = tamed if tamed * best > 0 or priors.at(j).l1 == 0 else 0
+                    best = tamed if tamed * best > 0 or prior_at(priors, j).l1 == 0 else 0
                 weights_out[j], below[node].slope = best, inherited + best - weights[j]
         PyErr_CheckSignals()
 
     def context_step(self, penalty, const double[::1] weights, const double[::1] gradient, double damping,
                      double[::1] weights_out):
         """Shift the weights of each context together, by at most 1."""
-        cdef Priors priors = Priors(penalty)
+        cdef Priors priors = priors_of(penalty)
         cdef Block* blocks = <Block*>self.memory.part(0)
         cdef Block* block
         cdef Block* parent
@@ -107,8 +115,8 @@ cdef class Forest:
                 block.slope = inherited + step
                 for node in range(self.starts[h], self.starts[h + 1]):
                     j = self.feature(node)
-                    moved = weights[j] + step if moves(weights[j], priors.at(j)) else weights[j]
-                    weights_out[j] = moved if moved * weights[j] > 0 or priors.at(j).l1 == 0 else 0
+                    moved = weights[j] + step if moves(weights[j], prior_at(priors, j)) else weights[j]
+                    weights_out[j] = moved if moved * weights[j] > 0 or prior_at(priors, j).l1 == 0 else 0
         PyErr_CheckSignals()
 
     cdef inline void describe(self, Block* blocks, Py_ssize_t h, Priors priors, const double* weights,
@@ -121,7 +129,7 @@ cdef class Forest:
         cdef double slope = 0, ridge = MIN_CURVATURE, gain = 0, rest, curvature
         for node in range(self.starts[h], self.starts[h + 1]):
             j = self.feature(node)
-            prior = priors.at(j)
+            prior = prior_at(priors, j)
             if not moves(weights[j], prior):
                 continue
             expected = gradient[j] + self.observed[j]
@@ -131,7 +139,7 @@ cdef class Forest:
             if h:
                 up = self.feature(self.parents[node])
                 parents_mass += gradient[up] + self.observed[up]
-                if not moves(weights[up], priors.at(up)):
+                if not moves(weights[up], prior_at(priors, up)):
                     unmatched += expected
                     parents_unmatched += gradient[up] + self.observed[up]
         rest = max(self.totals[h] - mass, 0.0)

@@ -6,6 +6,16 @@
 #
 # Contexts with different last words meet only at the unigrams. So a batch of them goes down and up while it is in the
 # cache, and parts share nothing but their sums for the unigrams.
+#
+# Uses common/scratch.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.math cimport exp, fabs, log
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
+from common.simd cimport LANES, load, store, vec_exp
+from common.work cimport threads_for
 
 # A normaliser this far below the largest one that it was derived from has lost digits, and is summed word by word.
 cdef double CANCELLED = 1e-2

@@ -1,9 +1,18 @@
 # The simultaneous update of GIS and IIS.
 
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t
+from common.arrays cimport double_data
+from common.prior cimport Priors, prior_at, priors_of
+from common.scaling_equation cimport Buckets, scaled_weight
+from common.work cimport SIGNAL_WORK, threads_for
+
+
 def scale_weights(penalty, const int64_t[::1] starts, const double[::1] totals, const double[:, ::1] sums,
                   Py_ssize_t width, const double[::1] observed, const double[::1] weights, double[::1] weights_out):
     """Solve every feature's equation. Each run of `width` features shares buckets, and has a column of sums each."""
-    cdef Priors priors = Priors(penalty)
+    cdef Priors priors = priors_of(penalty)
     cdef int n_threads = threads_for(50.0 * (sums.shape[0] * width + weights.shape[0]), penalty.n_threads)
     cdef const double* first_total = double_data(totals)
     cdef const double* first_sum = NULL
@@ -18,6 +27,6 @@ def scale_weights(penalty, const int64_t[::1] starts, const double[::1] totals, 
             count = starts[feature // width + 1] - first
             weights_out[feature] = scaled_weight(
                 Buckets(first_sum + first * sums.shape[1] + feature % width, first_total + first, count, sums.shape[1]),
-                observed[feature], weights[feature], priors.at(feature),
+                observed[feature], weights[feature], prior_at(priors, feature),
             )
         PyErr_CheckSignals()

@@ -4,9 +4,14 @@
 # When one answer is wanted, a beam of width B also drops states whose log-probability trails the best by over B. That
 # skips most of the work where the choice is clear. A beam that holds all the answers stays exact: the best state has
 # at most B completions, so one of them costs it no more than log B.
+#
+# Uses common/scratch.pxi, text/keys.pxi, text/scoring.pxi, text/tokens.pxi, text/transitions.pxi.
 
-from libc.math cimport INFINITY
-
+from cython.parallel cimport prange
+from libc.math cimport INFINITY, exp
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from common.simd cimport real, real_data
+from common.work cimport threads_for
 
 cdef enum:
     # About as many multiplications as one state costs.

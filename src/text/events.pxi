@@ -1,4 +1,11 @@
 # Training rows: the predicates of each state on the way to the right answer.
+#
+# Uses common/scratch.pxi, text/keys.pxi, text/templates.pxi, text/tokens.pxi, text/transitions.pxi.
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
+
 
 cdef inline int32_t right_choice(
     const State* state, const int32_t* labels, const int32_t* heads, const int32_t* last_children

@@ -1,5 +1,8 @@
 # Strings and predicates are known by 64-bit keys. Saved models hold such keys, so the mixing must never change.
 
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from common.simd cimport prefetch
+
 import numpy as np
 
 

@@ -1,5 +1,14 @@
 # The probabilities of a state's choices. Templates are scored no more often than what they read can change:
 # once for each type of token, once for each position, or once for each state.
+#
+# Uses common/scratch.pxi, text/keys.pxi, text/templates.pxi, text/tokens.pxi, text/transitions.pxi.
+
+from cython.parallel cimport prange
+from libc.math cimport log
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memset
+from common.simd cimport add_scaled, exponentiate, gather, largest_score, padded, prefetch, real, real_data
+from common.work cimport threads_for
 
 cdef enum:
     BY_POSITION, BY_STATE, FIRST_BY_TYPE

@@ -4,6 +4,9 @@
 # or joins the top two, and then names the new arc in a decision of its own. The last word on the stack is the root.
 # A state shares its past and the rest of its stack with earlier states, so a decision takes constant time.
 
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
+
 cpdef enum Decision:
     TAG, MOVE, LEFT_RELATION, RIGHT_RELATION, ROOT_RELATION
 

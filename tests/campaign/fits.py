@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast import MaxEntClassifier, MaxEntRanker
+from maxent_fast.solvers.newton.options import OPTIONS as NEWTON_OPTIONS
 from tests.campaign.oracle import Model
 
 
 def large_solvers():
     """Treat every problem as too large for a factorised Hessian."""
-    return mock.patch("maxent_fast.solvers.newton.quadratic.MAX_DIRECT_WEIGHTS", 0)
+    return mock.patch.dict(vars(NEWTON_OPTIONS), max_direct_weights=0)
 
 
 def draw_columns(random, n_rows):

@@ -25,6 +25,15 @@ def test_the_loss_and_its_gradient(case):
     np.testing.assert_array_equal(weights, before)
 
 
+def test_a_fused_pass_gives_the_loss_its_gradient_and_its_hessian(case):
+    problem, expected = needs(protocols.HasFusedHessian, case)
+    weights, (gradient, right) = random_weights(problem), np.empty((2, problem.n_weights))
+    assert_close(problem.evaluate_with_hessian(weights, gradient), expected.evaluate(weights, right))
+    assert_close(gradient, right, 1e-11)
+    for point in (weights, weights / 2):
+        assert_close(problem.hessian(point).matrix(), expected.hessian(point).matrix(), 1e-10)
+
+
 def test_the_diagonal_is_the_hessians_or_above_it(case):
     problem, expected = case
     weights = random_weights(problem)
@@ -123,21 +132,23 @@ def test_a_scaling_step_lowers_the_objective(case, penalty_of, kind):
 @pytest.mark.parametrize("single_precision", [False, True])
 def test_dual_ascent_rises_and_knows_its_distance_from_the_model(case, single_precision):
     problem, expected = needs(protocols.HasRowSweep, case)
-    state, tolerance = problem.dual(single_precision=single_precision), 1e-4 if single_precision else 1e-10
-    state.begin(np.zeros(problem.n_weights), protocols.Proximal(rate=0.01, pull=0, threshold=0, intercept_rate=0.01))
+    rows, tolerance = problem.dual_rows(single_precision=single_precision), 1e-4 if single_precision else 1e-10
+    state = rows.dual(
+        np.zeros(problem.n_weights), protocols.Proximal(rate=0.01, follow=0, threshold=0, intercept_rate=0.01)
+    )
     # At first each row is sure of its own outcome.
     weights, firsts = random_weights(problem), expected.firsts
     loss, differences = state.disagreements(weights)
     assert_close(loss, expected.evaluate(weights))
     apart = np.abs(np.exp(expected.log_probabilities(weights)) - np.sign(expected.counts))
     assert_close(differences, np.maximum.reduceat(apart, firsts))
-    gains = [state.ascend(np.arange(len(firsts)), damping) for damping in (2, 1, 1)]
+    gains = [state.ascend(np.arange(len(firsts))) for _ in range(3)]
     state.move_centre(0)
     weights, (loss, gaps) = state.iterate(), state.row_gaps()
     assert gains[0] > gains[1] > gains[2] > 0
     assert_close(loss, expected.evaluate(weights), tolerance)
     # Pinsker's inequality.
-    assert (2 * state.disagreements(weights)[1] ** 2 <= gaps / state.row_weights + tolerance).all()
+    assert (2 * state.disagreements(weights)[1] ** 2 <= gaps / rows.row_weights + tolerance).all()
 
 
 def test_the_largest_pseudo_gradient_is_found_without_storing_it(layout, penalty_of):

@@ -109,9 +109,9 @@ def test_predictions(pair):
 def test_a_round_of_dual_ascent_keeps_its_identities(pair, single_precision):
     """The weights follow from the distributions, and the rows' gaps add up to the duality gap."""
     compiled, expected = pair
-    state, n = compiled.dual(single_precision=single_precision), compiled.features.n_pairs
-    state.begin(np.zeros(compiled.n_weights), Proximal(rate=0.01, pull=0, threshold=0.005, intercept_rate=0.01))
-    gains = [state.ascend(np.arange(len(compiled.labels)), damping) for damping in (2, 1, 1)]
+    rows, n = compiled.dual_rows(single_precision=single_precision), compiled.features.n_pairs
+    state = rows.dual(np.zeros(compiled.n_weights), Proximal(rate=0.01, follow=0, threshold=0.005, intercept_rate=0.01))
+    gains = [state.ascend(np.arange(len(compiled.labels))) for _ in range(3)]
     state.move_centre(0)
     weights, (loss, gaps), tolerance = state.iterate(), state.row_gaps(), 1e-4 if single_precision else 1e-10
     assert gains[0] > gains[1] > gains[2] > 0
@@ -125,8 +125,10 @@ def test_a_round_of_dual_ascent_keeps_its_identities(pair, single_precision):
 
 def test_recomputing_the_dual_weights_changes_only_their_rounding(pair):
     compiled, _ = pair
-    state = compiled.dual(single_precision=False)
-    state.begin(np.zeros(compiled.n_weights), Proximal(rate=0.01, pull=0.9, threshold=0.005, intercept_rate=0.01))
+    rows = compiled.dual_rows(single_precision=False)
+    state = rows.dual(
+        np.zeros(compiled.n_weights), Proximal(rate=0.01, follow=0.9, threshold=0.005, intercept_rate=0.01)
+    )
     for momentum in (0.5, 0.0):
         state.ascend(np.arange(len(compiled.labels)))
         state.move_centre(momentum)

@@ -11,14 +11,14 @@ from sklearn.linear_model import LogisticRegression
 from maxent_fast import MaxEntClassifier
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import SOLVERS, Status, loop, minimise
-from maxent_fast.solvers.newton import driver as newton
+from maxent_fast.solvers.newton.options import OPTIONS as NEWTON_OPTIONS
 from tests.problems import FORMS, PRIORS, penalty_for, problem_pair, random_data
 
 
 @pytest.fixture
 def large(monkeypatch):
     """Treat a small problem as one too large for exact Newton steps, so that nothing tidies up after the solver."""
-    monkeypatch.setattr("maxent_fast.solvers.newton.quadratic.MAX_DIRECT_WEIGHTS", 0)
+    monkeypatch.setitem(vars(NEWTON_OPTIONS), "max_direct_weights", 0)
 
 
 def _objective(model, X, y, row_weights, C, l1_ratio):
@@ -81,7 +81,7 @@ def test_a_reused_hessian_saves_iterations_and_keeps_the_bound_true(form, n_labe
     problem, _ = problem_pair(*random_data(form, 2000, 60, n_labels))
     penalty, results = penalty_for(problem, "l2"), []
     for least_work in (np.inf, 0):
-        monkeypatch.setattr(newton, "MIN_REUSED_WORK", least_work)
+        monkeypatch.setitem(vars(NEWTON_OPTIONS), "min_reused_work", least_work)
         results.append(minimise(problem, penalty, solver="newton", tol=1e-7)[1])
     optimum, (exact, reused) = minimise(problem, penalty, solver="lbfgs", tol=1e-12)[1].objective, results
     assert reused.n_iter < exact.n_iter
@@ -131,8 +131,8 @@ def test_separation_is_found_among_many_weights(solver, quasi, large):
 
 def test_dual_ascent_gives_way_on_columns_of_wildly_different_scales(monkeypatch):
     monkeypatch.setattr(loop, "POLISH_WORK", 0)
-    monkeypatch.setattr(newton, "DIRECT_WORK", 0)
-    monkeypatch.setattr(newton, "DIRECT_PASSES", 0)
+    monkeypatch.setitem(vars(NEWTON_OPTIONS), "direct_work", 0)
+    monkeypatch.setitem(vars(NEWTON_OPTIONS), "direct_passes", 0)
     X, labels, row_weights = random_data("dense", 2000, 60, 8)
     problem, _ = problem_pair(X * np.logspace(-1, 3, 60), labels, row_weights)
     result = minimise(problem, penalty_for(problem, "l2"))[1]

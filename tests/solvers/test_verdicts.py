@@ -10,7 +10,7 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import SOLVERS, minimise
 from maxent_fast.solvers.certificate import Certificate
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.newton import quadratic
+from maxent_fast.solvers.newton.options import OPTIONS as NEWTON_OPTIONS
 from tests.campaign.fits import large_solvers
 from tests.problems import problem_pair, random_data
 
@@ -84,7 +84,7 @@ def test_powers_of_a_year(degree, n_shops):
 
 def test_a_step_that_is_cut_short_proves_nothing(monkeypatch):
     shops, times, _, y = shops_and_times(4000)
-    monkeypatch.setattr(quadratic, "MAX_PRODUCTS", 3)
+    monkeypatch.setitem(vars(NEWTON_OPTIONS), "max_products", 3)
     with pytest.warns(ConvergenceWarning, match="stalled.*x4000, x4001 nearly follow"):
         assert MaxEntClassifier(np.inf).fit(beside(shops, times), y).result_.bound == np.inf
 

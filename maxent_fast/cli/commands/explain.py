@@ -1,4 +1,4 @@
-"""`explain`: a model's strongest features, or each feature's share in one prediction."""
+"""`explain`: a model's strongest features, or each feature's contribution to one prediction."""
 
 import argparse
 from typing import Any
@@ -10,7 +10,7 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser(
         "explain",
         help="show the strongest features, or take one prediction apart",
-        description="Print each label's strongest features or, with DATA, each feature's share in one prediction.",
+        description="Print each label's strongest features or, with DATA, their contributions to one prediction.",
     )
     parser.add_argument("-n", "--top", type=int, default=10, metavar="N", help="features to show (default: 10)")
     parser.add_argument("--row", type=int, metavar="N", help="the row or candidate set of DATA, from 1 (default: 1)")

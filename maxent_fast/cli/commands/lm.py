@@ -37,7 +37,7 @@ def add_commands(commands: Any) -> None:
         ("topic-l2", float, "strength of the L2 prior on topic-word weights"),
         ("topic-min-count", int, "drop rarer (topic, word) pairs (1)"),
         ("solver", str, "auto, lbfgs, iis or gis (auto)"),
-        ("tol", float, "stop within this share of the best objective (1e-4)"),
+        ("tol", float, "stop within this fraction of the best objective (1e-4)"),
         ("max-iter", int, "stop after this many iterations"),
     ]
     for name, kind, text in flags:

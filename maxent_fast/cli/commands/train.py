@@ -19,7 +19,7 @@ Fit = Callable[[Any, Sequence[str], Reading, argparse.Namespace], None]
 # By the estimator's name for each setting. One that is not given keeps the estimator's default.
 SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "C": (("-C", "--C"), {"type": float, "help": "the prior's variance, or inf for none (default: 1)"}),
-    "l1_ratio": (("--l1-ratio",), {"type": float, "metavar": "R", "help": "the prior's L1 share (default: 0)"}),
+    "l1_ratio": (("--l1-ratio",), {"type": float, "metavar": "R", "help": "the prior's L1 proportion (default: 0)"}),
     "solver": (("--solver",), {"help": "auto (the default), dual, newton, lbfgs, scgis, iis or gis"}),
     "fit_intercept": (("--no-intercept",), {"action": "store_false", "help": "give a label no weight of its own"}),
     "pairs": (("--pairs",), {"choices": ("all", "observed"), "help": "which (feature, label) pairs get a weight"}),

@@ -10,8 +10,10 @@ from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.layouts.candidates.rows import Order, Rows
 from maxent_fast.layouts.matrix import Matrix
 
-# A set is shared among the threads if it has more than this many rows, and more than this share of all rows.
-LARGE_SET_ROWS, LARGE_SET_SHARE = 2048, 1 / 128
+# A set with no more rows than this is done before a second thread has woken.
+LARGE_SET_ROWS = 2048
+# A set with no more than this fraction of all rows leaves the threads' work even enough.
+LARGE_SET_FRACTION = 1 / 128
 
 
 class Sums(NamedTuple):
@@ -33,10 +35,7 @@ class LargeSet(NamedTuple):
 
 
 class CandidateLoss:
-    """Set i has the rows `starts[i]` to `starts[i + 1]`. The loss is −Σ counts · log p, with p ∝ exp(offset + row · w).
-
-    After a solver has asked for the Hessian's matrix, the next gradient brings the next one along in the same pass.
-    """
+    """Set i has the rows `starts[i]` to `starts[i + 1]`. The loss is −Σ counts · log softmax(offset + row · w)."""
 
     description = "candidate sets"
 
@@ -53,19 +52,14 @@ class CandidateLoss:
         self.counts = np.ascontiguousarray(counts, np.float64)
         self.offsets = None if offsets is None else np.ascontiguousarray(offsets, np.float64)
         self.rows = Rows(matrix, n_threads).without_shared(self.starts)
-        self.expects_newton = False
         # The latest pass at zero, which the solvers' checks come back to, and the latest elsewhere.
         self._latest: dict[bool, Sums] = {}
 
-        is_large = self.sizes > max(LARGE_SET_ROWS, LARGE_SET_SHARE * n_rows)
+        is_large = self.sizes > max(LARGE_SET_ROWS, LARGE_SET_FRACTION * n_rows)
         small_sizes = np.where(is_large, 0, self.sizes)
+        rows_before = run_starts(small_sizes) if is_large.any() else self.starts
         self._small_sets = self.rows.kernel.SmallSets(
-            self.rows.compiled,
-            self.starts,
-            run_starts(small_sizes) if is_large.any() else self.starts,
-            self.counts,
-            self.offsets,
-            small_sizes.max(initial=0),
+            self.rows.compiled, self.starts, rows_before, self.counts, self.offsets, small_sizes.max(initial=0)
         )
         spans = [slice(*self.starts[s : s + 2]) for s in np.flatnonzero(is_large)]
         self._large_sets = [self._large_set(span) for span in spans if self.counts[span].any()]
@@ -98,9 +92,13 @@ class CandidateLoss:
     def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         if gradient_out is None:
             return self.sums(weights, Order.LOSS).loss if weights.any() else self.loss_at_zero
-        sums = self.sums(weights, Order.MATRIX if self.expects_newton else Order.GRADIENT)
-        gradient_out[:], self.expects_newton = sums.gradient, False
+        sums = self.sums(weights, Order.GRADIENT)
+        gradient_out[:] = sums.gradient
         return sums.loss
+
+    def evaluate_with_hessian(self, weights: Vector, gradient_out: Vector) -> float:
+        self.sums(weights, Order.MATRIX)
+        return self.evaluate(weights, gradient_out)
 
     @cached_property
     def loss_at_zero(self) -> float:
@@ -140,5 +138,4 @@ class CandidateLoss:
         return np.maximum(curvature if curvature.ndim == 1 else curvature.diagonal(), 0)
 
     def hessian_matrix(self, weights: Vector) -> Array:
-        self.expects_newton = True
         return self.sums(weights, Order.MATRIX).curvature.copy()

@@ -65,4 +65,4 @@ class CandidateProblem(CandidateLoss):
         return scaling.simultaneous_scaler(self, own_totals)
 
     def sequential_scaler(self) -> Scaler:
-        return scaling.SequentialScaler(self)
+        return scaling.SequentialScaler(self, self.matrix, self.starts, self.set_totals)

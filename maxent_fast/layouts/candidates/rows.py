@@ -33,8 +33,8 @@ class Rows:
         self.matrix, self.n_threads = matrix.astype(np.float64), n_threads
         self.n_rows, self.n_columns = matrix.shape
         self.is_dense = matrix.starts is None
-        self.kernel = kernels.family("candidates")
-        self.compiled = self.kernel.Rows(self.matrix, n_threads)
+        self.kernel = kernels.candidates()
+        self.compiled = self.kernel.CandidateRows(self.matrix, n_threads)
 
     def checked(self, weights: Array) -> Vector:
         if weights.shape != (self.n_columns,):
@@ -88,7 +88,7 @@ class Rows:
                 second -= np.outer(mean, mean) if order is Order.MATRIX else mean * mean
             if not self.is_dense:
                 # Centring would fill the zeros in, so the kernel leaves it to us.
-                shift -= centre @ weights
+                shift -= float(centre @ weights)
                 mean -= centre[: len(mean)]
                 if scores_out is not None:
                     scores_out -= centre @ weights
@@ -112,11 +112,7 @@ class Rows:
         if self.is_dense:
             return self
         n_entries = self.matrix.n_entries
-        starts, columns, values = (
-            np.empty(self.n_rows + 1, np.int64),
-            np.empty(n_entries, np.int32),
-            np.empty(n_entries),
-        )
+        starts, columns, values = np.empty(self.n_rows + 1, np.int64), np.empty(n_entries, "i4"), np.empty(n_entries)
         self.kernel.drop_shared(self.compiled, set_starts, starts, columns, values)
         columns, values = columns[: starts[-1]], values[: starts[-1]]
         return Rows(Matrix(self.matrix.shape, starts, columns, None if (values == 1).all() else values), self.n_threads)

@@ -21,7 +21,9 @@ def feasible_dual_point(
     """From the model's probabilities at `weights`, or from a table of log-probabilities."""
     only_anchor = choose_anchor(np.bincount(labels, minlength=passes.features.n_labels))
     sums = DualPointSums(passes, labels, only_anchor, weights, logs)
-    return levelled(passes.features, only_anchor, passes.row_weights.sum(), sums.trade_system, sums.dual_point)
+    return balanced_dual_point(
+        passes.features, only_anchor, passes.row_weights.sum(), sums.trade_system, sums.dual_point
+    )
 
 
 def choose_anchor(label_counts: Array) -> int:
@@ -45,14 +47,14 @@ class DualPointSums:
         self._passes.kernel.trade_system(*self._source, system)
         return system
 
-    def dual_point(self, tilt: Vector) -> DualPoint:
+    def dual_point(self, shifts: Vector) -> DualPoint:
         passes = self._passes
         gradient = np.empty(passes.features.n_weights)
         sums = passes.sums_for(gradient)
-        return DualPoint(passes.kernel.dual_point(*self._source, tilt, sums), passes.unpack(sums, gradient))
+        return DualPoint(passes.kernel.dual_point(*self._source, shifts, sums), passes.unpack(sums, gradient))
 
 
-def levelled(
+def balanced_dual_point(
     features: ClassFeatures,
     only_anchor: int,
     total_weight: float,
@@ -60,28 +62,28 @@ def levelled(
     dual_point: Callable[[Vector], DualPoint],
 ) -> DualPoint | None:
     """Run the two passes, given as functions that cover all the data."""
-    tilt = np.zeros(features.n_labels)
+    shifts = np.zeros(features.n_labels)
     if features.has_intercept:
         system = trade_system()
-        tilt = _levelling_tilt(system[0], system[1:], only_anchor)
-        if not np.ptp(tilt) <= 1:
+        shifts = _balancing_shifts(system[0], system[1:], only_anchor)
+        if not np.ptp(shifts) <= 1:
             return None
-    tilted = dual_point(tilt)
-    residual = float(np.abs(tilted.gradient[features.n_pairs :]).sum())
+    shifted = dual_point(shifts)
+    residual = float(np.abs(shifted.gradient[features.n_pairs :]).sum())
     if residual > 1e-12 * total_weight:
         return None
     # Each row's 1 − q is rounded, and so is the intercepts' gradient. Both count if the loss is nearly zero.
-    return tilted._replace(constant=tilted.constant - MAX_SCORE * (residual + 1e-16 * total_weight))
+    return shifted._replace(constant=shifted.constant - MAX_SCORE * (residual + 1e-16 * total_weight))
 
 
-def _levelling_tilt(excess: Vector, trades: Array, only_anchor: int) -> Vector:
-    """Solve L · tilt = −excess, where L is the Laplacian of the graph whose edges are the trades."""
+def _balancing_shifts(excess: Vector, trades: Array, only_anchor: int) -> Vector:
+    """Solve L · shifts = −excess, where L is the Laplacian of the graph whose edges are the trades."""
     # A little leakage keeps labels that trade nothing solvable.
     leakage = 1e-15 * trades.sum() / len(excess) + 1e-100
     if only_anchor >= 0:
-        tilt = -excess / (trades[0] + leakage)
-        tilt[only_anchor] = 0
-        return tilt
+        shifts = -excess / (trades[0] + leakage)
+        shifts[only_anchor] = 0
+        return shifts
     edges = trades + trades.T
     np.fill_diagonal(edges, 0)
     degrees = edges.sum(axis=1)

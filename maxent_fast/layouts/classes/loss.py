@@ -54,15 +54,14 @@ class ClassLoss:
         return Passes(self.matrix, self.features, self.row_weights, self.n_threads, 32)
 
     def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
-        return self.expectations(
-            self.fast if single_precision else self.exact, weights, gradient_out, minus_observed=True
-        )
+        passes = self.fast if single_precision else self.exact
+        return self.expectations(passes, weights, gradient_out, minus_observed=True)
 
     def expectations(
         self, passes: Passes, weights: Vector, out: Vector | None, *, minus_observed: bool, table: Array | None = None
     ) -> float:
         sums = None if out is None else passes.sums_for(out)
-        loss: float = passes.kernel.expectations(
+        loss = passes.kernel.expectations(
             passes.rows, self.labels, passes.row_weights, passes.pack(weights), sums, minus_observed, table
         )
         if out is not None and sums is not None:

@@ -1,7 +1,7 @@
 """Weighted rows bound to the kernels of one precision."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,30 +10,29 @@ from maxent_fast.arrays import Array, Vector, aligned_zeros, require_memory, run
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 
+if TYPE_CHECKING:
+    from maxent_fast.kernels.classes_baseline_64 import ClassRows
+
 # Above this many weights, a padded copy costs more than the padding saves.
 MAX_PADDED_DOUBLES = 250_000
 # Each thread gets its own copy of the sums up to this size. Past it, each owns a range of predicates.
 MAX_PRIVATE_BYTES = 2 << 20
-# A predicate that comes back only after this many bytes of others has left the cache, and costs this many times more.
-CACHED_BYTES, UNCACHED_COST = 1 << 20, 3
+# A predicate that comes back only after this many bytes of others has left a core's own cache.
+CACHED_BYTES = 1 << 20
+# It then costs this many times more.
+UNCACHED_COST = 3
 
 
 class Passes:
     """The kernels' view of the data, and the conversion between flat weights and the kernels' padded ones."""
 
     def __init__(
-        self,
-        matrix: Matrix,
-        features: ClassFeatures,
-        row_weights: Array,
-        n_threads: int,
-        bits: int,
-        padded: bool = False,
+        self, matrix: Matrix, features: ClassFeatures, weights: Array, n_threads: int, bits: int, padded: bool = False
     ) -> None:
-        self.kernel = kernels.family("classes", bits)
+        self.kernel = kernels.classes(bits)
         self.dtype = np.dtype(f"float{bits}")
         self.matrix, self.features, self.n_threads = matrix.astype(self.dtype), features, n_threads
-        self.row_weights = row_weights.astype(self.dtype, copy=False)
+        self.row_weights = weights.astype(self.dtype, copy=False)
         self.pitch = features.width
         worth_padding = padded or bits == 32 or matrix.starts is None or features.n_weights <= MAX_PADDED_DOUBLES
         if worth_padding and features.pair_starts is None and features.width > 1:
@@ -41,21 +40,18 @@ class Passes:
         self._is_flat = bits == 64 and self.pitch == features.width
         self.rows = self.rows_of(self.matrix)
 
-    def rows_of(self, matrix: Matrix) -> Any:
+    def rows_of(self, matrix: Matrix) -> "ClassRows":
         features = self.features
         is_wide = features.n_weights / features.width * self.pitch * self.dtype.itemsize > MAX_PRIVATE_BYTES
-        return self.kernel.Rows(
-            matrix.starts,
-            matrix.columns,
-            matrix.values,
-            *matrix.shape,
+        return self.kernel.ClassRows(
+            matrix,
             features.width,
-            self.pitch,
-            features.has_intercept,
-            features.pair_starts,
-            features.pair_labels,
-            self._owner_starts if is_wide else None,
-            self.n_threads,
+            pitch=self.pitch,
+            n_threads=self.n_threads,
+            has_intercept=features.has_intercept,
+            pair_starts=features.pair_starts,
+            pair_labels=features.pair_labels,
+            owner_starts=self._owner_starts if is_wide else None,
         )
 
     @cached_property

@@ -27,7 +27,7 @@ class Output(IntEnum):
 
 def predict(matrix: Matrix, coef: Any, intercepts: Vector, n_labels: int, output: Output, n_threads: int) -> Array:
     """A row of answers for each row. `coef` is dense or sparse, with a row per label or one row for two labels."""
-    kernel, (width, n_predicates) = kernels.family("classes"), coef.shape
+    kernel, (width, n_predicates) = kernels.classes(), coef.shape
     if n_predicates != matrix.shape[1] or len(intercepts) != width or max(width, 2) != n_labels:
         raise ValueError("The model's coef_, intercept_ and classes_ disagree in size with each other or with X.")
     pitch, padding, pair_starts, pair_labels = width, -width % kernel.N_LANES, None, None
@@ -45,19 +45,8 @@ def predict(matrix: Matrix, coef: Any, intercepts: Vector, n_labels: int, output
         pair_starts, pair_labels, weights = pairs.starts, pairs.columns, pairs.values
         # A NaN in a column without pairs would never reach a score.
         matrix = Matrix.of(matrix.to_csr())
-    matrix = matrix.astype(np.float64)
-    rows = kernel.Rows(
-        matrix.starts,
-        matrix.columns,
-        matrix.values,
-        *matrix.shape,
-        width,
-        pitch,
-        False,
-        pair_starts,
-        pair_labels,
-        None,
-        n_threads,
+    rows = kernel.ClassRows(
+        matrix.astype(float), width, pitch=pitch, n_threads=n_threads, pair_starts=pair_starts, pair_labels=pair_labels
     )
     n_answers = width if output is Output.SCORES else 1 if output is Output.BEST_LABELS else n_labels
     answers = np.empty((matrix.shape[0], n_answers))

@@ -8,7 +8,7 @@ from scipy import sparse
 from maxent_fast.arrays import Array, Vector, weight_range
 from maxent_fast.layouts.classes import dual_points, prediction, scaling
 from maxent_fast.layouts.classes.cells import CellSampler
-from maxent_fast.layouts.classes.dual import ClassDual
+from maxent_fast.layouts.classes.dual import ClassDualRows
 from maxent_fast.layouts.classes.hessian import ClassHessian
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.penalty import Penalty
@@ -97,5 +97,5 @@ class ClassProblem(ClassLoss):
         lengths = np.bincount(sample.row)
         return float(np.median(np.bincount(sample.row, squares)[lengths > 0] / lengths[lengths > 0]) / (unit + 1e-100))
 
-    def dual(self, *, single_precision: bool) -> ClassDual:
-        return ClassDual(self, single_precision)
+    def dual_rows(self, *, single_precision: bool) -> ClassDualRows:
+        return ClassDualRows(self, single_precision)

@@ -56,9 +56,7 @@ def _fused_scaler(problem: ClassLoss) -> BucketScaler:
 
 def _plain_rows(problem: ClassLoss, matrix: Matrix, width: int) -> Any:
     """A matrix to multiply with a table that is `width` wide."""
-    return problem.exact.kernel.Rows(
-        matrix.starts, matrix.columns, matrix.values, *matrix.shape, width, width, False, n_threads=problem.n_threads
-    )
+    return problem.exact.kernel.ClassRows(matrix, width, pitch=width, n_threads=problem.n_threads)
 
 
 class SequentialScaler:

@@ -20,7 +20,7 @@ class TwoLabelProblem(ClassProblem):
             self.matrix, self.labels, self.row_weights, ClassFeatures(n_columns, 2, False), self.n_threads
         )
         buckets, members = sort_into_buckets(self.features.expand(self.matrix.to_scipy()), own_totals=own_totals)
-        # SampledHessian have about equally many buckets, so the product's loops are predictable by columns.
+        # Cells have about equally many buckets, so the product's loops are predictable by columns.
         by_bucket, table, masses = members.to_csr().tocsc(), odds.exact.new_table(), np.empty((n_rows, 2))
 
         def bucket_sums(weights: Vector) -> tuple[float, Array]:

@@ -38,9 +38,7 @@ def count_ngrams(
     room = min(n_words + sum(len(tokens) // least for least in min_counts[1:]), MAX_ITEMS)
     grams, contexts = [np.empty(room, np.int32) for _ in range(4)], [np.empty(room, np.int32) for _ in range(2)]
     deepest = np.empty_like(tokens)
-    counter = kernels.family("ngrams").Counter(
-        tokens, n_words, np.array(min_counts, np.int64), grams, contexts, deepest
-    )
+    counter = kernels.ngrams().Counter(tokens, n_words, np.array(min_counts, np.int64), grams, contexts, deepest)
     try:
         counter.count()
     except OverflowError:

@@ -21,7 +21,7 @@ class NgramLoss:
     def __init__(self, counts: Counts, n_threads: int = 1) -> None:
         self.tree = tree = counts.tree
         self.observed, self.n_weights, self.n_threads = counts.observed, tree.n_weights, n_threads
-        self.kernel = kernels.family("ngrams")
+        self.kernel = kernels.ngrams()
         self.histories = counts.histories
         self._visits = [plan_visit(tree, *history, n_threads) for history in counts.histories]
         self._factors, self._masses = np.empty(tree.n_weights), np.empty(tree.n_grams)

@@ -12,7 +12,7 @@ class Distribution:
     """The model for one topic: p(w|h) is the mass of the longest n-gram over the normaliser of the longest context."""
 
     def __init__(self, tree: Tree, weights: Vector, topic: int | None = None, n_threads: int = 1) -> None:
-        kernel, factors = kernels.family("ngrams"), np.empty_like(weights)
+        kernel, factors = kernels.ngrams(), np.empty_like(weights)
         kernel.exponentials(weights, factors, n_threads)
         self.tree, self.masses, self.normalisers = tree, np.empty(tree.n_grams), np.empty(tree.n_contexts)
         store_unigram_masses(tree, factors, topic, self.masses)

@@ -91,7 +91,7 @@ class Tree:
     def match(self, tokens: Array) -> tuple[Array, Array]:
         """Each token's longest stored context, and its longest stored n-gram."""
         contexts, grams = np.empty_like(tokens), np.empty_like(tokens)
-        kernels.family("ngrams").match(self, tokens, contexts, grams)
+        kernels.ngrams().match(self, tokens, contexts, grams)
         return contexts, grams
 
     def context_grams(self) -> Array:
@@ -147,7 +147,7 @@ class Tree:
 
 def _depths(parents: Array) -> Array:
     depths = np.empty(len(parents), np.uint8)
-    kernels.family("ngrams").depths(parents, depths)
+    kernels.ngrams().depths(parents, depths)
     return depths
 
 

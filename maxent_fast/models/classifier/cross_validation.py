@@ -3,13 +3,11 @@
 import copy
 import numbers
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
@@ -18,20 +16,21 @@ from tqdm.auto import tqdm
 from maxent_fast.arrays import Array, Vector, machine_memory
 from maxent_fast.base.fitting import BYTES_PER_WEIGHT, fitting
 from maxent_fast.base.inputs import training_matrix
+from maxent_fast.base.paths import checked_Cs, checked_values, warn_of_unfinished
 from maxent_fast.base.priors import prior_name
-from maxent_fast.base.settings import SETTINGS
+from maxent_fast.base.settings import RULES, Rule
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.models.classifier.estimator import MaxEntClassifier
 from maxent_fast.models.classifier.events import Events, read_targets, to_events
 from maxent_fast.models.classifier.folds import Fold, NothingToScore, Scorer
 from maxent_fast.models.classifier.linear import LinearClassifier
-from maxent_fast.solvers import FitResult, Status
+from maxent_fast.solvers import FitResult
 
-MAX_SETTINGS = 10_000
 # Mean scores this close differ only by rounding.
 TIE = 1e-12
-# What a fold holds for each entry of X, and for each of its rows' labels.
-BYTES_PER_ENTRY, BYTES_PER_CELL = 24, 16
+# A fold holds its own copy of X in both precisions, and two tables of rows × labels.
+BYTES_PER_ENTRY = 24
+BYTES_PER_CELL = 16
 
 Split = tuple[Array, Array]
 
@@ -105,6 +104,8 @@ class MaxEntClassifierCV(LinearClassifier):
     10.0
     """
 
+    _rules: ClassVar[dict[str, Rule]] = {"fold_tol": RULES["tol"]}
+
     def __init__(
         self,
         Cs: Any = 10,
@@ -149,9 +150,8 @@ class MaxEntClassifierCV(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `MaxEntClassifier.fit`. `sample_weight` also weights the scores, and `groups` go to the splitter."""
         with fitting(self):
-            _check_values("fold_tol", [self.fold_tol], "tol")
             X = list(X) if isinstance(X, Iterator) else X
-            self.Cs_, self.l1_ratios_ = checked_Cs(self.Cs), _check_values("l1_ratios", self.l1_ratios, "l1_ratio")
+            self.Cs_, self.l1_ratios_ = checked_Cs(self.Cs), checked_values("l1_ratios", self.l1_ratios, "l1_ratio")
             self.scores_ = self._cross_validate(X, y, sample_weight, groups)
             self._choose()
             final = self.classifier(C=self.C_, l1_ratio=self.l1_ratio_).fit(X, y, sample_weight)
@@ -163,7 +163,7 @@ class MaxEntClassifierCV(LinearClassifier):
         """By `scoring` if one was given, and otherwise the accuracy."""
         if self.scoring in ("auto", None):
             return super().score(X, y, sample_weight)
-        # The scorer gets what it gets in the folds: plain labels, with a weighted row for each share.
+        # The scorer gets what it gets in the folds: plain labels, with a weighted row for each proportion.
         targets = read_targets(y, sample_weight, X.shape[0] if hasattr(X, "shape") else len(X))
         rows = X if targets.rows is None else _safe_indexing(X, targets.rows)
         options = {} if (targets.weights == 1).all() else {"sample_weight": targets.weights}
@@ -199,7 +199,7 @@ class MaxEntClassifierCV(LinearClassifier):
             to_events(events.matrix, events.classes[events.labels], events.weights, self.class_weight, n_threads)
         search = _Search(model, events, self.Cs_, self.l1_ratios_, scorer)
         scores = search.run(_splits(self.cv, matrix.to_scipy(), y, groups), n_threads)
-        _warn_of(search.unfinished)
+        warn_of_unfinished(search.unfinished, "inside folds", "Raise max_iter or fold_tol, or leave those out of Cs.")
         return scores
 
     def _choose(self) -> None:
@@ -262,8 +262,6 @@ class _Search:
             return scores
         for row, l1_ratio in zip(scores, self._l1_ratios, strict=True):
             for place, (coef, intercept, result) in enumerate(fold.path(self._Cs, l1_ratio, self._stop_if_asked)):
-                if result.status is Status.INTERRUPTED:
-                    raise KeyboardInterrupt
                 if not result.converged:
                     self.unfinished.append((self._Cs[place], result))
                 row[place] = fold.score(coef, intercept, self._scorer)
@@ -273,25 +271,6 @@ class _Search:
     def _stop_if_asked(self, *_: object) -> None:
         if self._stopped.is_set():
             raise KeyboardInterrupt
-
-
-def checked_Cs(Cs: Any) -> Vector:
-    """Distinct values in rising order, from a list or a count."""
-    if isinstance(Cs, numbers.Integral):
-        if not 2 <= int(Cs) <= MAX_SETTINGS:
-            raise ValueError(f"Cs must be a list of values, or a count from 2 to {MAX_SETTINGS:,}; got {Cs}.")
-        Cs = np.logspace(-4, 4, int(Cs))
-    return _check_values("Cs", Cs, "C")
-
-
-def _check_values(name: str, values: Any, setting: str) -> Vector:
-    is_valid, expected = SETTINGS[setting]
-    if np.ndim(values) != 1 or not 1 <= len(values) <= MAX_SETTINGS:
-        raise ValueError(f"{name} must be a list of 1 to {MAX_SETTINGS:,} values; got {values!r}.")
-    for value in values:
-        if not is_valid(value):
-            raise ValueError(f"{name} has {value!r}, which is not {expected}.")
-    return np.unique(np.asarray(values, np.float64))
 
 
 def _splits(cv: Any, X: Any, y: Any, groups: Any) -> list[Split]:
@@ -308,15 +287,3 @@ def _splits(cv: Any, X: Any, y: Any, groups: Any) -> list[Split]:
     if not checked:
         raise ValueError("cv gives no folds. A generator is used up after one fit: pass a list of its folds.")
     return checked
-
-
-def _warn_of(unfinished: list[tuple[float, FitResult]]) -> None:
-    if unfinished:
-        causes = ", ".join(sorted({result.status.value for _, result in unfinished}))
-        Cs = ", ".join(f"{C:g}" for C in sorted({C for C, _ in unfinished}))
-        warnings.warn(
-            f"{len(unfinished)} fits inside folds did not converge ({causes}) at C = {Cs}, so their scores may "
-            "mislead. Raise max_iter or fold_tol, or leave those values out of Cs.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )

@@ -1,30 +1,30 @@
 """The maximum-entropy classifier."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from maxent_fast import reference
 from maxent_fast.arrays import Vector, require_memory
+from maxent_fast.base.backends import BACKENDS
 from maxent_fast.base.checkpoints import digest
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
 from maxent_fast.base.fitting import BYTES_PER_WEIGHT, Fit, fitting
 from maxent_fast.base.inputs import is_dask, training_matrix
+from maxent_fast.base.paths import solve_path
 from maxent_fast.base.priors import build_penalty, feature_names, prior_name
-from maxent_fast.base.settings import SCALING
 from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath
-from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.absent_labels import ABSENT_SCORE, LabelPresence, OneLabelLeft
-from maxent_fast.models.classifier.columns import ColumnMap, Columns
+from maxent_fast.models.classifier.columns import ColumnChoice, ColumnMap
 from maxent_fast.models.classifier.events import Events, to_events
 from maxent_fast.models.classifier.linear import LinearClassifier
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
-from maxent_fast.solvers import FitResult, Record, Status
+from maxent_fast.solvers import SOLVERS, Callback, FitResult
 
 
 class _Training(NamedTuple):
@@ -155,7 +155,7 @@ class MaxEntClassifier(LinearClassifier):
         """X is an array, a sparse matrix, a numeric data frame, a list of dicts, or a list of lists of names.
         A Dask array or data frame stays on the workers of the current `Client`.
 
-        y holds a label per row or, for soft labels, a row of shares. A weight counts repeats of its row.
+        y holds a label per row or, for soft labels, a row of proportions. A weight counts repeats of its row.
         """
         with fitting(self) as fit:
             try:
@@ -187,7 +187,7 @@ class MaxEntClassifier(LinearClassifier):
         """One label has all the weight, so there is nothing to solve."""
         self.classes_, self.n_iter_ = labels.classes, 0
         self.coef_, self.intercept_ = labels.widened(np.zeros((1, self.n_features_in_)), np.zeros(1))
-        self.result_ = FitResult(Status.CONVERGED, self.solver, 0, 0.0, 0.0, [Record(0, 0.0, 0.0, 0.0)])
+        self.result_ = FitResult.at_once(self.solver)
         return self
 
     def _check_dependence(
@@ -206,10 +206,9 @@ class MaxEntClassifier(LinearClassifier):
     def _in_memory(self, X: Any, y: Any, sample_weight: Any) -> _Training:
         n_threads = thread_count(self.n_threads)
         events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
-        columns = self._columns(events)
-        data = (columns.matrix, events.labels, events.weights, columns.features)
-        problem = self._problem(events, columns, n_threads)
         assert events.presence is not None
+        columns, matrix, problem = self._prepare(events, n_threads)
+        data = (matrix, events.labels, events.weights, columns.features)
         return _Training(events.presence, columns, problem, lambda: digest(data), events.matrix)
 
     def _on_shards(self, X: Any, y: Any, sample_weight: Any) -> _Training:
@@ -217,28 +216,44 @@ class MaxEntClassifier(LinearClassifier):
         from maxent_fast.sharded.inputs import fingerprint, task_threads, training_table
 
         events = ShardedEvents(training_table(self, X), y, sample_weight, self.class_weight)
-        columns = events.columns(**self._column_settings())
+        columns = events.columns(self._column_choice())
         self._require_memory(columns)
         problem = events.problem(columns, task_threads(self))
         return _Training(events.presence, columns, problem, lambda: fingerprint(problem.shards))
 
-    def _columns(self, events: Events) -> Columns:
-        centre = self.l1_ratio > 0 and self.solver in ("auto", "newton", "lbfgs")
+    def _prepare(self, events: Events, n_threads: int) -> tuple[ColumnMap, Matrix, Problem]:
+        backend, solver = BACKENDS[self.backend], SOLVERS[self.solver]
         is_plain = all(setting is None for setting in (self.prior_mean, self.prior_strength, self.bounds))
-        # Iterative scaling and the reference are there for their exact steps, so they see the columns as given.
-        may_narrow = is_plain and np.inf > self.C and self.backend == "compiled" and self.solver not in SCALING
-        l1 = self.l1_ratio / self.C if may_narrow else None
-        columns = Columns(events, centre=centre, l1=l1, **self._column_settings())
+        may_narrow = is_plain and np.inf > self.C and backend.is_compiled and not solver.is_scaling
+        centre, l1 = self.l1_ratio > 0 and solver.takes_orthant_steps, self.l1_ratio / self.C if may_narrow else None
+        columns, matrix = self._column_choice().prepare(events, centre=centre, l1=l1)
         self._require_memory(columns)
-        return columns
+        problem = backend.classes(matrix, events.labels, events.weights, columns.features, n_threads, events.rows)
+        return columns, matrix, problem
 
-    def _column_settings(self) -> dict[str, Any]:
-        return {
-            "min_count": self.min_count,
-            "observed_pairs": self.pairs == "observed",
-            "has_intercept": self.fit_intercept,
-            "keep_empty": self.prior_mean is not None or self.bounds is not None,
-        }
+    def _path(self, Cs: Vector, X: Any, y: Any, sample_weight: Any = None) -> Iterator[FitResult]:
+        """Be the fitted model at each C in turn."""
+        n_threads = thread_count(self.n_threads)
+        events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
+        self.classes_ = events.classes
+        for coef, intercept, result in self._path_of(events, Cs, n_threads):
+            self.coef_, self.intercept_ = coef, intercept
+            yield result
+
+    def _path_of(
+        self, events: Events, Cs: Vector, n_threads: int, callback: Callback | None = None
+    ) -> Iterator[tuple[Any, Vector, FitResult]]:
+        """`coef_`, `intercept_` and the result at each C, in rising order."""
+        # The weakest prior needs the most columns.
+        self.C = Cs[-1]
+        columns, _, problem = self._prepare(events, n_threads)
+        penalty_of = partial(build_penalty, self, columns.features.n_pairs, columns.flatten, n_threads)
+        for weights, result in solve_path(self, problem, penalty_of, Cs, callback):
+            yield *columns.to_coefficients(weights), result
+
+    def _column_choice(self) -> ColumnChoice:
+        keep_empty = self.prior_mean is not None or self.bounds is not None
+        return ColumnChoice(self.min_count, self.pairs == "observed", self.fit_intercept, keep_empty)
 
     def _require_memory(self, columns: ColumnMap) -> None:
         width, n_predicates = columns.shape
@@ -247,11 +262,6 @@ class MaxEntClassifier(LinearClassifier):
             f"A model of {n_predicates:,} predicates and {columns.features.n_labels:,} labels",
             "Use pairs='observed', or a larger min_count.",
         )
-
-    def _problem(self, events: Events, columns: Columns, n_threads: int) -> Problem:
-        if self.backend == "reference":
-            return reference.ClassProblem(columns.matrix.to_scipy(), events.labels, events.weights, columns.features)
-        return ClassProblem(columns.matrix, events.labels, events.weights, columns.features, n_threads, events.rows)
 
     def _start(self, before: dict[str, Any], columns: ColumnMap) -> Vector | None:
         """The last fit's weights, if they are wanted and mean the same as they did."""

@@ -39,7 +39,7 @@ class Events:
 
 
 def to_events(matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any, n_threads: int) -> Events:
-    """y holds a label per row, or a row of shares with a column per label."""
+    """y holds a label per row, or a row of proportions with a column per label."""
     targets = read_targets(y, sample_weight, matrix.shape[0])
     return targets.events(matrix, weigh_classes(targets.classes, targets.totals(), class_weight), n_threads)
 
@@ -89,10 +89,10 @@ def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool =
         )
     weights = checked_weights(sample_weight, n_rows, may_be_zero=may_be_zero)
     if targets.ndim == 2 and targets.shape[1] > 1:
-        shares = _checked_shares(targets)
-        rows, labels = np.nonzero(shares)
-        classes = np.asarray(getattr(y, "columns", np.arange(shares.shape[1])))
-        return Targets(labels, weights[rows] * shares[rows, labels], classes, rows)
+        proportions = _checked_proportions(targets)
+        rows, labels = np.nonzero(proportions)
+        classes = np.asarray(getattr(y, "columns", np.arange(proportions.shape[1])))
+        return Targets(labels, weights[rows] * proportions[rows, labels], classes, rows)
     classes, labels = encode_labels(column_or_1d(targets, warn=True) if targets.ndim > 1 else targets)
     return Targets(labels, weights, classes, None)
 
@@ -109,10 +109,10 @@ def weigh_classes(found: Array, totals: Vector, class_weight: Any) -> Labelling:
 
 
 def in_label_order(y: Any) -> Any:
-    """A data frame of shares with its columns sorted, since scikit-learn's metrics take `classes_` to be."""
+    """A data frame of proportions with its columns sorted, since scikit-learn's metrics take `classes_` to be."""
     names = list(getattr(y, "columns", ()))
     if len(set(names)) < len(names):
-        raise ValueError("y has two columns of shares with the same name. Add them up, or rename one.")
+        raise ValueError("y has two columns of proportions with the same name. Add them up, or rename one.")
     try:
         return y if sorted(names) == names else y[sorted(names)]
     except TypeError:
@@ -121,7 +121,7 @@ def in_label_order(y: Any) -> Any:
 
 def _as_array(y: Any) -> Array:
     if sparse.issparse(y):
-        raise ValueError("y is sparse. Give a label per row, or a dense table of shares.")
+        raise ValueError("y is sparse. Give a label per row, or a dense table of proportions.")
     require_unmasked(y, "y")
     targets = np.asarray(y)
     if targets.dtype.kind == "U" and isinstance(y, list | tuple) and targets.ndim == 1:
@@ -130,14 +130,16 @@ def _as_array(y: Any) -> Array:
     return targets
 
 
-def _checked_shares(targets: Array) -> Array:
-    shares = targets.astype(np.float64) if targets.dtype.kind in "fiub" else None
-    if shares is None or not ((shares >= 0).all() and np.allclose(shares.sum(axis=1), 1, rtol=0, atol=1e-5)):
+def _checked_proportions(targets: Array) -> Array:
+    proportions = targets.astype(np.float64) if targets.dtype.kind in "fiub" else None
+    if proportions is None or not (
+        (proportions >= 0).all() and np.allclose(proportions.sum(axis=1), 1, rtol=0, atol=1e-5)
+    ):
         raise ValueError(
-            "y has several columns, so it is read as soft labels: shares that are not negative and add up to 1 in "
+            "y has several columns, so it is read as soft labels: proportions that are not negative and add up to 1 in "
             "each row. For counts, divide by each row's total and pass that as sample_weight."
         )
-    return shares
+    return proportions
 
 
 def _class_weights(class_weight: Any, classes: Array, totals: Vector) -> Vector:

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.base.priors import build_penalty
 from maxent_fast.layouts.classes import Output, predict
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.estimator import MaxEntClassifier
 from maxent_fast.models.classifier.events import Events, to_events
-from maxent_fast.penalty import Penalty
-from maxent_fast.solvers import Callback, FitResult, minimise
+from maxent_fast.solvers import Callback, FitResult
 
 Scorer = Callable[..., float]
 
@@ -40,26 +38,8 @@ class Fold:
 
     def path(self, Cs: Vector, l1_ratio: float, callback: Callback) -> Iterator[tuple[Any, Vector, FitResult]]:
         """`coef_`, `intercept_` and the result at each C, in rising order."""
-        model = self._model
-        # The weakest prior needs the most columns.
-        model.C, model.l1_ratio = Cs[-1], l1_ratio
-        columns = model._columns(self._training)
-        problem = model._problem(self._training, columns, self._n_threads)
-        fits: list[tuple[float, Vector]] = []
-        for C in Cs:
-            model.C = C
-            penalty = build_penalty(model, columns.features.n_pairs, columns.flatten, self._n_threads)
-            weights, result = minimise(
-                problem,
-                penalty,
-                _start(fits, C, penalty),
-                solver=model.solver,
-                tol=model.tol,
-                max_iter=model.max_iter,
-                callback=callback,
-            )
-            fits = [*fits[-1:], (C, weights)]
-            yield *columns.to_coefficients(weights), result
+        self._model.l1_ratio = l1_ratio
+        return self._model._path_of(self._training, Cs, self._n_threads, callback)
 
     def score(self, coef: Any, intercept: Vector, scorer: Scorer | None) -> float:
         """By a scikit-learn scorer or, for None, as the mean log-probability."""
@@ -73,19 +53,6 @@ class Fold:
         model.n_features_in_, model.vocabulary_ = coef.shape[1], None
         options = {} if (held_out.weights == 1).all() else {"sample_weight": held_out.weights}
         return float(scorer(model, held_out.matrix.to_scipy(), held_out.classes[held_out.labels], **options))
-
-
-def _start(fits: list[tuple[float, Vector]], C: float, penalty: Penalty) -> Vector | None:
-    """Go on in the direction of the last two fits: under a weak prior, weights grow about in step with log C."""
-    if len(fits) < 2 or np.isinf(C):
-        return fits[-1][1] if fits else None
-    (older_C, older), (last_C, last) = fits
-    start = last - older
-    start *= min(np.log(C / last_C) / np.log(last_C / older_C), 1)
-    if not penalty.is_smooth:
-        start[penalty.holds(last)] = 0
-    start += last
-    return start
 
 
 def _part(events: Events, rows: Array, n_threads: int) -> Events:

@@ -11,9 +11,10 @@ import numpy as np
 from scipy import sparse, special
 
 from maxent_fast.arrays import Array, Vector, require_memory
+from maxent_fast.base.backends import COMPILED
 from maxent_fast.features import ClassFeatures
 from maxent_fast.kernels import gains as gain_kernels
-from maxent_fast.layouts.classes import ClassProblem, Output, predict
+from maxent_fast.layouts.classes import Output, predict
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.events import Events
 from maxent_fast.penalty import Penalty
@@ -22,9 +23,11 @@ from maxent_fast.solvers import minimise
 REFIT_TOL = 1e-5
 # How many features a round keeps in view for each that it will pick.
 CONTENDERS_PER_PICK = 4
-# A gain below this share of the rows' total weight is rounding.
+# A gain below this fraction of the rows' total weight is rounding.
 MIN_GAIN = 1e-12
-BYTES_PER_FEATURE, BYTES_PER_CELL = 64, 32
+# A round holds eight tables of features and four of rows × labels.
+BYTES_PER_FEATURE = 64
+BYTES_PER_CELL = 32
 
 
 class Induction:
@@ -44,9 +47,9 @@ class Induction:
         # With two labels, a weight for the first is minus a weight for the second.
         self._width = ClassFeatures(0, self._n_labels, True).width
         self._first_label = self._n_labels - self._width
-        shares = np.bincount(self._labels, self._row_weights) / self._row_weights.sum()
-        self._probabilities = np.repeat(shares[:, None], n_rows, axis=1)
-        self._intercepts = np.log(shares if self._width > 1 else shares[1:] / shares[0])
+        proportions = np.bincount(self._labels, self._row_weights) / self._row_weights.sum()
+        self._probabilities = np.repeat(proportions[:, None], n_rows, axis=1)
+        self._intercepts = np.log(proportions if self._width > 1 else proportions[1:] / proportions[0])
         self._chosen: dict[int, Vector] = {}
         columns = (X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data)
         self._gains = gain_kernels.Gains(
@@ -54,7 +57,7 @@ class Induction:
         )
 
     def picks(self, growth: float, min_gain: float) -> Iterator[tuple[int, float]]:
-        """Columns and their gains, with a refit whenever the model has grown by the share `growth`."""
+        """Columns and their gains, with a refit whenever the model has grown by the fraction `growth`."""
         min_gain = max(min_gain, MIN_GAIN * self._row_weights.sum())
         while True:
             n_before = len(self._chosen)
@@ -81,10 +84,10 @@ class Induction:
 
     def _contenders(self, count: int, least: float) -> tuple[list[tuple[float, int, int]], float]:
         """A heap of the features of greatest gain, and a gain that no other exceeds."""
-        ceilings = self._ceilings()
-        likeliest = np.argpartition(ceilings, -min(2 * count, len(ceilings)))[-2 * count :]
-        least = max(least, _nth_largest(self._measure(likeliest[ceilings[likeliest] >= least])[0], count))
-        gains, columns, labels = self._measure(np.flatnonzero(ceilings >= least))
+        upper_bounds = self._upper_bounds()
+        likeliest = np.argpartition(upper_bounds, -min(2 * count, len(upper_bounds)))[-2 * count :]
+        least = max(least, _nth_largest(self._measure(likeliest[upper_bounds[likeliest] >= least])[0], count))
+        gains, columns, labels = self._measure(np.flatnonzero(upper_bounds >= least))
         least = max(least, _nth_largest(gains, count))
         kept = gains >= least
         return sorted(zip((-gains[kept]).tolist(), columns[kept].tolist(), labels[kept].tolist(), strict=True)), least
@@ -96,25 +99,25 @@ class Induction:
         self._gains.of_many(columns, labels, gains)
         return gains, columns, labels
 
-    def _ceilings(self) -> Vector:
+    def _upper_bounds(self) -> Vector:
         """A bound on each feature's gain from its gradient and curvature at zero, which spares measuring nearly all.
 
         The prior's curvature is constant. The loss's falls no faster than exp(−|weight| · the column's largest value).
         """
         probabilities, row_weights = self._probabilities[self._first_label :].T, self._row_weights[:, None]
         is_own = self._labels[:, None] == np.arange(self._first_label, self._n_labels)
-        slopes = np.abs(self._X.T @ (row_weights * (is_own - probabilities)))
+        gradients = np.abs(self._X.T @ (row_weights * (is_own - probabilities)))
         curvatures = self._squares.T @ (row_weights * probabilities * (1 - probabilities))
-        reaches = slopes * self._largest
-        bounded = reaches < curvatures
-        reach = reaches[bounded] / curvatures[bounded]
-        # This is at least 2 · (reach + (1 − reach) · log(1 − reach)) / reach², and does not cancel.
-        widening = 1 + reach / 3 + 2 * reach**2 / 3
-        stiffness = np.full_like(slopes, self._l2)
-        stiffness[bounded] = np.maximum(curvatures[bounded] / widening, self._l2)
-        ceilings = np.square(slopes) * ((0.5 + 1e-6) / stiffness)
-        ceilings[list(self._chosen)] = -np.inf
-        return ceilings.reshape(-1)
+        exponents = gradients * self._largest
+        bounded = exponents < curvatures
+        t = exponents[bounded] / curvatures[bounded]
+        # This is at least 2 · (t + (1 − t) · log(1 − t)) / reach², and does not cancel.
+        widening = 1 + t / 3 + 2 * t**2 / 3
+        least_curvatures = np.full_like(gradients, self._l2)
+        least_curvatures[bounded] = np.maximum(curvatures[bounded] / widening, self._l2)
+        upper_bounds = np.square(gradients) * ((0.5 + 1e-6) / least_curvatures)
+        upper_bounds[list(self._chosen)] = -np.inf
+        return upper_bounds.reshape(-1)
 
     def _add(self, column: int, label: int, weight: float) -> None:
         self._chosen[column] = weight * (np.arange(self._first_label, self._n_labels) == label)
@@ -127,7 +130,7 @@ class Induction:
     def _refit(self) -> None:
         matrix = Matrix.of(self._X[:, list(self._chosen)].tocsr())
         features = ClassFeatures(len(self._chosen), self._n_labels, True)
-        problem = ClassProblem(matrix, self._labels, self._row_weights, features, self._n_threads)
+        problem = COMPILED.classes(matrix, self._labels, self._row_weights, features, self._n_threads)
         penalty = Penalty(features.n_pairs, self._l2, n_threads=self._n_threads)
         start = np.concatenate([*self._chosen.values(), self._intercepts])
         table = minimise(problem, penalty, start, tol=REFIT_TOL)[0].reshape(-1, self._width)
@@ -138,7 +141,7 @@ class Induction:
 
 
 def _centred(X: sparse.csc_array, events: Events) -> sparse.csc_array:
-    """Move each column without zeros to its mean, in place. With the intercepts held, an offset would hide its gain."""
+    """Move each column without zeros to its mean, in place. With the intercepts fixed, an offset hides its gain."""
     lengths = np.diff(X.indptr)
     means = np.where(lengths == X.shape[0], events.weights @ X / events.weights.sum(), 0)
     X.data -= np.repeat(means, lengths)

@@ -12,7 +12,7 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.base import saved_parts
 from maxent_fast.base.checkpoints import without_checkpoint
 from maxent_fast.base.inputs import is_dask, prediction_matrix
-from maxent_fast.base.settings import check_setting
+from maxent_fast.base.settings import check_values
 from maxent_fast.base.threads import thread_count
 from maxent_fast.base.vocabulary import Vocabulary
 from maxent_fast.layouts.classes import Output, predict
@@ -74,7 +74,7 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
         return float(hits / total)
 
     def _hits_and_total(self, X: Any, y: Any, sample_weight: Any, names: Any = None) -> Vector:
-        """`names` are those of the columns of shares, which a block has lost."""
+        """`names` are those of the columns of proportions, which a block has lost."""
         best = self._answers(X, Output.BEST_LABELS)[:, 0]
         if not len(best):
             return np.zeros(2)
@@ -147,7 +147,7 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
             saved_parts.vocabulary_from_state(state["feature_names_in_"].tolist(), n_columns)
         if "result_" in state:
             fitted["result_"] = saved_parts.result_from_state(state["result_"])
-        check_setting("n_threads", model.n_threads)
+        check_values(n_threads=model.n_threads)
         model.__dict__ |= fitted
         return model
 

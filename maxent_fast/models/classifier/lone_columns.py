@@ -12,8 +12,10 @@ from scipy import sparse
 from maxent_fast.kernels import matrices
 from maxent_fast.layouts.matrix import Matrix
 
-# Merging copies the matrix, which pays once it concerns this many weights in all, and for each entry.
-MIN_WEIGHTS, MIN_WEIGHTS_PER_ENTRY = 500_000, 0.3
+# Merging copies the matrix, which pays once it concerns this many weights in all.
+MIN_WEIGHTS = 500_000
+# It must also concern this many for each entry that is copied. 20 Newsgroups gains from it.
+MIN_WEIGHTS_PER_ENTRY = 0.3
 
 
 def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
@@ -28,12 +30,12 @@ def merge_lone_columns(matrix: Matrix, width: int) -> tuple[Matrix, Any]:
     if not n_shared or n_lone_weights < max(MIN_WEIGHTS, MIN_WEIGHTS_PER_ENTRY * matrix.n_entries):
         return matrix, None
     places = np.cumsum(is_shared, dtype=np.int32) * is_shared - 1
-    shares = is_shared.astype(np.float64)
+    basis = is_shared.astype(np.float64)
     starts, columns, values = np.zeros(n_rows + 1, np.int64), np.empty_like(matrix.columns), np.empty(matrix.n_entries)
     source = matrix.astype(np.float64)
     n_columns = matrices.merge_lone(
-        source.starts, source.columns, source.values, n_shared, places, shares, starts, columns, values
+        source.starts, source.columns, source.values, n_shared, places, basis, starts, columns, values
     )
     merged_counts = np.concatenate([counts[is_shared], np.ones(n_columns - n_shared, np.int64)])
     merged = Matrix((n_rows, n_columns), starts, columns[: starts[-1]], values[: starts[-1]], merged_counts)
-    return merged, sparse.csr_array((shares, places.clip(0), np.arange(len(counts) + 1)), (len(counts), n_columns))
+    return merged, sparse.csr_array((basis, places.clip(0), np.arange(len(counts) + 1)), (len(counts), n_columns))

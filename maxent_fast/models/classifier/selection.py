@@ -1,8 +1,7 @@
 """Feature selection by likelihood gain."""
 
-import numbers
 from itertools import islice
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -12,11 +11,10 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.fitting import fitting
 from maxent_fast.base.inputs import prediction_matrix, training_matrix
 from maxent_fast.base.priors import feature_names
-from maxent_fast.base.settings import check_settings
+from maxent_fast.base.settings import FINITE, Rule, finite_C, whole
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.base.vocabulary import Vocabulary
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.messages import check_count
 from maxent_fast.models.classifier.events import to_events
 from maxent_fast.models.classifier.induction import Induction
 
@@ -66,6 +64,12 @@ class GainSelector(TransformerMixin, BaseEstimator):
 
     n_features_in_: int
     vocabulary_: Vocabulary | None
+    _rules: ClassVar[dict[str, Rule]] = {
+        "C": finite_C("with no prior a feature seen with one label has no best weight"),
+        "n_features": whole(),
+        "min_gain": FINITE,
+        "growth": FINITE,
+    }
 
     def __init__(
         self,
@@ -88,7 +92,7 @@ class GainSelector(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X, y and `sample_weight` are as in `MaxEntClassifier.fit`."""
-        with fitting(self, type(self)._check_settings), single_threaded_blas:
+        with fitting(self), single_threaded_blas:
             n_threads = thread_count(self.n_threads)
             events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
             candidates = np.flatnonzero(events.column_counts() >= self.min_count)
@@ -119,15 +123,6 @@ class GainSelector(TransformerMixin, BaseEstimator):
         if len(names) != self.n_features_in_:
             raise ValueError(f"input_features should have length equal to {self.n_features_in_}; got {len(names)}.")
         return np.array([names[column] for column in self.get_support(indices=True)], object)
-
-    def _check_settings(self) -> None:
-        check_settings(self)
-        if np.isinf(self.C):
-            raise ValueError("C must be finite: with no prior, a feature seen with one label has no best weight.")
-        check_count("n_features", self.n_features)
-        for name, value in (("min_gain", self.min_gain), ("growth", self.growth)):
-            if not (isinstance(value, numbers.Real) and 0 <= value < np.inf):
-                raise ValueError(f"{name} must be a finite number from 0 up; got {value!r}.")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

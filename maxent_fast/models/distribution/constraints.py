@@ -13,13 +13,16 @@ from maxent_fast.arrays import Array, Vector, require_memory
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import LARGEST_VALUE, Matrix
 from maxent_fast.messages import first_few
-from maxent_fast.models.distribution.tilting import RESIDUAL, Outcome, Tilt, find_tilt, states_off_face
+from maxent_fast.models.distribution.faces import states_off_face
+from maxent_fast.models.distribution.tilting import RESIDUAL, Goal, Outcome, Tilt, find_tilt, run_solver
+from maxent_fast.solvers import FitResult, Status
 
 MAX_CONSTRAINTS = 10_000
 # A target this close to the edge of its column, relative to the size of the numbers, is on it but for rounding.
 ROUNDING = 4 * np.finfo(np.float64).eps
 # Each constraint of a conflict up to this size is tested for whether the conflict needs it.
-MAX_TESTED, MAX_NAMED = 32, 12
+MAX_TESTED = 32
+MAX_NAMED = 12
 
 
 class InfeasibleError(ValueError):
@@ -51,7 +54,7 @@ class InfeasibleError(ValueError):
 class Constraints:
     """lower ≤ E[x] ≤ upper, for states with a row x each.
 
-    `prior` is positive and sums to 1, or is None for uniform. `caps` holds each state's least and greatest probability.
+    `prior` is positive and sums to 1, or is None for uniform. `bounds` are the least and greatest probabilities.
     """
 
     rows: Rows
@@ -59,12 +62,12 @@ class Constraints:
     upper: Vector
     names: Sequence[str]
     prior: Vector | None = None
-    caps: tuple[Vector, Vector] | None = None
+    bounds: tuple[Vector, Vector] | None = None
 
     def among_states(self, states: Array) -> "Constraints":
         prior = None if self.prior is None else self.prior[states] / self.prior[states].sum()
-        caps = None if self.caps is None else (self.caps[0][states], self.caps[1][states])
-        return replace(self, rows=self._like_rows(self.rows.matrix.to_scipy()[states]), prior=prior, caps=caps)
+        bounds = None if self.bounds is None else (self.bounds[0][states], self.bounds[1][states])
+        return replace(self, rows=self._like_rows(self.rows.matrix.to_scipy()[states]), prior=prior, bounds=bounds)
 
     def only(self, columns: Array) -> "Constraints":
         rows, names = self._like_rows(self.rows.matrix.to_scipy()[:, columns]), [self.names[j] for j in columns]
@@ -79,31 +82,37 @@ class Solution:
     probabilities: Vector
     coef: Vector
     expectations: Vector
-    is_boundary: bool
-    is_converged: bool
+    face: Array | None
+    """The states that the targets leave possible, or None for all."""
+    result: FitResult
 
 
 class _Conflict(Exception):
-    """`pulls` says how much each constraint takes part in it."""
+    """`involvement` says how much each constraint takes part in it."""
 
-    def __init__(self, pulls: Array) -> None:
-        self.pulls = pulls
+    def __init__(self, involvement: Array) -> None:
+        self.involvement = involvement
 
 
-def meet(constraints: Constraints) -> Solution:
+def meet(constraints: Constraints, solver: str, max_iter: int | None) -> Solution:
+    """Only Newton's method can find a face or a conflict. The chosen solver then starts afresh on the face."""
     n = constraints.rows.n_columns
     if n > MAX_CONSTRAINTS:
         raise ValueError(f"There are {n:,} constraints; the limit is {MAX_CONSTRAINTS:,}.")
     require_memory(56 * n * n, f"A problem of {n:,} constraints", "Merge or drop some of them.")
     _check_singly(constraints)
     try:
-        return _solve(constraints)
+        solution = _solve(constraints)
     except _Conflict as conflict:
-        names = [constraints.names[j] for j in _smallest_conflict(constraints, conflict.pulls)]
-    listed = first_few(names, MAX_NAMED)
-    within = "" if constraints.caps is None else " within the bounds on the weights"
-    together = " together" if len(names) > 1 else ""
-    raise InfeasibleError(f"The targets for {listed} cannot be met{together}{within}.", names)
+        names = [constraints.names[j] for j in _smallest_conflict(constraints, conflict.involvement)]
+        how = " together" * (len(names) > 1) + " within the bounds on the weights" * (constraints.bounds is not None)
+        raise InfeasibleError(f"The targets for {first_few(names, MAX_NAMED)} cannot be met{how}.", names) from None
+    if solver == "auto" and max_iter is None:
+        return solution
+    face = constraints if solution.face is None else constraints.among_states(solution.face)
+    goal = _binding_targets(face, _margins(*constraints.rows.column_ranges))._replace(bounds=face.bounds)
+    tilt = run_solver(goal, None, "newton" if solver == "auto" else solver, max_iter)
+    return _solution(tilt, solution.face, constraints.rows.n_rows)
 
 
 def _margins(lowest: Vector, highest: Vector) -> Vector:
@@ -140,12 +149,11 @@ def _solve(whole: Constraints) -> Solution:
         while True:
             is_dropped = _off_the_edges(constraints, margins)
             if is_dropped is None:
-                lower, upper = _binding_targets(constraints, margins)
-                tilt = find_tilt(constraints.rows, lower, upper, constraints.prior)
+                tilt = find_tilt(goal := _binding_targets(constraints, margins))
                 if tilt.outcome in (Outcome.NEAR_BOUNDARY, Outcome.STALLED):
-                    is_dropped = states_off_face(constraints.rows, lower, upper, tilt.probabilities)
-                if is_dropped is None or constraints.caps is None:
-                    tilt = _within_caps(constraints, lower, upper, tilt)
+                    is_dropped = states_off_face(goal.rows, goal.lower, goal.upper, tilt.probabilities)
+                if is_dropped is None or constraints.bounds is None:
+                    tilt = _within_bounds(constraints, goal, tilt)
                     if tilt.outcome is not Outcome.STALLED or states is None:
                         best = _solution(tilt, states, whole.rows.n_rows)
             if is_dropped is None or is_dropped.all() or not _has_room(constraints, is_dropped):
@@ -156,24 +164,25 @@ def _solve(whole: Constraints) -> Solution:
         if states is None:
             raise
     if best is None:
-        lower, upper = _binding_targets(whole, margins)
-        tilt = _within_caps(whole, lower, upper, find_tilt(whole.rows, lower, upper, whole.prior))
-        best = _solution(tilt, None, whole.rows.n_rows)
+        goal = _binding_targets(whole, margins)
+        best = _solution(_within_bounds(whole, goal, find_tilt(goal)), None, whole.rows.n_rows)
     return best
 
 
 def _solution(tilt: Tilt, states: Array | None, n_states: int) -> Solution:
-    probabilities, is_converged = tilt.probabilities, tilt.outcome is not Outcome.STALLED
+    probabilities, result = tilt.probabilities, tilt.result
+    if tilt.outcome in (Outcome.STALLED, Outcome.INFEASIBLE) and result.status is not Status.ITERATION_LIMIT:
+        result = replace(result, status=Status.STALLED)
     if states is not None:
         probabilities = np.zeros(n_states)
         probabilities[states] = tilt.probabilities
-    return Solution(probabilities, tilt.weights, tilt.expectations, states is not None, is_converged)
+    return Solution(probabilities, tilt.weights, tilt.expectations, states, result)
 
 
 def _has_room(constraints: Constraints, is_dropped: Array) -> bool:
-    if constraints.caps is None:
+    if constraints.bounds is None:
         return True
-    least, most = constraints.caps
+    least, most = constraints.bounds
     return not least[is_dropped].any() and most[~is_dropped].sum() >= 1 - RESIDUAL
 
 
@@ -197,29 +206,29 @@ def _off_the_edges(constraints: Constraints, margins: Vector) -> Array | None:
     return is_dropped
 
 
-def _binding_targets(constraints: Constraints, margins: Vector) -> tuple[Vector, Vector]:
+def _binding_targets(constraints: Constraints, margins: Vector) -> Goal:
     """A side of a range that the column cannot cross is no constraint, and a constant column is none at all."""
     lowest, highest = constraints.rows.column_ranges
     is_constant = highest - lowest <= margins
     lower = np.where(is_constant | (constraints.lower <= lowest), -np.inf, np.minimum(constraints.lower, highest))
     upper = np.where(is_constant | (constraints.upper >= highest), np.inf, np.maximum(constraints.upper, lowest))
-    return lower, upper
+    return Goal(constraints.rows, lower, upper, constraints.prior)
 
 
-def _within_caps(constraints: Constraints, lower: Vector, upper: Vector, tilt: Tilt) -> Tilt:
-    """Go on from a tilt that knows nothing of the caps. Raise a conflict if either proves one."""
-    if constraints.caps is not None and tilt.outcome is not Outcome.INFEASIBLE:
-        least, most = constraints.caps
+def _within_bounds(constraints: Constraints, goal: Goal, tilt: Tilt) -> Tilt:
+    """Go on from a tilt that knows nothing of the bounds. Raise a conflict if either proves one."""
+    if constraints.bounds is not None and tilt.outcome is not Outcome.INFEASIBLE:
+        least, most = constraints.bounds
         if ((tilt.probabilities < least) | (tilt.probabilities > most)).any():
-            tilt = find_tilt(constraints.rows, lower, upper, constraints.prior, constraints.caps, tilt.weights)
+            tilt = find_tilt(goal._replace(bounds=constraints.bounds), tilt.weights)
     if tilt.outcome is Outcome.INFEASIBLE:
         lowest, highest = constraints.rows.column_ranges
         raise _Conflict(np.abs(tilt.weights) * (highest - lowest))
     return tilt
 
 
-def _smallest_conflict(constraints: Constraints, pulls: Vector) -> Array:
-    """Double the number of the hardest pullers until they conflict, then drop each that the conflict can spare."""
+def _smallest_conflict(constraints: Constraints, involvement: Vector) -> Array:
+    """Take twice as many of the most involved constraints until they conflict, then drop each that can be spared."""
 
     def conflict(columns: Array) -> bool:
         try:
@@ -228,7 +237,7 @@ def _smallest_conflict(constraints: Constraints, pulls: Vector) -> Array:
             return True
         return False
 
-    ranked, count = np.argsort(-pulls, kind="stable"), 1
+    ranked, count = np.argsort(-involvement, kind="stable"), 1
     while count < len(ranked) and not conflict(ranked[:count]):
         count *= 2
     suspects = ranked[:count]

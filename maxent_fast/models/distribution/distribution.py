@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -12,11 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.inputs import checked_weights, require_unmasked
-from maxent_fast.base.settings import check_setting
+from maxent_fast.base.settings import check_values
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import Matrix, checked_csr
 from maxent_fast.models.distribution.constraints import Constraints, InfeasibleError, Solution, meet
+from maxent_fast.solvers import FitResult, Status
 
 __all__ = ["Distribution", "InfeasibleError", "maxent_distribution"]
 
@@ -28,7 +29,8 @@ MAX_FILLED_CELLS = 1 << 18
 class Distribution:
     """p ∝ prior · exp(F · coef) on the states that the targets allow, and exactly 0 on the rest.
 
-    `status` is "converged"; "boundary" if the targets force some states to zero; or "stalled", which also warns.
+    `status` is "converged"; "boundary" if the targets force some states to zero; or "stalled" or "iteration limit",
+    which also warn. `result_` is the solver's record, whose objective falls to the entropy if there is no prior.
     """
 
     probabilities: Vector
@@ -38,6 +40,7 @@ class Distribution:
     outcomes: Sequence[Any] = field(repr=False)
     constraints: Sequence[str] = field(repr=False)
     prior: Vector | None = field(repr=False)
+    result_: FitResult = field(repr=False)
 
     @cached_property
     def entropy(self) -> float:
@@ -55,7 +58,15 @@ class Distribution:
         return dict(zip(self.outcomes, self.probabilities.tolist(), strict=True))
 
 
-def maxent_distribution(F: Any, targets: Any, *, prior: Any = None, n_threads: int | None = None) -> Distribution:
+def maxent_distribution(
+    F: Any,
+    targets: Any,
+    *,
+    prior: Any = None,
+    solver: str = "auto",
+    max_iter: int | None = None,
+    n_threads: int | None = None,
+) -> Distribution:
     """The distribution of greatest entropy that meets the targets; with a prior, the nearest in KL divergence.
 
     Parameters
@@ -68,6 +79,10 @@ def maxent_distribution(F: Any, targets: Any, *, prior: Any = None, n_threads: i
         outcome. A target is a number or a range (low, high), with None for an open side.
     prior : array, dict or None, default=None
         A weight for each state, or a dict by outcome. None is uniform.
+    solver : {"auto", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        All reach the same answer. "auto" is Newton's method.
+    max_iter : int or None, default=None
+        The most iterations to make, from weights of zero. None leaves it to the solver.
     n_threads : int or None, default=None
         None uses all cores.
 
@@ -107,54 +122,59 @@ def maxent_distribution(F: Any, targets: Any, *, prior: Any = None, n_threads: i
             raise ValueError(f"prior has no weight for the outcome {missing[0]!r}.")
         prior = [prior[outcome] for outcome in outcomes]
     prior = None if prior is None else normalised(checked_weights(prior, X.shape[0], "prior"))
-    solution = nearest(X, names, *target_ranges(targets, names), prior, None, n_threads)
-    status = status_of(solution)
-    return Distribution(solution.probabilities, solution.coef, solution.expectations, status, outcomes, names, prior)
+    solution = nearest(X, names, target_ranges(targets, names), prior, None, Effort(solver, max_iter, n_threads))
+    numbers = solution.probabilities, solution.coef, solution.expectations
+    return Distribution(*numbers, status_of(solution), outcomes, names, prior, solution.result)
 
 
 def normalised(weights: Vector) -> Vector:
     return weights / weights.sum()
 
 
-def nearest(
-    X: Any,
-    names: Sequence[str],
-    lower: Vector,
-    upper: Vector,
-    prior: Vector | None,
-    caps: tuple[Vector, Vector] | None,
-    n_threads: int | None,
-) -> Solution:
-    """Solve for a dense or CSR matrix. States that the prior rules out stay out."""
-    check_setting("n_threads", n_threads)
+class Effort(NamedTuple):
+    """The user's settings of how to solve."""
+
+    solver: str
+    max_iter: int | None
+    n_threads: int | None
+
+
+def nearest(X: Any, names: Sequence[str], targets: Any, prior: Vector | None, bounds: Any, effort: Effort) -> Solution:
+    """Solve for a dense or CSR matrix, with `targets` as (lower, upper). States that the prior rules out stay out."""
+    check_values(**effort._asdict())
     if not X.shape[0]:
         raise ValueError("There are no states or rows to give a probability.")
     if not X.shape[1]:
         uniform = np.full(X.shape[0], 1 / X.shape[0])
-        return Solution(uniform if prior is None else prior.copy(), np.empty(0), np.empty(0), False, True)
+        nothing = np.empty(0), np.empty(0), None, FitResult.at_once(effort.solver)
+        return Solution(uniform if prior is None else prior.copy(), *nothing)
     if sparse.issparse(X) and (X.shape[0] * X.shape[1] <= max(MAX_FILLED_CELLS, 3 * X.nnz)):
         X = X.toarray()
     matrix = Matrix.of(X) if sparse.issparse(X) else Matrix.viewing(X)
-    constraints = Constraints(Rows(matrix, thread_count(n_threads)), lower, upper, names, prior, caps)
+    constraints = Constraints(
+        Rows(matrix, thread_count(effort.n_threads)), targets[0], targets[1], names, prior, bounds
+    )
     with single_threaded_blas:
         if prior is None or prior.all():
-            return meet(constraints)
-        solution = meet(constraints.among_states(np.flatnonzero(prior)))
+            return meet(constraints, effort.solver, effort.max_iter)
+        solution = meet(constraints.among_states(np.flatnonzero(prior)), effort.solver, effort.max_iter)
     probabilities = np.zeros(len(prior))
     probabilities[prior > 0] = solution.probabilities
     return replace(solution, probabilities=probabilities)
 
 
 def status_of(solution: Solution) -> str:
-    if not solution.is_converged:
-        warnings.warn(
-            "The targets were not met to full precision, nor shown to be impossible. They may lie within rounding of "
-            "what is possible, or the columns may be nearly dependent: loosen the targets to ranges.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-        return "stalled"
-    return "boundary" if solution.is_boundary else "converged"
+    result = solution.result
+    if result.converged:
+        return "converged" if solution.face is None else "boundary"
+    message = (
+        "The targets were not met to full precision, nor shown to be impossible. They may lie within rounding of "
+        "what is possible, or the columns may be nearly dependent: loosen the targets to ranges."
+    )
+    if result.status is Status.ITERATION_LIMIT:
+        message = f"{result.solver} has not met the targets after {result.n_iter:,} iterations. Raise max_iter."
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return result.status.value
 
 
 def target_ranges(targets: Sequence[Any], names: Sequence[str]) -> tuple[Vector, Vector]:

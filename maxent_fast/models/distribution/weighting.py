@@ -17,13 +17,21 @@ from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import first_few
 from maxent_fast.models.distribution.constraints import InfeasibleError
-from maxent_fast.models.distribution.distribution import named_columns, nearest, normalised, status_of, target_ranges
+from maxent_fast.models.distribution.distribution import (
+    Effort,
+    named_columns,
+    nearest,
+    normalised,
+    status_of,
+    target_ranges,
+)
+from maxent_fast.solvers import FitResult
 
-# Margins whose totals differ by less than this share differ only by rounding.
+# Margins whose totals differ by less than this fraction differ only by rounding.
 SAME_TOTAL = 1e-9
 MAX_LISTED = 10
 
-Caps = tuple[Array, Array] | None
+Limits = tuple[Array, Array] | None
 
 
 class Margin(NamedTuple):
@@ -38,11 +46,14 @@ class Margin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """`status` is "converged"; "boundary" if the targets force some weights to zero; or "stalled", which also warns."""
+    """`status` is "converged"; "boundary" if the targets force some weights to zero; or "stalled" or "iteration
+    limit", which also warn. `result_` is the solver's record.
+    """
 
     weights: Vector
     status: str
     margins: list[Margin] = field(repr=False)
+    result_: FitResult = field(repr=False)
 
     @property
     def effective_sample_size(self) -> float:
@@ -77,6 +88,8 @@ def rake(
     base_weights: Any = None,
     bounds: Any = None,
     ratio_bounds: Any = None,
+    solver: str = "auto",
+    max_iter: int | None = None,
     n_threads: int | None = None,
 ) -> Weighting:
     """Weights for the rows of a sample that give it known margins, and stay closest to the base weights.
@@ -93,6 +106,10 @@ def rake(
         (least, most) for each weight.
     ratio_bounds : tuple or None, default=None
         (least, most) for each weight as a factor on its base weight, after the base weights are scaled to the total.
+    solver : {"auto", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        All reach the same answer. "auto" is Newton's method.
+    max_iter : int or None, default=None
+        The most iterations to make, from weights of zero. None leaves it to the solver.
     n_threads : int or None, default=None
         None uses all cores.
 
@@ -127,15 +144,15 @@ def rake(
     for margin, before in zip(margins, befores, strict=True):
         margin.require_rows(before)
     prior = normalised(base)
-    caps = _caps(bounds, ratio_bounds, prior, total)
+    limits = _probability_limits(bounds, ratio_bounds, prior, total)
     # Rows that agree on every column get the same factor, so the solver sees them as one state.
     cells = _cells(margins) if bounds is None else np.arange(len(base))
     cell_prior: Array = np.bincount(cells, prior)
-    cell_caps: Caps = None if caps is None else (np.bincount(cells, caps[0]), np.bincount(cells, caps[1]))
-    shares = np.concatenate([normalised(margin.totals) for margin in margins])
+    cell_limits: Limits = None if limits is None else (np.bincount(cells, limits[0]), np.bincount(cells, limits[1]))
+    goals = np.concatenate([normalised(margin.totals) for margin in margins])
     names = [f"{margin.name}={level}" for margin in margins for level in margin.levels]
     indicators = _indicators(margins, cells, len(cell_prior))
-    solution = nearest(indicators, names, shares, shares, cell_prior, cell_caps, n_threads)
+    solution = nearest(indicators, names, (goals, goals), cell_prior, cell_limits, Effort(solver, max_iter, n_threads))
     weights = prior * (total * solution.probabilities / np.where(cell_prior > 0, cell_prior, 1))[cells]
     report = [
         Margin(margin.column, level, *numbers)
@@ -144,7 +161,7 @@ def rake(
             margin.levels, margin.totals.tolist(), before.tolist(), margin.sums(weights), strict=True
         )
     ]
-    return Weighting(_within(weights, bounds), status_of(solution), report)
+    return Weighting(_within(weights, bounds), status_of(solution), report, solution.result)
 
 
 def balance(
@@ -155,6 +172,8 @@ def balance(
     total: float = 1.0,
     bounds: Any = None,
     ratio_bounds: Any = None,
+    solver: str = "auto",
+    max_iter: int | None = None,
     n_threads: int | None = None,
 ) -> Weighting:
     """Weights that give the columns of X these means, and stay closest to the base weights: entropy balancing.
@@ -173,6 +192,10 @@ def balance(
         (least, most) for each weight.
     ratio_bounds : tuple or None, default=None
         (least, most) for each weight as a factor on its base weight, after the base weights are scaled to the total.
+    solver : {"auto", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
+        All reach the same answer. "auto" is Newton's method.
+    max_iter : int or None, default=None
+        The most iterations to make, from weights of zero. None leaves it to the solver.
     n_threads : int or None, default=None
         None uses all cores.
 
@@ -201,8 +224,9 @@ def balance(
     matrix, names, targets = named_columns(X, target_means, "X")
     lower, upper = target_ranges(targets, names)
     prior = normalised(_base_weights(X, base_weights, matrix.shape[0]))
-    caps = _caps(bounds, ratio_bounds, prior, total)
-    solution = nearest(matrix, names, lower, upper, None if base_weights is None else prior, caps, n_threads)
+    limits = _probability_limits(bounds, ratio_bounds, prior, total)
+    effort = Effort(solver, max_iter, n_threads)
+    solution = nearest(matrix, names, (lower, upper), None if base_weights is None else prior, limits, effort)
     befores = Rows(Matrix.viewing(matrix), thread_count(n_threads)).multiply_transposed(prior)
     report = [
         Margin(name, None, low if low == high else (low, high), before, after)
@@ -210,7 +234,7 @@ def balance(
             names, lower.tolist(), upper.tolist(), befores.tolist(), solution.expectations.tolist(), strict=True
         )
     ]
-    return Weighting(_within(total * solution.probabilities, bounds), status_of(solution), report)
+    return Weighting(_within(total * solution.probabilities, bounds), status_of(solution), report, solution.result)
 
 
 class _RakedColumn:
@@ -325,8 +349,8 @@ def _sides(bounds: Any, name: str) -> tuple[float, float]:
     return least, most
 
 
-def _caps(bounds: Any, ratio_bounds: Any, prior: Vector, total: float) -> Caps:
-    """The bounds as shares of the total. A row without base weight gets no weight, whatever they say."""
+def _probability_limits(bounds: Any, ratio_bounds: Any, prior: Vector, total: float) -> Limits:
+    """The bounds as proportions of the total. A row without base weight gets no weight, whatever they say."""
     if bounds is None and ratio_bounds is None:
         return None
     (low, high), (low_ratio, high_ratio) = _sides(bounds, "bounds"), _sides(ratio_bounds, "ratio_bounds")

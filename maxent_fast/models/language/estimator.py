@@ -24,7 +24,7 @@ from maxent_fast.models.language.corpus import (
     read_corpus,
     topic_labels,
 )
-from maxent_fast.models.language.settings import Settings, checked_settings, require_whole
+from maxent_fast.models.language.settings import COUNT, RULES, Settings, settings_by_order
 from maxent_fast.storage import Saveable, State
 
 BYTES_PER_WEIGHT = 250
@@ -42,11 +42,6 @@ class Evaluation(NamedTuple):
     n_words: int
     n_unknown: int
     """The words scored as <unk>, whether or not the text spells them so."""
-
-
-def _check_common_settings(model: Any) -> None:
-    # Here min_count may be a list, which the common check would refuse.
-    check_settings(model, except_for="min_count")
 
 
 class MaxEntLanguageModel(Saveable, BaseEstimator):
@@ -113,6 +108,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     True
     """
 
+    _rules = RULES
+
     def __init__(
         self,
         order: int = 3,
@@ -148,8 +145,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
 
     def fit(self, sentences: Sentences, topics: Any = None) -> Self:
         """`topics` holds a label for each sentence, or is the path of a file with one a line. Blanks are skipped."""
-        with fitting(self, _check_common_settings) as fit:
-            settings, n_threads = checked_settings(self), thread_count(self.n_threads)
+        with fitting(self) as fit:
+            settings, n_threads = settings_by_order(self), thread_count(self.n_threads)
             counts = self._count(read_corpus(sentences), topics, settings)
             tree = counts.tree
             require_memory(
@@ -240,7 +237,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     ) -> dict[str, float]:
         """The same by word, the likeliest first; with `top`, only so many."""
         if top is not None:
-            require_whole("top", top)
+            COUNT.check("top", top)
         probabilities, words = self.predict_proba(history, topic), list(self.vocabulary_)
         return {words[n]: float(probabilities[n]) for n in np.argsort(-probabilities, kind="stable")[:top].tolist()}
 
@@ -248,8 +245,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         self, n_sentences: int = 1, topic: Topic | None = None, *, max_words: int = 200, random_state: Any = None
     ) -> list[list[str]]:
         """Draw sentences, cutting each off at `max_words`. `random_state` is a seed or a NumPy generator."""
-        require_whole("n_sentences", n_sentences)
-        require_whole("max_words", max_words)
+        COUNT.check("n_sentences", n_sentences)
+        COUNT.check("max_words", max_words)
         distribution, words = self._distribution(topic), list(self.vocabulary_)
         generator, sentences = np.random.default_rng(random_state), []
         for _ in range(n_sentences):
@@ -303,8 +300,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     @classmethod
     def _from_state(cls, state: State) -> Self:
         model, weights = cls(**state["settings"]), state["weights"]
-        _check_common_settings(model)
-        checked_settings(model)
+        check_settings(model)
+        settings_by_order(model)
         model.vocabulary_ = {word: number for number, word in enumerate(state["words"]) if isinstance(word, str)}
         model.topics_ = [label for label in state["topics"] if isinstance(label, Topic)]
         if list(model.vocabulary_) != state["words"] or state["words"][:2] != [END, UNKNOWN]:

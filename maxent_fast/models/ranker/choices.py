@@ -25,8 +25,17 @@ class Choices:
     clusters: Array | None
     is_shares: bool
 
+    @property
+    def arrays(self) -> tuple[Matrix, Array, Vector, Vector | None]:
+        """What the layout of candidate sets is made from."""
+        return self.matrix, self.starts, self.counts, self.offsets
+
     def problem(self, n_threads: int) -> CandidateProblem:
-        return CandidateProblem(self.matrix, self.starts, self.counts, self.offsets, n_threads)
+        return CandidateProblem(*self.arrays, n_threads)
+
+    def first_rivals(self, rows: Array) -> Array:
+        """The first row of each row's set."""
+        return self.starts[self.starts.searchsorted(rows, "right") - 1]
 
     def sample(self, stride: int) -> "Choices":
         """One set in every `stride`, standing in for the others too."""
@@ -63,9 +72,8 @@ def to_choices(
 
 def require_a_choice(choices: Choices) -> None:
     has_rivals = np.diff(choices.starts) > 1
-    if not (
-        choices.counts.any() if has_rivals.all() else choices.counts @ np.repeat(has_rivals, np.diff(choices.starts))
-    ):
+    contested = choices.counts if has_rivals.all() else choices.counts[np.repeat(has_rivals, np.diff(choices.starts))]
+    if not contested.any():
         raise ValueError(
             "No set has both a chosen candidate and a rival, so there is nothing to learn. "
             "Candidates that compete must share their label in groups."

@@ -1,28 +1,29 @@
 """The maximum-entropy model of a choice among candidates."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from maxent_fast import reference
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base import saved_parts
+from maxent_fast.base.backends import BACKENDS
 from maxent_fast.base.checkpoints import digest, without_checkpoint
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
 from maxent_fast.base.fitting import Fit, fitting
 from maxent_fast.base.groups import Groups
 from maxent_fast.base.inputs import is_dask, prediction_matrix, training_matrix
+from maxent_fast.base.paths import solve_path
 from maxent_fast.base.priors import build_penalty, feature_names
 from maxent_fast.base.settings import check_settings
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.base.vocabulary import Vocabulary
 from maxent_fast.display import Summary
 from maxent_fast.files import FilePath
-from maxent_fast.layouts.candidates import CandidateProblem, Rows
+from maxent_fast.layouts.candidates import Rows
 from maxent_fast.models.ranker.choices import (
     Choices,
     checked_counts,
@@ -36,12 +37,15 @@ from maxent_fast.models.ranker.inference import Evidence, Inference, gather_evid
 from maxent_fast.models.ranker.summary import describe_unidentified, summarise
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
-from maxent_fast.solvers import FitResult, Status, minimise
+from maxent_fast.solvers import SOLVERS, FitResult, Status, minimise
 from maxent_fast.solvers.newton.driver import solves_directly
 from maxent_fast.storage import Saveable, State
 
 # On tall data a sample's optimum saves about half of Newton's steps. A prime stride is out of step with most panels.
-SAMPLE_STRIDE, MIN_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT = 23, 1000, 50
+SAMPLE_STRIDE = 23
+# A smaller sample's optimum is too far from the whole data's to save a step.
+MIN_SAMPLED_SETS = 1000
+SAMPLED_SETS_PER_WEIGHT = 50
 
 
 class MaxEntRanker(Saveable, BaseEstimator):
@@ -170,24 +174,27 @@ class MaxEntRanker(Saveable, BaseEstimator):
         choices = to_choices(training_matrix(self, X, n_threads), **beside)
         require_a_choice(choices)
         problem, penalty = choices.problem(n_threads), self._penalty(n_threads)
-        start = self._last_weights(fit.before)
-        if self.solver in ("auto", "newton") and self.backend == "compiled" and solves_directly(problem):
-            problem.expects_newton = True
-            start = self._sample_optimum(choices, penalty, n_threads) if start is None else start
-        chosen = self._reference(choices) if self.backend == "reference" else problem
-        self._solve(fit, chosen, penalty, start, lambda: digest(choices))
+        backend, start = BACKENDS[self.backend], self._last_weights(fit.before)
+        if start is None and SOLVERS[self.solver].is_newton and backend.is_compiled and solves_directly(problem):
+            start = self._sample_optimum(choices, penalty, n_threads)
+        solved = problem if backend.is_compiled else backend.candidates(*choices.arrays)
+        self._solve(fit, solved, penalty, start, lambda: digest(choices))
         self.result_, dependent = check_dependence(
-            self.result_,
-            problem,
-            penalty,
-            self.coef_,
-            choices.matrix,
-            lambda rows: choices.starts[choices.starts.searchsorted(rows, "right") - 1],
-            lambda combination: [combination],
+            self.result_, problem, penalty, self.coef_, choices.matrix, choices.first_rivals, lambda weights: [weights]
         )
         self._conclude(gather_evidence(choices, problem, self.coef_), problem, penalty)
         # After a fit that converged, `unidentified_` names them.
         return [] if self.result_.converged else dependent
+
+    def _path(self, Cs: Vector, X: Any, y: Any, **beside: Any) -> Iterator[FitResult]:
+        """Be the fitted model at each C in turn, though without standard errors."""
+        n_threads = thread_count(self.n_threads)
+        choices = to_choices(training_matrix(self, X, n_threads), y, **beside)
+        require_a_choice(choices)
+        problem = BACKENDS[self.backend].candidates(*choices.arrays, n_threads)
+        for weights, result in solve_path(self, problem, lambda: self._penalty(n_threads), Cs):
+            self.coef_ = weights
+            yield result
 
     def _fit_on_shards(self, fit: Fit, X: Any, **beside: Any) -> Sequence[int]:
         from maxent_fast.models.ranker.on_shards import ShardedChoices
@@ -203,10 +210,6 @@ class MaxEntRanker(Saveable, BaseEstimator):
         n = self.n_features_in_
         return build_penalty(self, n, lambda values: np.broadcast_to(values, (n,)), n_threads)
 
-    @staticmethod
-    def _reference(choices: Choices) -> Problem:
-        return reference.CandidateProblem(choices.matrix.to_scipy(), choices.starts, choices.counts, choices.offsets)
-
     def _last_weights(self, before: dict[str, Any]) -> Vector | None:
         """The last fit's weights, if they are wanted and mean the same as they did."""
         if not self.warm_start or "coef_" not in before:
@@ -215,13 +218,10 @@ class MaxEntRanker(Saveable, BaseEstimator):
         return before["coef_"] if is_same_model else None
 
     def _sample_optimum(self, choices: Choices, penalty: Penalty, n_threads: int) -> Vector | None:
-        n_sampled = len(choices.starts) // SAMPLE_STRIDE
-        if self.max_iter is not None or n_sampled < max(
-            MIN_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT * self.n_features_in_
-        ):
+        n_needed = max(MIN_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT * self.n_features_in_)
+        if self.max_iter is not None or len(choices.starts) // SAMPLE_STRIDE < n_needed:
             return None
-        sample: CandidateProblem = choices.sample(SAMPLE_STRIDE).problem(n_threads)
-        sample.expects_newton = True
+        sample = choices.sample(SAMPLE_STRIDE).problem(n_threads)
         weights, result = minimise(sample, penalty, solver="newton", tol=1e-4, max_iter=10)
         if result.status is Status.INTERRUPTED:
             raise KeyboardInterrupt
@@ -233,16 +233,14 @@ class MaxEntRanker(Saveable, BaseEstimator):
         self.coef_, self.result_ = fit.solve(problem, penalty, start, fingerprint)
         refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[j])
         if self.result_.status is Status.SEPARATED:
-            self.coef_, self.result_ = run_to_the_limit(
-                problem, penalty, self.coef_, self.result_, self.C, self.max_iter
-            )
+            self.coef_, self.result_ = run_to_the_limit(self, problem, penalty)
         self.n_iter_ = self.result_.n_iter
 
     def _conclude(self, evidence: Evidence, problem: Problem, penalty: Penalty) -> None:
         """Keep what the standard errors and the summary need, so that the data need not be kept."""
         is_separated, n = self.result_.status is Status.SEPARATED, len(self.coef_)
         scales = problem.hessian_diagonal(np.zeros(n)) if is_separated else np.empty(0)
-        ridge, is_held = penalty.per_weight(penalty.l2, n), penalty.holds(self.coef_)
+        ridge, is_held = penalty.per_weight(penalty.l2, n), penalty.is_fixed(self.coef_)
         self._inference = Inference(evidence, ridge, is_held, not penalty.is_absent, scales)
         self.log_likelihood_ = -evidence.loss
 
@@ -277,7 +275,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
         return sets.scattered(is_chosen)
 
     def score(self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None) -> float:
-        """Accuracy: the share of y that falls on each set's best candidate. Candidates that tie split the credit."""
+        """Accuracy: the proportion of y that falls on each set's best candidate. Tied candidates split the credit."""
         hits, total = self._hits_and_total(X, y, groups, offset, sample_weight)
         if not total:
             raise ValueError("y is zero everywhere, so there is no choice to score.")

@@ -20,8 +20,10 @@ from maxent_fast.storage import State
 
 # The covariance of this many weights takes 8 MB, and costs about one more Newton step.
 MAX_WEIGHTS = 1000
-# A direction with less than this share of its columns' curvature is flat but for rounding.
-FLAT, FLAT_IF_SEPARATED = 1e-11, 1e-7
+# A direction with less than this fraction of its columns' curvature is flat but for rounding.
+FLAT = 1e-11
+# On separable data the weights are still on their way, and some curvature is left.
+FLAT_IF_SEPARATED = 1e-7
 # A weight with more than this squared part in the flat directions moves along them.
 INVOLVED = 1e-8
 # On separable data each step leaves about a third of what was left to gain.
@@ -50,13 +52,12 @@ class Evidence:
         return Evidence(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
 
 
-def run_to_the_limit(
-    problem: Problem, penalty: Penalty, weights: Vector, result: FitResult, C: float, max_iter: int | None
-) -> tuple[Vector, FitResult]:
+def run_to_the_limit(model: Any, problem: Problem, penalty: Penalty) -> tuple[Vector, FitResult]:
     """Let the weights that separate the choices grow until the loss is flat along them, which gives them away.
 
     The steps are added to the result, which so describes the weights returned.
     """
+    weights, result, C, max_iter = model.coef_, model.result_, model.C, model.max_iter
     if not isinstance(problem, HasHessian) or len(weights) > MAX_WEIGHTS:
         return weights, result
     negligible, scale = 1e-13 * problem.evaluate(np.zeros_like(weights)), C if np.isfinite(C) else 1.0
@@ -64,9 +65,8 @@ def run_to_the_limit(
     history, began = list(result.history), time.perf_counter() - result.history[-1].seconds
     for iterate in islice(newton(problem, penalty, weights.copy(), 0), 1, 1 + n_steps):
         weights = iterate.weights()
-        history.append(
-            Record(history[-1].iteration + 1, scale * iterate.objective, np.inf, time.perf_counter() - began)
-        )
+        seconds = time.perf_counter() - began
+        history.append(Record(history[-1].iteration + 1, scale * iterate.objective, np.inf, seconds))
         if iterate.estimate <= negligible:
             break
     is_new = len(history) > len(result.history) and not result.solver.endswith("newton")

@@ -21,13 +21,14 @@ from maxent_fast.solvers.dual.options import OPTIONS
 from maxent_fast.solvers.dual.proximal import ProximalTerm
 from maxent_fast.solvers.dual.schedule import Schedule
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.stalls import StallCounter
 
 
 def dual(problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     sweeps_per_round = 1
     for single_precision in (True, False) if tol >= OPTIONS.min_single_precision_tol else (False,):
-        ascent = _Ascent(problem, penalty, tol, single_precision, sweeps_per_round)
-        for iterate in ascent.iterates(start):
+        ascent = _Ascent(problem, penalty, start, tol, single_precision)
+        for iterate in ascent.iterates(sweeps_per_round):
             yield iterate
         start, sweeps_per_round = iterate.weights(), min(ascent.sweeps_per_round, 2)
 
@@ -35,34 +36,28 @@ def dual(problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float) -> I
 class _Ascent:
     """The outer loop, in one precision."""
 
-    def __init__(
-        self, problem: HasRowSweep, penalty: Penalty, tol: float, single_precision: bool, sweeps_per_round: int
-    ) -> None:
-        self._penalty, self._tol, self._single_precision = penalty, tol, single_precision
-        self.sweeps_per_round = sweeps_per_round
-        self._state = problem.dual(single_precision=single_precision)
-        self._proximal = ProximalTerm(problem, penalty, self._state)
-        self._schedule = Schedule(self._state, self._proximal.terms.rate)
-        self._evidence = Evidence(problem, penalty, self._state, tol)
-        self._damping = 1.0
+    def __init__(self, problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float, single: bool) -> None:
+        self._penalty, self._start, self._tol, self._single_precision = penalty, start, tol, single
+        rows = problem.dual_rows(single_precision=single)
+        self._proximal = ProximalTerm(problem, penalty, rows)
+        self._state = rows.dual(start, self._proximal.terms)
+        self._schedule = Schedule(self._state, self._proximal.terms.rate * rows.squared_norms)
+        self._evidence = Evidence(problem, penalty, rows, self._state, tol)
         self._gap_per_gain = 1.0
         """Between checks, the rows' part of the gap is guessed from a sweep's gain by their ratio at the last check."""
         self._goal = 0.9 * tol
         """The relative gap that a guess must reach to be worth a proof."""
 
-    def iterates(self, start: Vector) -> Iterator[Iterate]:
+    def iterates(self, sweeps_per_round: int) -> Iterator[Iterate]:
         """One every few rounds, since the objective takes a pass of its own."""
-        is_cold = not start.any()
-        if is_cold and not self._proximal.kappa:
-            self._damping = OPTIONS.first_damping
-        objective = self._state.begin(start, self._proximal.terms) + (0 if is_cold else self._penalty.value(start))
+        self.sweeps_per_round, start = sweeps_per_round, self._start
+        objective = self._state.loss_at_start + (self._penalty.value(start) if start.any() else 0)
         yield Iterate(objective, np.inf, lambda: start)
-        least_gap, idle_checks = np.inf, 0
-        recompute_at = interval = OPTIONS.recompute_sweeps if self._penalty.l2[0] else OPTIONS.recompute_l1_sweeps
-        while idle_checks < OPTIONS.max_idle_checks:
-            if self._single_precision and self._schedule.n_sweeps >= recompute_at:
+        stalls, recomputed_at = StallCounter(factor=0.9), 0
+        while stalls.idle_steps < OPTIONS.max_idle_checks:
+            if self._single_precision and self._schedule.n_sweeps >= recomputed_at + OPTIONS.recompute_sweeps:
                 self._state.recompute()
-                recompute_at = self._schedule.n_sweeps + interval
+                recomputed_at = self._schedule.n_sweeps
             gain = yield from self._rounds(objective)
             previous, (objective, gap) = objective, self._check(gain)
             yield self._evidence.iterate(objective, gap)
@@ -73,15 +68,15 @@ class _Ascent:
                     return
                 self._proximal.restart_momentum()
                 self.sweeps_per_round = min(self.sweeps_per_round + 1, OPTIONS.max_sweeps)
-            least_gap, idle_checks = (gap, 0) if gap < 0.9 * least_gap else (least_gap, idle_checks + 1)
+            stalls.count(False, gap)
 
     def _rounds(self, objective: float) -> Generator[Iterate, None, float]:
         """Go on to the next check, and return the last sweep's gain. Yield an iterate that may be within `tol`."""
         n_rounds = OPTIONS.min_rounds_per_check + self._schedule.n_sweeps // OPTIONS.sweeps_per_extra_round
         for _ in range(min(n_rounds, OPTIONS.max_rounds_per_check)):
             for _ in range(self.sweeps_per_round):
-                gain, self._damping = self._state.ascend(self._schedule.next_rows(), self._damping), 1.0
-            self._proximal.move_centre(gain)
+                gain = self._state.ascend(self._schedule.next_rows())
+            self._proximal.move_centre(self._state, gain)
             if (gap := self._gap_per_gain * gain + self._proximal.gap) < self._goal * objective:
                 yield self._evidence.mended_iterate(gap)
                 # It was not proven, and proofs after every round would crowd out the work.

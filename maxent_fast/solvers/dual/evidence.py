@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Dual, HasHessian, HasRowSweep
+from maxent_fast.problem import Dual, DualRows, HasHessian, HasRowSweep
 from maxent_fast.solvers.dual.options import OPTIONS
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import (
@@ -24,6 +24,7 @@ from maxent_fast.solvers.local import (
 class Evidence:
     problem: HasRowSweep
     penalty: Penalty
+    rows: DualRows
     state: Dual
     tol: float
 
@@ -66,7 +67,7 @@ class Evidence:
     def _weight_error(self, weights: Vector, gradient: Vector) -> float:
         problem, penalty = self.problem, self.penalty
         # A row that is lighter still is moved by no more than the weights are.
-        lightest = max(lightest_row(problem), float(penalty.l2[0]) / max(float(self.state.squared_norms.max()), 1))
+        lightest = max(lightest_row(problem), float(penalty.l2[0]) / max(float(self.rows.squared_norms.max()), 1))
         error = error_from_gradient(penalty, weights, gradient, lightest)
         if error > probability_tol(self.tol) and isinstance(problem, HasHessian) and has_even_rows(problem):
             # That is far too much for a common predicate.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import Dual, HasRowSweep, Proximal
+from maxent_fast.problem import Dual, DualRows, HasRowSweep, Proximal
 from maxent_fast.solvers.dual.options import OPTIONS
 
 # A typical row is the median of about this many.
@@ -11,10 +11,10 @@ SAMPLED_ROWS = 2000
 
 
 class ProximalTerm:
-    def __init__(self, problem: HasRowSweep, penalty: Penalty, state: Dual) -> None:
-        self._state, self._l2 = state, float(penalty.l2[0])
-        mean_weight = float(state.row_weights.mean())
-        sizes = (state.row_weights * state.squared_norms)[:: len(state.row_weights) // SAMPLED_ROWS + 1]
+    def __init__(self, problem: HasRowSweep, penalty: Penalty, rows: DualRows) -> None:
+        self._l2 = float(penalty.l2[0])
+        mean_weight = float(rows.row_weights.mean())
+        sizes = (rows.row_weights * rows.squared_norms)[:: len(rows.row_weights) // SAMPLED_ROWS + 1]
         typical = float(np.median(sizes[sizes > 0])) if sizes.any() else mean_weight
         self._typical_squared_norm = typical / mean_weight
         self.kappa = _strength(problem, typical, self._l2)
@@ -27,18 +27,18 @@ class ProximalTerm:
         self.gap = 0.0
         """About what the centre's pull and the intercepts' gradient add to the gap of a round's own problem."""
 
-    def move_centre(self, gain: float) -> None:
+    def move_centre(self, state: Dual, gain: float) -> None:
         """After a round whose last sweep had this gain. Momentum restarts once it has overshot."""
         is_lagging, age = not self.kappa and self.gap > 2 * gain, self._rounds_since_restart
         limit = OPTIONS.lagging_momentum if is_lagging else self._max_momentum
-        moved = self._state.move_centre(min(limit, age / (age + 3)))
+        moved = state.move_centre(min(limit, age / (age + 3)))
         self._rounds_since_restart = age + 1 if moved.agreement >= 0 else 0
         of_intercepts = moved.intercept_drift / self.terms.intercept_rate**2
         squared_gradient = self.kappa**2 * moved.drift + 0.3 * self._typical_squared_norm * of_intercepts
         if self._l2:
             self.gap = squared_gradient / (2 * self._l2)
         else:
-            self.gap = OPTIONS.largest_to_typical_gradient * float(np.sqrt(squared_gradient * self._state.norms()[0]))
+            self.gap = OPTIONS.largest_to_typical_gradient * float(np.sqrt(squared_gradient * state.norms()[0]))
 
     def restart_momentum(self) -> None:
         self._rounds_since_restart = 0

@@ -10,8 +10,8 @@ from maxent_fast.solvers.dual.options import OPTIONS
 class Schedule:
     """Each sweep gives a row credit by its need, and the row spends one credit on each visit."""
 
-    def __init__(self, state: Dual, rate: float) -> None:
-        self._curvatures, self._conditions = state.curvatures, rate * state.squared_norms
+    def __init__(self, state: Dual, conditions: Array) -> None:
+        self._curvatures, self._conditions = state.curvatures, conditions
         self._random = np.random.default_rng(0)
         self._credits = self._random.random(len(self._conditions), np.float32)
         self._urgency: Array | None = None

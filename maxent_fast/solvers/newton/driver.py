@@ -13,54 +13,35 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasFlatDirections, HasHessian, HasSampledHessian
+from maxent_fast.problem import HasFlatDirections, HasFusedHessian, HasHessian, HasSampledHessian
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs_memory import LbfgsMemory
 from maxent_fast.solvers.local import has_even_rows, probability_tol
-from maxent_fast.solvers.newton.quadratic import (
-    ROUNDING,
-    Accuracy,
-    QuadraticModel,
-    direct_work,
-)
-from maxent_fast.solvers.newton.step import NewtonIterate, NewtonStep
+from maxent_fast.solvers.newton.options import OPTIONS
+from maxent_fast.solvers.newton.quadratic import ROUNDING, Accuracy, QuadraticModel, direct_work
+from maxent_fast.solvers.newton.step import NewtonStep
 from maxent_fast.solvers.newton.working_set import working_set_steps
 from maxent_fast.solvers.point import Point, search_line
+from maxent_fast.solvers.stalls import StallCounter
 
-# An exact step is worth this many passes, or this many multiplications however small the data.
-DIRECT_PASSES, DIRECT_WORK = 300, 1e9
-# A Hessian that took more multiplications than the first figure serves up to this many further steps.
-MIN_REUSED_WORK, MAX_SECANT_STEPS = 2e7, 8
 # Rounding hides from the line search a gain below this fraction of the objective, where large scores cancel.
 HIDDEN_GAIN = 1e-10
-# With uneven row weights the objective does not show that a light group has overshot. So no weight's own step may
-# change a score by more than this, plus half of what the weight adds to it now.
-MAX_SCORE_CHANGE = 4.0
-# Under L1, with thousands of columns that are copies of each other, an active set may never settle. So finishing a fit
-# gets this many multiplications or this many products, which is under a tenth of the L1 benchmarks' time.
-ACTIVE_SET_WORK, MIN_ACTIVE_SET_PRODUCTS = 1e9, 20
-# It gets this many times more where light rows are likely to be off, and where it must also prove the gap.
-UNEVEN_EFFORT, PROOF_EFFORT = 10, 50
-# The vector operations around a product, in multiplications of a pass.
-WORK_PER_WEIGHT = 100
-# Steps without any progress before giving up: if they are long, as a light group's can be, and if they are not.
-MAX_IDLE_STEPS, MAX_IDLE_SHORT_STEPS = 30, 4
 
 
 def solves_directly(problem: HasHessian) -> bool:
-    return direct_work(problem) <= max(DIRECT_PASSES * problem.pass_work, DIRECT_WORK)
+    return direct_work(problem) <= max(OPTIONS.direct_passes * problem.pass_work, OPTIONS.direct_work)
 
 
 def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
     # Without a full prior, it takes exact steps to show whether the data are separable.
-    return penalty.is_smooth and penalty.covers_all and MIN_REUSED_WORK < direct_work(problem) < np.inf
+    return penalty.is_smooth and penalty.covers_all and OPTIONS.min_reused_work < direct_work(problem) < np.inf
 
 
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     if not penalty.is_smooth and isinstance(problem, HasSampledHessian) and not solves_directly(problem):
         point = Point.at(problem, penalty, start)
         return working_set_steps(problem, point, Point.unset(problem, penalty, start.copy()), tol)
-    return _Newton(problem, penalty, tol, is_careful=not has_even_rows(problem)).iterates(start)
+    return _Newton(problem, penalty, tol).iterates(start)
 
 
 def finishing_newton(
@@ -70,64 +51,55 @@ def finishing_newton(
 
     Without `needs_proof`, steps need only be accurate enough to set the lightest row right.
     """
-    return _Newton(problem, penalty, tol, is_careful=True, is_finishing=True, needs_proof=needs_proof).iterates(start)
+    return _Newton(problem, penalty, tol, is_finishing=True, needs_proof=needs_proof).iterates(start)
 
 
 class _Newton:
     def __init__(
-        self,
-        problem: HasHessian,
-        penalty: Penalty,
-        tol: float,
-        *,
-        is_careful: bool,
-        is_finishing: bool = False,
-        needs_proof: bool = True,
+        self, problem: HasHessian, penalty: Penalty, tol: float, *, is_finishing: bool = False, needs_proof: bool = True
     ) -> None:
         self._problem, self._penalty, self._tol = problem, penalty, tol
-        self._is_careful, self._is_finishing, self._is_direct = is_careful, is_finishing, solves_directly(problem)
+        self._is_finishing, self._is_direct = is_finishing, solves_directly(problem)
         # A light group may show only in the last digits of its columns' gradient, and not at all in the matrix.
         self._is_even = has_even_rows(problem)
+        self._is_careful = is_finishing or not self._is_even
         self._needs_exact_steps, self._final_accuracy = False, Accuracy(0, 0, ROUNDING if self._is_even else 2e-16)
         self._is_local = not (needs_proof or self._is_direct)
         self._products_left = np.inf
         if is_finishing and not (penalty.is_smooth or self._is_direct or penalty.is_absent):
-            effort = PROOF_EFFORT if needs_proof else 1 if self._is_even else UNEVEN_EFFORT
-            work = problem.pass_work + WORK_PER_WEIGHT * problem.n_weights
-            self._products_left = max(ACTIVE_SET_WORK / work, MIN_ACTIVE_SET_PRODUCTS) * effort
+            effort = OPTIONS.proof_effort if needs_proof else 1 if self._is_even else OPTIONS.uneven_effort
+            work = problem.pass_work + OPTIONS.work_per_weight * problem.n_weights
+            self._products_left = max(OPTIONS.active_set_work / work, OPTIONS.min_active_set_products) * effort
         self._n_secant_steps = 0
-        if self._is_direct and reuses_hessians(problem, penalty) and not is_careful:
-            self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), MAX_SECANT_STEPS)
+        if self._is_direct and reuses_hessians(problem, penalty) and not self._is_careful:
+            self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), OPTIONS.max_secant_steps)
 
     def iterates(self, start: Vector) -> Iterator[Iterate]:
         problem, penalty, tol = self._problem, self._penalty, self._tol
-        point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
+        # Newton's step is nearly always accepted, so the pass that tries it may as well bring the next Hessian.
+        with_hessian = self._is_direct and not self._n_secant_steps and isinstance(problem, HasFusedHessian)
+        point, trial = (Point.unset(problem, penalty, weights, with_hessian) for weights in (start, start.copy()))
+        point.evaluate(single_precision=False)
         if self._is_local:
             # A small group's direction can have as little of its columns' curvature as it has of the objective.
             energy = (probability_tol(tol) * problem.row_weight_range[0]) ** 2 / point.objective
             self._needs_exact_steps, self._final_accuracy = True, self._final_accuracy._replace(absolute=energy)
-        least_objective = least_decrement = decrement = np.inf
-        idle_steps = 0
+        least_objective, decrement, stalls = np.inf, np.inf, StallCounter()
         while True:
             step = self._step_at(point, decrement)
             decrement = step.decrement
-            yield NewtonIterate(
-                point.objective, decrement, point.weights.copy, step.lower_bound, step.local_error, True, step=step
-            )
-            has_gained = point.objective < least_objective - point.noise or decrement < 0.7 * least_decrement
-            least_objective, least_decrement = min(least_objective, point.objective), min(least_decrement, decrement)
-            idle_steps = 0 if has_gained else idle_steps + 1
-            if idle_steps >= MAX_IDLE_SHORT_STEPS and (idle_steps >= MAX_IDLE_STEPS or step.score_range < 1e-3):
+            yield step.iterate(point)
+            idle_steps = stalls.count(point.objective < least_objective - point.noise, decrement)
+            least_objective = min(least_objective, point.objective)
+            if idle_steps >= OPTIONS.max_idle_steps:
+                return
+            if idle_steps >= OPTIONS.max_idle_short_steps and step.score_range < 1e-3:
                 return
             if not (length := self._advance(point, step, trial)):
                 return
             point, trial = trial, point
-            if (
-                self._is_careful
-                and penalty.is_uniform
-                and not penalty.is_smooth
-                and isinstance(problem, HasFlatDirections)
-            ):
+            has_plain_l1 = penalty.is_uniform and not penalty.is_smooth
+            if self._is_careful and has_plain_l1 and isinstance(problem, HasFlatDirections):
                 # A weak L1 term pulls too gently along these for a step to follow.
                 problem.centre(point.weights, penalty)
                 point.evaluate(single_precision=False)
@@ -137,9 +109,7 @@ class _Newton:
             is_last = length == 1 and step.is_accurate and decrement <= tol * point.objective
             if is_last and step.local_error_after() <= probability_tol(tol):
                 # That spares the next Hessian.
-                yield NewtonIterate(
-                    point.objective, 0, point.weights.copy, step.lower_bound, step.local_error_after, True, step=step
-                )
+                yield replace(step.iterate(point), estimate=0, local_error=step.local_error_after)
             elif self._n_secant_steps or not (self._is_direct or self._is_finishing):
                 point, trial = self._secant_steps(step.model, point, trial)
                 if self._is_tangent_close(point):
@@ -187,10 +157,9 @@ class _Newton:
         problem, max_changes = self._problem, None
         hessian = problem.hessian(point.weights, single_precision=single_precision)
         if self._is_careful:
-            max_changes = MAX_SCORE_CHANGE / self._units + np.abs(point.weights) / 2
-        return QuadraticModel(
-            point, hessian.matrix() if self._is_direct else None, hessian, max_changes, self._products_left
-        )
+            max_changes = OPTIONS.max_score_change / self._units + np.abs(point.weights) / 2
+        matrix = hessian.matrix() if self._is_direct else None
+        return QuadraticModel(point, matrix, hessian, max_changes, self._products_left)
 
     def _advance(self, point: Point, step: NewtonStep, trial: Point) -> float:
         """Leave `trial` at a better point along the step, and return the length gone, or 0."""
@@ -226,9 +195,8 @@ class _Newton:
 
     def _coordinate_error(self, point: Point) -> float:
         """Twice the most that one weight's own Newton step could change a probability."""
-        curvatures = self._problem.hessian(point.weights).diagonal() + self._penalty.per_weight(
-            self._penalty.l2, len(point.pseudo_gradient)
-        )
+        ridge = self._penalty.per_weight(self._penalty.l2, len(point.weights))
+        curvatures = self._problem.hessian(point.weights).diagonal() + ridge
         return float((np.abs(point.pseudo_gradient) * self._units / np.maximum(curvatures, 1e-300)).max()) / 2
 
     def _is_tangent_close(self, point: Point) -> bool:

@@ -15,10 +15,9 @@ from maxent_fast.solvers.newton.linear import (
     conjugate_gradients,
     pivoted_preconditioner,
 )
+from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.point import Point
 
-# The Hessian of this many weights takes 72 MB, and a fifth of a second to factorise.
-MAX_DIRECT_WEIGHTS = 3000
 # A step's backward error is the relative change of a column that would make the step exact. This much is rounding.
 ROUNDING = 1e-14
 # This much is what writing a column to 12 digits does to it.
@@ -26,19 +25,12 @@ MAX_PROVEN_ERROR = 2e-12
 # No data can pull along a null direction, so a residual there is the rounding of a long sum. With two million rows
 # sorted by label it reaches 1e-11.
 MAX_NULL_ERROR = 1e-9
-# Products with the Hessian for one step. Five powers of a year beside 20,000 indicators take about 1,000.
-MAX_PRODUCTS, MAX_TRUNCATED_PRODUCTS = 3000, 250
-# Without rounding, one would do.
-MAX_PRODUCTS_PER_WEIGHT = 50
-MAX_ACTIVE_SETS = 300
-# The relative accuracy among weights of which some may yet be held or released.
-UNSETTLED_ACCURACY = 1e-4
 
 
 def direct_work(problem: HasHessian) -> float:
     """About how many multiplications an exact step takes."""
     n = problem.n_weights
-    return problem.matrix_work + n**3 / 3 if n <= MAX_DIRECT_WEIGHTS else np.inf
+    return problem.matrix_work + n**3 / 3 if n <= OPTIONS.max_direct_weights else np.inf
 
 
 class Accuracy(NamedTuple):
@@ -49,7 +41,7 @@ class Accuracy(NamedTuple):
     backward_error: float = ROUNDING
 
 
-class Step(NamedTuple):
+class Solution(NamedTuple):
     direction: Vector
     target: Vector
     """The weights after the step, with those that reach a kink or a bound exactly on it."""
@@ -63,20 +55,15 @@ class Step(NamedTuple):
 
 
 class QuadraticModel:
-    """The model at a point, from the loss's Hessian as a `matrix`, which it overwrites, as products, or as both.
+    """The model at a point, from the loss's Hessian as products and perhaps as a `matrix`, which it overwrites.
 
     `max_changes` caps each weight's own Newton step, by raising the curvature where the loss has gone flat.
     """
 
     def __init__(
-        self,
-        point: Point,
-        matrix: Array | None,
-        hessian: Hessian | None = None,
-        max_changes: Vector | None = None,
-        max_products: float = np.inf,
+        self, point: Point, matrix: Array | None, hessian: Hessian, max_changes: Vector | None, max_products: float
     ) -> None:
-        self.point, self.matrix, self._hessian = point, matrix, hessian
+        self.point, self.matrix, self.hessian = point, matrix, hessian
         self.ridge = point.penalty.per_weight(point.penalty.l2, len(point.weights))
         self.diagonal = self.ridge + np.maximum(self.hessian.diagonal() if matrix is None else matrix.diagonal(), 0)
         self.is_damped = False
@@ -88,20 +75,12 @@ class QuadraticModel:
                 point.problem.remove_rounding(point.gradient, self.diagonal)
                 point.set_loss(point.loss)
             damping = np.maximum(np.abs(point.pseudo_gradient) / max_changes - self.diagonal, 0)
-            self.is_damped, self._added, self.diagonal = (
-                bool(damping.any()),
-                self.ridge + damping,
-                self.diagonal + damping,
-            )
+            self.is_damped = bool(damping.any())
+            self._added, self.diagonal = self.ridge + damping, self.diagonal + damping
         if matrix is not None:
             matrix.flat[:: len(matrix) + 1] = self.diagonal
         self._factorised: tuple[object, Operator] | None = None
         self.n_products, self._max_products = 0, max_products
-
-    @property
-    def hessian(self) -> Hessian:
-        assert self._hessian is not None
-        return self._hessian
 
     def product(self, direction: Vector) -> Vector:
         self.n_products += 1
@@ -125,16 +104,13 @@ class QuadraticModel:
         return solve_among
 
     @np.errstate(over="ignore", invalid="ignore")
-    def step(self, accuracy: Accuracy | None = None) -> Step:
+    def solve(self, accuracy: Accuracy | None = None) -> Solution:
         """From the matrix alone or, given an accuracy, from products."""
         point = self.point
         if point.penalty.is_smooth:
-            found, is_solved = self._solve(-point.pseudo_gradient, self._movable(point.pseudo_gradient), accuracy)
-            direction, target, residual = (
-                found.solution,
-                point.weights + found.solution,
-                point.pseudo_gradient + found.image,
-            )
+            gradient = point.pseudo_gradient
+            found, is_solved = self._solve_among(-gradient, self._movable(gradient), accuracy)
+            direction, target, residual = found.solution, point.weights + found.solution, gradient + found.image
         else:
             direction, target, residual, is_solved = self._active_set_step(accuracy)
         residual = np.where(self.diagonal > 0, residual, point.pseudo_gradient)
@@ -144,17 +120,15 @@ class QuadraticModel:
         elif is_solved and self.null_direction is not None and error <= MAX_NULL_ERROR:
             error = min(error, MAX_PROVEN_ERROR)
         is_accurate = is_solved or error <= MAX_PROVEN_ERROR
-        return Step(direction, target, self.decrement(direction, target), residual, error, is_accurate)
+        return Solution(direction, target, self.decrement(direction, target), residual, error, is_accurate)
 
     def decrement(self, direction: Vector, target: Vector) -> float:
         point, penalty = self.point, self.point.penalty
         if penalty.is_smooth:
             return abs(float(point.pseudo_gradient @ direction))
         # Weight by weight, so that a light row's gain is not lost in the rounding of the whole penalty.
-        n, before, after = (
-            penalty.n_penalised,
-            *(w[: penalty.n_penalised] - penalty.mean for w in (point.weights, target)),
-        )
+        n = penalty.n_penalised
+        before, after = point.weights[:n] - penalty.mean, target[:n] - penalty.mean
         rises = np.where(before * after > 0, np.sign(before) * direction[:n], np.abs(after) - np.abs(before))
         changes = point.gradient * direction
         changes[:n] += penalty.l1 * rises + penalty.l2 * direction[:n] * (before + after) / 2
@@ -186,7 +160,7 @@ class QuadraticModel:
     def is_loose(self) -> Array:
         """The weights that nothing holds, or so weakly that the gradient's rounding could set them free."""
         point, pseudo_gradient = self.point, np.empty_like(self.diagonal)
-        is_loose = ~point.penalty.holds(point.weights)
+        is_loose = ~point.penalty.is_fixed(point.weights)
         for noise in () if is_loose.all() else (-ROUNDING * self._term_sizes, ROUNDING * self._term_sizes):
             point.penalty.value_and_pseudo_gradient(point.weights, point.gradient + noise, pseudo_gradient)
             is_loose |= pseudo_gradient != 0
@@ -202,22 +176,19 @@ class QuadraticModel:
         The step and the gradient are carried along, so that the rounding of the weights enters neither.
         """
         point, penalty = self.point, self.point.penalty
-        weights, gradient, pseudo_gradient, moved = (
-            point.weights,
-            point.gradient,
-            point.pseudo_gradient,
-            np.zeros_like(point.weights),
-        )
+        weights, gradient, pseudo_gradient = point.weights, point.gradient, point.pseudo_gradient
+        moved = np.zeros_like(weights)
         released, is_settled = self._released(weights, pseudo_gradient, accuracy), False
-        for _ in range(MAX_ACTIVE_SETS):
-            held = penalty.holds(weights)
+        for _ in range(OPTIONS.max_active_sets):
+            fixed = penalty.is_fixed(weights)
             # While the set still changes, solving it closely would be wasted.
-            asked = accuracy if accuracy is None or is_settled else accuracy._replace(relative=UNSETTLED_ACCURACY)
-            free = self._movable(pseudo_gradient) & (released | ~held)
-            found, is_solved = self._solve(
-                -pseudo_gradient, free, asked, self._blocked_from(weights, pseudo_gradient, held)
-            )
-            outcome = self._projected_search(weights, pseudo_gradient, found, held, accuracy is None)
+            asked = accuracy
+            if accuracy is not None and not is_settled:
+                asked = accuracy._replace(relative=OPTIONS.unsettled_accuracy)
+            free = self._movable(pseudo_gradient) & (released | ~fixed)
+            is_blocked = self._blocked_from(weights, pseudo_gradient, fixed)
+            found, is_solved = self._solve_among(-pseudo_gradient, free, asked, is_blocked)
+            outcome = self._projected_search(weights, pseudo_gradient, found, fixed, accuracy is None)
             if outcome is None:
                 released &= found.solution * pseudo_gradient <= 0
                 continue
@@ -235,12 +206,14 @@ class QuadraticModel:
         return moved, weights, pseudo_gradient, False
 
     def _released(self, weights: Vector, pseudo_gradient: Vector, accuracy: Accuracy | None) -> Array:
-        """The held weights that pull away from their kink or bound by more than the accuracy allows."""
+        """The fixed weights that pull away from their kink or bound by more than the accuracy allows."""
         _, energy, error = accuracy or Accuracy()
         allowed = np.maximum(max(error, 1e-15) * self._term_sizes, np.sqrt(energy * self.diagonal))
-        return self.point.penalty.holds(weights) & (np.abs(pseudo_gradient) > allowed) & self._movable(pseudo_gradient)
+        return (
+            self.point.penalty.is_fixed(weights) & (np.abs(pseudo_gradient) > allowed) & self._movable(pseudo_gradient)
+        )
 
-    def _solve(
+    def _solve_among(
         self,
         right_side: Vector,
         free: Array,
@@ -252,14 +225,11 @@ class QuadraticModel:
             assert self.matrix is not None
             solution = self.inverse(free)(right_side)
             return Approximation(solution, self.matrix @ solution, np.nan), False
-        iterates = conjugate_gradients(
-            self.product, self.inverse(free, pivoted_preconditioner), self.diagonal, right_side
-        )
+        precondition = self.inverse(free, pivoted_preconditioner)
+        iterates = conjugate_gradients(self.product, precondition, self.diagonal, right_side)
         best = last = next(iterates)
-        least_error, goal = (
-            self.backward_error(free * right_side),
-            max(accuracy.relative * best.energy, accuracy.absolute),
-        )
+        least_error = self.backward_error(free * right_side)
+        goal = max(accuracy.relative * best.energy, accuracy.absolute)
         if least_error <= accuracy.backward_error:
             return best, True
         limit, has_met_obstacle = max(self._products_left(accuracy), 1), False
@@ -284,8 +254,9 @@ class QuadraticModel:
         return (best, True) if least_error <= MAX_PROVEN_ERROR else (last, False)
 
     def _products_left(self, accuracy: Accuracy) -> int:
-        most = MAX_TRUNCATED_PRODUCTS if accuracy.relative else MAX_PRODUCTS
-        return int(min(most, self._max_products, MAX_PRODUCTS_PER_WEIGHT * len(self.diagonal))) - self.n_products
+        most = OPTIONS.max_truncated_products if accuracy.relative else OPTIONS.max_products
+        most = min(most, OPTIONS.max_products_per_weight * len(self.diagonal))
+        return int(min(most, self._max_products)) - self.n_products
 
     @cached_property
     def _term_sizes(self) -> Vector:
@@ -294,14 +265,14 @@ class QuadraticModel:
         sizes = np.sqrt(abs(point.objective)) * np.sqrt(self.diagonal) + np.abs(point.gradient)
         return sizes + self.ridge * np.abs(point.weights) + 1e-300
 
-    def _blocked_from(self, weights: Vector, pseudo_gradient: Vector, held: Array) -> Callable[[Vector], bool]:
+    def _blocked_from(self, weights: Vector, pseudo_gradient: Vector, fixed: Array) -> Callable[[Vector], bool]:
         penalty = self.point.penalty
         return lambda step: (
-            len(penalty.breakpoints(weights, step)) > 0 or bool((step * pseudo_gradient > 0)[held].any())
+            len(penalty.breakpoints(weights, step)) > 0 or bool((step * pseudo_gradient > 0)[fixed].any())
         )
 
     def _projected_search(
-        self, weights: Vector, pseudo_gradient: Vector, found: Approximation, held: Array, uses_matrix: bool
+        self, weights: Vector, pseudo_gradient: Vector, found: Approximation, fixed: Array, uses_matrix: bool
     ) -> tuple[Vector, Vector, Vector, bool] | None:
         """Go along the solution, stopping each weight at its kink or bound, no further than lowers the model.
 
@@ -309,10 +280,8 @@ class QuadraticModel:
         because some released weights have moved the wrong way.
         """
         penalty, direction, trial = self.point.penalty, found.solution, np.empty_like(weights)
-        breakpoints, has_backwards = (
-            np.sort(penalty.breakpoints(weights, direction)),
-            (direction * pseudo_gradient > 0)[held].any(),
-        )
+        breakpoints = np.sort(penalty.breakpoints(weights, direction))
+        has_backwards = (direction * pseudo_gradient > 0)[fixed].any()
         if not (len(breakpoints) or has_backwards):
             penalty.clip(np.add(weights, direction, out=trial))
             return direction, found.image, trial, True
@@ -324,7 +293,7 @@ class QuadraticModel:
             lengths[0] = breakpoints[-1] * (1 + 1e-12)
         for length in lengths[:1] if has_backwards else lengths:
             penalty.step(weights, pseudo_gradient, direction, length, trial)
-            change = np.where(penalty.holds(trial), trial - weights, length * direction)
+            change = np.where(penalty.is_fixed(trial), trial - weights, length * direction)
             pushed = self.matrix @ change if uses_matrix else self.product(change)
             if change @ (pseudo_gradient + pushed / 2) < 0:
                 return change, pushed, trial, False

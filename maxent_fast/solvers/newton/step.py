@@ -13,12 +13,8 @@ from maxent_fast.arrays import Vector
 from maxent_fast.problem import HasHessian
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.local import error_from_gap
-from maxent_fast.solvers.newton.quadratic import (
-    MAX_PROVEN_ERROR,
-    ROUNDING,
-    Accuracy,
-    QuadraticModel,
-)
+from maxent_fast.solvers.newton.quadratic import MAX_PROVEN_ERROR, ROUNDING, Accuracy, QuadraticModel
+from maxent_fast.solvers.point import Point
 
 # A step that changes some log-odds by 1 may predict a negative probability. On separable data every step does.
 MAX_CERTIFYING_RANGE = 0.5
@@ -36,15 +32,19 @@ class NewtonStep:
     ) -> None:
         self._units = units
         self._problem, self.model, self._objective = problem, model, model.point.objective
-        self.direction, self.target, self.decrement, self._residual, self._error, self.is_accurate = model.step(
-            accuracy
-        )
+        solution = model.solve(accuracy)
+        self.direction, self.target, self.decrement, self._residual, self._error, self.is_accurate = solution
         if units is not None and model.null_direction is not None and self._error > 3 * ROUNDING:
             # The residual is excused only along a direction that no row feels, however light.
             size = np.abs(model.null_direction * units).max()
             if not size < np.inf or (size and problem.score_range(model.null_direction / size) > MAX_NULL_RANGE):
                 self._error, self.is_accurate = np.inf, False
         self.is_exact, self.is_proof = self._error <= ROUNDING, self._error <= MAX_PROVEN_ERROR
+
+    def iterate(self, point: Point) -> "NewtonIterate":
+        """The point from which the step starts, with what the step shows about it."""
+        evidence = self.lower_bound, self.local_error
+        return NewtonIterate(point.objective, self.decrement, point.weights.copy, *evidence, is_exact=True, step=self)
 
     @cached_property
     def score_range(self) -> float:

@@ -13,33 +13,29 @@ from maxent_fast.kernels import updates
 from maxent_fast.problem import HasSampledHessian
 from maxent_fast.solvers.dual_point import feasible_dual_point
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.point import Point, search_line
-
-MIN_NEWCOMERS = 2000
-MAX_SWEEPS, MAX_PROJECTIONS, MAX_IDLE_STEPS = 300, 6, 6
-STEP_ACCURACY, PROJECTION_ACCURACY = 0.1, 0.02
-# The Hessian starts on a sample of the cells less probable than this, and takes in more after each poor step.
-FIRST_RARE, MIN_RARE = 3e-3, 1e-6
+from maxent_fast.solvers.stalls import StallCounter
 
 
 def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
-    gain, damping, rare, least_estimate, idle_steps = np.inf, 1.0, FIRST_RARE, np.inf, 0
-    while idle_steps < MAX_IDLE_STEPS:
+    gain, damping, rare, stalls = np.inf, 1.0, OPTIONS.first_rare, StallCounter()
+    while stalls.idle_steps < OPTIONS.max_idle_working_sets:
         working_set = WorkingSet(problem, point, damping, rare)
         yield (iterate := working_set.iterate(gain, tol))
         # The last step takes the longest, and need only just reach `tol`.
-        accuracy = min(max(0.5 * tol * point.objective / max(iterate.estimate, 1e-300), STEP_ACCURACY), 0.3)
+        accuracy = min(max(0.5 * tol * point.objective / max(iterate.estimate, 1e-300), OPTIONS.step_accuracy), 0.3)
         target = working_set.target(accuracy)
         step = target - point.weights
         gain, length = abs(float(point.pseudo_gradient @ step)), search_line(point, step, trial, target=target)
-        if not length and rare == MIN_RARE:
+        if not length and rare == OPTIONS.min_rare:
             return
         damping = max(damping / 2, 0.1) if length == 1 else 4 * damping
-        rare = rare if length == 1 else max(rare / 5, MIN_RARE)
+        rare = rare if length == 1 else max(rare / 5, OPTIONS.min_rare)
         if length:
             has_gained = point.objective - trial.objective > max(0.01 * tol * point.objective, point.noise)
-            idle_steps = 0 if has_gained or iterate.estimate < 0.7 * least_estimate else idle_steps + 1
-            point, trial, least_estimate = trial, point, min(least_estimate, iterate.estimate)
+            stalls.count(has_gained, iterate.estimate)
+            point, trial = trial, point
 
 
 class WorkingSet:
@@ -54,7 +50,7 @@ class WorkingSet:
         point, iterate = self._point, self._point.iterate(gain)
         if not point.penalty.is_uniform or point.penalty.l2[0]:
             return iterate
-        # The projection's gap is about this, plus the margin's share of the penalty.
+        # The projection's gap is about this, plus the margin's fraction of the penalty.
         slackness = 0.8 * float(np.abs(point.weights) @ np.abs(point.pseudo_gradient))
         margin = max(slackness, 0.9 * tol * point.objective - slackness) / max(point.objective - point.loss, 1e-300)
         lower_bound = partial(self._lower_bound, min(margin, 0.1))
@@ -69,32 +65,34 @@ class WorkingSet:
         The way there solves the same model, but for weights that start from zero.
         """
         point, penalty, lower_bound = self._point, self._point.penalty, -np.inf
-        model, weights, held, excess = self, point.weights, 1 - margin / 2, np.inf
-        for count in range(MAX_PROJECTIONS + 1):
+        model, weights, scale, excess = self, point.weights, 1 - margin / 2, np.inf
+        for count in range(OPTIONS.max_projections + 1):
             dual_point = feasible_dual_point(self._problem, penalty, weights)
             if dual_point is None:
                 break
             lower_bound = max(lower_bound, penalty.lower_bound(*dual_point))
             excess, last_excess = np.abs(dual_point.gradient).max() / penalty.l1[0] - 1, excess
-            if count == MAX_PROJECTIONS or excess <= margin / 2:
+            if count == OPTIONS.max_projections or excess <= margin / 2:
                 break
             if excess > last_excess / 2:
                 # Sampling and damping both overstate the curvature where there is next to none.
-                model = WorkingSet(self._problem, point, model._damping / 10, max(model._rare / 5, MIN_RARE))
+                model = WorkingSet(self._problem, point, model._damping / 10, max(model._rare / 5, OPTIONS.min_rare))
             # What a round leaves behind is what coordinate descent is slowest at.
-            accuracy = PROJECTION_ACCURACY ** (1 + count / 2)
-            weights = weights + held * model._minimise(np.zeros_like(weights), dual_point.gradient / held, accuracy)
+            accuracy = OPTIONS.projection_accuracy ** (1 + count / 2)
+            weights = weights + scale * model._minimise(np.zeros_like(weights), dual_point.gradient / scale, accuracy)
         return lower_bound
 
     @cached_property
     def _model(self) -> tuple[updates.Coordinates, Array, Vector, int]:
         """The kernel, its features and their curvatures, and the size of its state."""
         point = self._point
-        cells = self._problem.sampled_hessian(point.weights, _chosen(point), self._rare)
-        features, curvatures = cells.features, np.empty(len(cells.features))
-        pulls = np.abs(point.pseudo_gradient[features]) + 1e-3 * np.abs(point.gradient[features])
-        coordinates = updates.Coordinates(point.penalty, cells, self._damping * cells.units * pulls, curvatures)
-        return coordinates, features, curvatures, len(features) + cells.added.n_rows + cells.removed.n_rows
+        hessian = self._problem.sampled_hessian(point.weights, _chosen(point), self._rare)
+        features, curvatures = hessian.features, np.empty(len(hessian.features))
+        violations = np.abs(point.pseudo_gradient[features]) + 1e-3 * np.abs(point.gradient[features])
+        coordinates = updates.Coordinates(
+            point.penalty, hessian, self._damping * hessian.units * violations, curvatures
+        )
+        return coordinates, features, curvatures, len(features) + hessian.added.n_rows + hessian.removed.n_rows
 
     def _minimise(self, weights: Vector, loss_gradient: Vector, accuracy: float) -> Vector:
         coordinates, features, curvatures, state_size = self._model
@@ -102,7 +100,7 @@ class WorkingSet:
         # The whole state is linear in the weights, so it takes the momentum with them.
         state, ahead, age, goal = np.zeros(state_size), np.zeros(state_size), 0, 0.0
         state[:n] = ahead[:n] = start
-        for _ in range(MAX_SWEEPS):
+        for _ in range(OPTIONS.max_sweeps):
             centre = ahead[:n].copy()
             unsettled = coordinates.descend(gradient, start, ahead)
             age = age + 1 if (curvatures * (ahead[:n] - centre)) @ (ahead[:n] - state[:n]) > 0 else 0
@@ -119,15 +117,15 @@ class WorkingSet:
 
 
 def _chosen(point: Point) -> Array:
-    """The weights that are free to move, and the held ones that pull hardest or nearly do."""
+    """The weights that are free to move, and the fixed ones that the gradient pushes hardest, or nearly frees."""
     penalty = point.penalty
-    chosen, n = ~penalty.holds(point.weights), penalty.n_penalised
-    # At a bound away from the prior's mean, the prior pulls too.
-    pulls = np.abs(point.pseudo_gradient[:n]) if penalty.is_bounded else np.abs(point.gradient[:n]) - 0.97 * penalty.l1
-    pulling = np.flatnonzero(pulls > 0)
-    pulling = pulling[~chosen[pulling]]
-    room = max(MIN_NEWCOMERS, int(np.count_nonzero(chosen)))
-    if len(pulling) > room:
-        pulling = pulling[np.argpartition(-pulls[pulling], room)[:room]]
-    chosen[pulling] = True
+    chosen, n = ~penalty.is_fixed(point.weights), penalty.n_penalised
+    # At a bound away from the prior's mean, the prior's gradient counts too.
+    violations = abs(point.pseudo_gradient[:n]) if penalty.is_bounded else abs(point.gradient[:n]) - 0.97 * penalty.l1
+    violating = np.flatnonzero(violations > 0)
+    violating = violating[~chosen[violating]]
+    room = max(OPTIONS.min_newcomers, int(np.count_nonzero(chosen)))
+    if len(violating) > room:
+        violating = violating[np.argpartition(-violations[violating], room)[:room]]
+    chosen[violating] = True
     return np.flatnonzero(chosen)

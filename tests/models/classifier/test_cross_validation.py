@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxent_fast import MaxEntClassifier, MaxEntClassifierCV, load
-from maxent_fast.models.classifier import folds
+from maxent_fast.base import paths
 
 CS = [0.01, 0.3, 10]
 
@@ -114,14 +114,14 @@ def test_threads_change_nothing(n_threads):
 
 
 def test_each_fit_starts_from_the_path_so_far(monkeypatch):
-    starts, ends, problems, minimise = [], [], [], folds.minimise
+    starts, ends, problems, minimise = [], [], [], paths.minimise
 
     def spy(problem, penalty, start, **options):
         weights, result = minimise(problem, penalty, start, **options)
         starts.append(start), ends.append(weights), problems.append(problem)
         return weights, result
 
-    monkeypatch.setattr(folds, "minimise", spy)
+    monkeypatch.setattr(paths, "minimise", spy)
     MaxEntClassifierCV([100, 1, 10], cv=[(range(60), range(60, 90))]).fit(*numbers())
     assert starts[0] is None
     assert starts[1] is ends[0]
@@ -155,10 +155,10 @@ def test_an_error_in_a_fold_leaves_the_model_as_it_was(error):
         ({"Cs": 1}, "a count from 2"),
         ({"Cs": 10**9}, "a count from 2"),
         ({"Cs": 0.5}, "Cs must be a list"),
-        ({"Cs": [1, -1]}, "Cs has -1, which is not a positive number"),
+        ({"Cs": [1, -1]}, "Each of Cs must be a positive number"),
         ({"l1_ratios": []}, "l1_ratios must be a list"),
-        ({"l1_ratios": [2]}, "l1_ratios has 2"),
-        ({"fold_tol": -1}, "fold_tol has -1"),
+        ({"l1_ratios": [2]}, "Each of l1_ratios must be a number from 0 to 1; got 2"),
+        ({"fold_tol": -1}, "fold_tol must be a number from 0 to 1"),
         ({"scoring": "luck"}, "scoring"),
         ({"cv": [([0, 1], [900])]}, "row numbers"),
         ({"cv": []}, "no folds"),

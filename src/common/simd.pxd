@@ -1,5 +1,9 @@
 # Cython's view of simd.h and products.h. It takes `vec` for a number and leaves the operators to the C compiler.
 
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uintptr_t
+from common.work cimport CACHE_LINE
+
 cdef extern from "common/products.h" nogil:
     ctypedef double real
     ctypedef double vec
@@ -41,8 +45,6 @@ cdef extern from "common/products.h" nogil:
     void add_product(
         Factor left, const real* table, Py_ssize_t pitch, Py_ssize_t width, real* out, Py_ssize_t out_pitch
     )
-
-N_LANES = LANES
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
@@ -87,6 +89,11 @@ cdef inline void rescale(const real* values, Py_ssize_t n, real factor, real* ou
     cdef Py_ssize_t v
     for v in range(padded(n) // LANES):
         store(out + v * LANES, factor * load(values + v * LANES))
+
+
+cdef inline vec shrunk(vec value, real threshold) noexcept nogil:
+    """Soft thresholding."""
+    return value - vec_min(vec_max(value, splat(-threshold)), splat(threshold))
 
 
 cdef inline vec sigmoid(vec score) noexcept nogil:

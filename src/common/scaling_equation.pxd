@@ -4,25 +4,29 @@
 #
 # Each m_b has the sign of its a_b, so the left side rises with δ.
 
+from libc.math cimport INFINITY, exp, fabs, log
+from common.prior cimport Prior, clip
+
 ctypedef struct Buckets:
     const double* sums  # a, `step` apart
     const double* totals  # m
     Py_ssize_t count, step
 
-cdef double LARGEST_EXPONENT = 600
-# Where the root is at infinity, go far enough to shrink the expectation by exp(−30).
-cdef double ENDLESS_EXPONENT = 30
+cdef enum:
+    LARGEST_EXPONENT = 600
+    # Where the root is at infinity, go far enough to shrink the expectation by exp(−30).
+    ENDLESS_EXPONENT = 30
 
 
 cdef inline double scaled_sum(Buckets buckets, double delta) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t b
     for b in range(buckets.count):
-        total += buckets.sums[b * buckets.step] * exp(min(buckets.totals[b] * delta, LARGEST_EXPONENT))
+        total += buckets.sums[b * buckets.step] * exp(min(buckets.totals[b] * delta, <double>LARGEST_EXPONENT))
     return total
 
 
-cdef double scaling_root(Buckets buckets, double l2, double constant) noexcept nogil:
+cdef inline double scaling_root(Buckets buckets, double l2, double constant) noexcept nogil:
     """The root of Σ a·exp(m·δ) + l2·δ + constant.
 
     Newton's method runs on log(positive terms) − log(negative terms), which is nearly straight however far off the
@@ -41,7 +45,7 @@ cdef double scaling_root(Buckets buckets, double l2, double constant) noexcept n
     if l2 == 0 and rising == 0 and constant <= 0:
         return ENDLESS_EXPONENT / gentlest
     if l2 == 0 and buckets.count == 1:
-        return min(log(-constant / buckets.sums[0]), LARGEST_EXPONENT) / buckets.totals[0]
+        return min(log(-constant / buckets.sums[0]), <double>LARGEST_EXPONENT) / buckets.totals[0]
 
     cdef double low = -LARGEST_EXPONENT / falling if falling else -INFINITY
     cdef double high = LARGEST_EXPONENT / rising if rising else INFINITY
