@@ -14,7 +14,7 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from maxent_fast.kernels.families import Candidates, Classes, Ngrams
+    from maxent_fast.kernels import families
 
 _HAS_AVX2 = machine.has_avx2() and importlib.util.find_spec(f"{__name__}.classes_avx2_64") is not None
 INSTRUCTION_SETS = ("baseline", "avx2") if _HAS_AVX2 else ("baseline",)
@@ -31,16 +31,16 @@ def instruction_set() -> str:
     return name
 
 
-def classes(bits: int = 64) -> "type[Classes]":
+def classes(bits: int = 64) -> "type[families.Classes]":
     """The family's build for the instruction set in use. The one in 32-bit floating point has only some kernels."""
     return _module("classes", instruction_set(), bits)
 
 
-def candidates() -> "type[Candidates]":
+def candidates() -> "type[families.Candidates]":
     return _module("candidates", instruction_set(), 64)
 
 
-def ngrams() -> "type[Ngrams]":
+def ngrams() -> "type[families.Ngrams]":
     return _module("ngrams", instruction_set(), 64)
 
 

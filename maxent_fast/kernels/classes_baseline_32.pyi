@@ -25,7 +25,9 @@ class Ascent:
     def __init__(
         self, rows: ClassRows, row_weights: Array, squared_norms: Array, weights: Array, logs: Array, curvatures: Array
     ) -> None: ...
-    def ascend(self, order: Array, *, rate: float, intercept_rate: float, threshold: float) -> float: ...
+    def ascend(
+        self, order: Array, *, rate: float, intercept_rate: float, threshold: float, damping: float
+    ) -> float: ...
 
 def expectations(
     rows: ClassRows,

@@ -36,8 +36,11 @@ class Dual(Protocol):
     curvatures: Array
     """s · (1 − Σ q²) for each row, as of its last visit."""
 
-    def ascend(self, order: Array) -> float:
-        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective."""
+    def ascend(self, order: Array, damping: float = 1.0) -> float:
+        """Give these rows in turn their best distribution. Return about twice the rise of the dual objective.
+
+        A `damping` above 1 shortens the steps.
+        """
 
     def recompute(self) -> None:
         """Derive the weights afresh from the centre and the distributions, which sheds the rounding of the steps."""

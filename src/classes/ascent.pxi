@@ -28,7 +28,7 @@ cdef class Ascent:
     cdef Scratch scratch
     cdef const real[::1] row_weights, squared_norms
     cdef real[::1] weights, logs, curvatures
-    cdef real rate, intercept_rate, threshold
+    cdef real rate, intercept_rate, threshold, damping
     # During a sweep over dense rows, the weights lie here, label by label.
     cdef real* by_label
     cdef Py_ssize_t max_fetched
@@ -42,12 +42,15 @@ cdef class Ascent:
             self.max_fetched = CACHED_BYTES // 16 // (rows.pitch * sizeof(real))
             self.prefetch_fraction = LANES / (3.0 * padded(rows.width))
 
-    def ascend(self, const int64_t[::1] order, *, real rate, real intercept_rate, real threshold):
-        """Give each row in `order`, in turn, its best distribution. Return about twice the dual objective's rise."""
+    def ascend(self, const int64_t[::1] order, *, real rate, real intercept_rate, real threshold, real damping):
+        """Give each row in `order`, in turn, its best distribution. Return about twice the dual objective's rise.
+
+        A `damping` above 1 shortens the steps, by taking each row to have that many times its curvature.
+        """
         cdef Py_ssize_t position, start, n = order.shape[0]
         cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (4 * self.rows.row_work)) + 1
         cdef double gain = 0
-        self.rate, self.intercept_rate, self.threshold = rate, intercept_rate, threshold
+        self.rate, self.intercept_rate, self.threshold, self.damping = rate, intercept_rate, threshold, damping
         cdef bint is_transposed = self.rows.matrix.starts == NULL and self.rows.width > 1 and threshold == 0
         cdef Py_ssize_t n_transposed = is_transposed * self.rows.width * padded(self.rows.n_predicates)
         cdef Scratch room = Scratch(1, n_transposed * sizeof(real))
@@ -121,7 +124,8 @@ cdef class Ascent:
     cdef inline Outcome solve(self, Py_ssize_t i, real* scores, Py_ssize_t following, real* changes_out) noexcept nogil:
         """It changes only row i's distribution. `changes_out` is followed by working memory."""
         cdef Py_ssize_t width = self.rows.width
-        cdef real condition = self.row_weights[i] * (self.rate * self.squared_norms[i] + self.intercept_rate)
+        cdef real condition = self.rate * self.squared_norms[i] + self.intercept_rate
+        condition = self.damping * self.row_weights[i] * condition
         if width == 1:
             return solve_binary_row(&self.logs[i], scores[0], condition, changes_out)
         return solve_row(&self.logs[i * self.rows.stride], scores, width, condition, self.queue_for(following),

@@ -17,6 +17,8 @@ from maxent_fast.problem import Scaler
 
 # Solvers measure progress as a fraction of the objective, which this keeps from zero wherever the targets can be met.
 BASE_LOSS = 1.0
+# No question about a step turns on a score range below this.
+NEGLIGIBLE_RANGE = 1e-5
 # A state keeps half of its curvature when its score is this far past its bound. The trace that is left further out
 # keeps the Hessian invertible, and the gradual fall keeps the steps from zigzagging across the bound.
 BOUND_SOFTNESS = 1e-8
@@ -93,7 +95,9 @@ class _Dual:
         return self.hessian(weights).diagonal()
 
     def score_range(self, direction: Vector) -> float:
-        return float(np.ptp(self.rows.multiply(direction)))
+        """Exact unless it is negligible: then a bound that takes no pass stands in."""
+        bound = float(np.abs(direction) @ self.column_units())
+        return bound if bound < NEGLIGIBLE_RANGE else float(np.ptp(self.rows.multiply(direction)))
 
     def column_units(self) -> Vector:
         lowest, highest = self.rows.column_ranges

@@ -77,9 +77,11 @@ class ClassDual:
         self._weights[:] = passes.pack(warm if is_warm else cold)
         return loss
 
-    def ascend(self, order: Array) -> float:
+    def ascend(self, order: Array, damping: float = 1.0) -> float:
         rate, _, threshold, intercept_rate = self._terms
-        return self._ascent.ascend(order, rate=rate, intercept_rate=intercept_rate, threshold=threshold)
+        return self._ascent.ascend(
+            order, rate=rate, intercept_rate=intercept_rate, threshold=threshold, damping=damping
+        )
 
     def recompute(self) -> None:
         problem, terms, n = self._problem, self._terms, self._problem.features.n_pairs

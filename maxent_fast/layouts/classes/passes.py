@@ -11,7 +11,7 @@ from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 
 if TYPE_CHECKING:
-    from maxent_fast.kernels.classes_baseline_64 import ClassRows
+    from maxent_fast.kernels import classes_baseline_64
 
 # Above this many weights, a padded copy costs more than the padding saves.
 MAX_PADDED_DOUBLES = 250_000
@@ -40,7 +40,7 @@ class Passes:
         self._is_flat = bits == 64 and self.pitch == features.width
         self.rows = self.rows_of(self.matrix)
 
-    def rows_of(self, matrix: Matrix) -> "ClassRows":
+    def rows_of(self, matrix: Matrix) -> "classes_baseline_64.ClassRows":
         features = self.features
         is_wide = features.n_weights / features.width * self.pitch * self.dtype.itemsize > MAX_PRIVATE_BYTES
         return self.kernel.ClassRows(

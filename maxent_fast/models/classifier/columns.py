@@ -152,7 +152,7 @@ class ColumnChoice:
             pairs = (seen.indptr.astype(np.int64), seen.indices.astype(np.int32))
         features = ClassFeatures(len(facts.counts if kept is None else kept), n_labels, self.has_intercept, *pairs)
         offsets = _far_offsets(facts.low, facts.high) * self.has_intercept
-        is_shifted = (offsets != 0) & (kept is None or np.isin(facts.suspects, kept))
+        is_shifted = (offsets != 0) & (kept is None or np.isin(facts.suspects, kept, kind="table"))
         shifted = facts.suspects[is_shifted] if kept is None else kept.searchsorted(facts.suspects[is_shifted])
         return ColumnMap(len(facts.counts), kept, features, shifted, offsets[is_shifted])
 

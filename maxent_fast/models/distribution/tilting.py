@@ -13,7 +13,7 @@ from scipy import linalg
 
 from maxent_fast.arrays import Vector
 from maxent_fast.layouts.candidates import Rows
-from maxent_fast.layouts.candidates.one_set import BASE_LOSS, BoundedSetProblem, OneSetProblem
+from maxent_fast.layouts.candidates.one_set import BASE_LOSS, NEGLIGIBLE_RANGE, BoundedSetProblem, OneSetProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import FitResult, Status, minimise
@@ -144,7 +144,7 @@ class _Judge:
 
     def verdict(self, iterate: Iterate) -> Status | None:
         dual, ranges, step = self._dual, self._ranges, step_of(iterate)
-        point = Point.at(dual, self._penalty, iterate.weights())
+        point = Point.at(dual, self._penalty, iterate.weights()) if step is None else step.model.point
         residuals = np.abs(point.pseudo_gradient)
         if (residuals <= RESIDUAL * ranges).all():
             spreads = np.sqrt(dual.hessian_diagonal(point.weights) + np.square(point.gradient))
@@ -194,5 +194,5 @@ class _Judge:
             flat = FLAT * linalg.lu_solve(factors, flat)
         direction = np.zeros_like(step)
         direction[varying] = flat / scales
-        is_finite = np.abs(direction) @ ranges < 1e-5 or dual.score_range(direction) < 1e-5
+        is_finite = dual.score_range(direction) < NEGLIGIBLE_RANGE
         return Outcome.INTERIOR if is_finite else Outcome.NEAR_BOUNDARY

@@ -75,7 +75,8 @@ class _Ascent:
         n_rounds = OPTIONS.min_rounds_per_check + self._schedule.n_sweeps // OPTIONS.sweeps_per_extra_round
         for _ in range(min(n_rounds, OPTIONS.max_rounds_per_check)):
             for _ in range(self.sweeps_per_round):
-                gain = self._state.ascend(self._schedule.next_rows())
+                is_first = not (self._schedule.n_sweeps or self._proximal.kappa or self._start.any())
+                gain = self._state.ascend(self._schedule.next_rows(), OPTIONS.first_damping if is_first else 1.0)
             self._proximal.move_centre(self._state, gain)
             if (gap := self._gap_per_gain * gain + self._proximal.gap) < self._goal * objective:
                 yield self._evidence.mended_iterate(gap)

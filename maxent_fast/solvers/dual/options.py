@@ -26,6 +26,8 @@ class DualOptions:
     """Without κ only the intercepts have a centre. They get this momentum once a rare label's lags. `chunks`: 6.6."""
 
     # The sweeps.
+    first_damping: float = 2.5
+    """In the first sweep the weights know nothing of later rows, so without κ steps are too long. `synthetic`: 1.2."""
     max_sweeps: int = 4
     """A round has one sweep, and another each time that the objective has risen. `news` with C = 1000: 7.5."""
     min_visits: float = 0.04
