@@ -16,8 +16,9 @@ from maxent_fast.display import aligned, table_cell
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import check_count
 from maxent_fast.models.classifier.linear import LinearClassifier
-from maxent_fast.models.ranker.choices import checked_offsets
+from maxent_fast.models.ranker.choices import checked_offsets, unavailable
 from maxent_fast.models.ranker.estimator import MaxEntRanker
+from maxent_fast.tables.frames import is_frame
 
 RANKER_OUTCOMES = ("not chosen", "chosen")
 LABELS_SHOWN = 4
@@ -134,7 +135,7 @@ def contributions(model: Any, row: Any, offset: Any = None) -> Contributions:
     """
     _check_model(model)
     if isinstance(model, MaxEntRanker):
-        return _of_candidates(model, _checked_rows(model, row), offset)
+        return _of_candidates(model, _checked_rows(model, row, unavailable(offset)), offset)
     if offset is not None:
         raise ValueError("Only a ranker takes an offset.")
     X = _checked_rows(model, _as_rows(model, row))
@@ -182,6 +183,8 @@ def _check_model(model: Any) -> None:
 
 def _as_rows(model: Any, row: Any) -> Any:
     """A lone row as a table of one row. A table stays as it is."""
+    if is_frame(row) or isinstance(row, Matrix):
+        return row
     if hasattr(row, "to_frame"):
         return [row.to_dict()] if model.vocabulary_ is not None else row.to_frame().T
     if hasattr(row, "ndim"):
@@ -190,9 +193,9 @@ def _as_rows(model: Any, row: Any) -> Any:
     return row if isinstance(first, Collection) and not isinstance(first, str) else [row]
 
 
-def _checked_rows(model: Any, X: Any) -> Any:
+def _checked_rows(model: Any, X: Any, excused: Any = None) -> Any:
     """X in the model's columns as CSR, with finite values and no repeated entry."""
-    return Matrix.of(prediction_matrix(model, X).to_csr()).to_csr().astype(np.float64)
+    return Matrix.of(prediction_matrix(model, X, excused).to_csr()).to_csr().astype(np.float64)
 
 
 def _dense(table: Any) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 
 from maxent_fast.files import FilePath, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 ZIP_SIGNATURE = b"PK\x03\x04"
 MODEL_START = re.compile(rb'PK\x03\x04.{26}manifest\.json\{"version": \d+, "kind": "(?!checkpoint")', re.DOTALL)

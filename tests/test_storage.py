@@ -87,8 +87,8 @@ def test_newer_and_foreign_files(path):
     write_state(path, "show_config", {})
     with pytest.raises(ValueError, match="unknown model"):
         load(path)
-    write_archive(path, '{"$array": "of the future"}', version=2)
-    with pytest.raises(ValueError, match=r"is newer .* version 2"):
+    write_archive(path, '{"$array": "of the future"}', version=3)
+    with pytest.raises(ValueError, match=r"is newer .* version 3"):
         load(path)
     path.write_text("label,x\n")
     with pytest.raises(ValueError, match="not a maxent_fast model"):

@@ -1,6 +1,5 @@
 """The one fit path: what every model's `fit` does around the solver."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -13,15 +12,13 @@ from maxent_fast.arrays import Vector
 from maxent_fast.base.checkpoints import Checkpoint
 from maxent_fast.base.settings import check_settings
 from maxent_fast.base.threads import single_threaded_blas
-from maxent_fast.messages import first_few
+from maxent_fast.messages import first_few, warn
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, minimise
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
-# A warning points past `_report`, `fitting`, its `__exit__` and the model's `fit`.
-USERS_FRAME = 5
 
 
 class Fit:
@@ -96,10 +93,9 @@ def _report(result: FitResult, C: float, tol: float, dependent: Sequence[str]) -
     columns = f"The columns {first_few(dependent, 8)}"
     if result.converged:
         if dependent:
-            warnings.warn(
+            warn(
                 f"{columns} follow from each other to 11 digits or more, so they count as dependent: the data do not "
-                "determine their separate weights. Drop one of them.",
-                stacklevel=USERS_FRAME,
+                "determine their separate weights. Drop one of them."
             )
         return
     distance = f"within {result.bound:.1e} of" if np.isfinite(result.bound) else "at an unknown distance from"
@@ -121,7 +117,7 @@ def _report(result: FitResult, C: float, tol: float, dependent: Sequence[str]) -
         "reached; with warm_start=True another fit goes on from them.",
     }[result.status]
     try:
-        warnings.warn(message, ConvergenceWarning, stacklevel=USERS_FRAME)
+        warn(message, ConvergenceWarning)
     finally:
         if result.status is Status.INTERRUPTED:
             raise KeyboardInterrupt

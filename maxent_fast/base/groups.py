@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
-from maxent_fast.base.labels import as_labels, factorise
+from maxent_fast.base.labels import as_labels, crossed_labels, factorise
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,8 @@ class Groups:
 
     @classmethod
     def of(cls, groups: Any, n_rows: int) -> Self:
-        labels = as_labels(groups, "groups")
+        has_columns = hasattr(groups, "shape") and len(groups.shape) == 2 and groups.shape[1] > 1
+        labels = crossed_labels(groups) if has_columns else as_labels(groups, "groups")
         if len(labels) != n_rows:
             raise ValueError(f"groups has {len(labels):,} labels, and X has {n_rows:,} rows.")
         codes = labels if labels.dtype.kind in "iu" else factorise(labels, "groups")[1]

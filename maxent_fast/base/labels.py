@@ -8,6 +8,7 @@ import numpy as np
 
 from maxent_fast.arrays import Array
 from maxent_fast.base.inputs import require_unmasked
+from maxent_fast.tables.frames import Frame, is_frame
 
 
 def as_labels(labels: Any, name: str) -> Array:
@@ -21,6 +22,18 @@ def as_labels(labels: Any, name: str) -> Array:
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
         raise ValueError(f"{name} must hold one label for each row; got {labels!r}.")
     return np.fromiter(labels, object)
+
+
+def crossed_labels(table: Any) -> Array:
+    """A tuple for each row of a table whose columns together are its label."""
+    if is_frame(table):
+        frame = Frame(table)
+        columns = [np.asarray(frame.column(place)) for place in range(len(frame.names))]
+    else:
+        columns = list(np.asarray(table).T)
+    for column in columns:
+        factorise(column, "groups")
+    return np.fromiter(zip(*(column.tolist() for column in columns), strict=True), object)
 
 
 def factorise(labels: Array, name: str) -> tuple[list[Any], Array]:

@@ -1,7 +1,6 @@
 """The one path over C: a problem that is prepared once, and solved under ever weaker priors."""
 
 import numbers
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Vector
 from maxent_fast.base.settings import RULES
+from maxent_fast.messages import warn
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import Callback, FitResult, Status, minimise
@@ -63,9 +63,9 @@ def _start(fits: list[tuple[float, Vector]], C: float, penalty: Penalty) -> Vect
 
 
 def warn_of_unfinished(fits: list[tuple[float, FitResult]], what: str, cure: str) -> None:
-    """For the results along paths, each with its C. It is called by a function that a public one calls."""
+    """For the results along paths, each with its C."""
     if unfinished := [(C, result) for C, result in fits if not result.converged]:
         causes = ", ".join(sorted({result.status.value for _, result in unfinished}))
         Cs = ", ".join(f"{C:g}" for C in sorted({C for C, _ in unfinished}))
         message = f"{len(unfinished)} fits {what} did not converge ({causes}) at C = {Cs}, so they may mislead. {cure}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn(message, ConvergenceWarning)

@@ -49,11 +49,9 @@ def prior_name(l1_ratio: float) -> str:
 
 
 def feature_names(model: Any) -> list[str]:
-    """The name of each column of a fitted model: from its vocabulary, its data frame, or else x0, x1, …"""
+    """The name of each feature of a fitted model: from its vocabulary, or else x0, x1, …"""
     if model.vocabulary_ is not None:
         return list(model.vocabulary_)
-    if hasattr(model, "feature_names_in_"):
-        return list(model.feature_names_in_)
     return [f"x{column}" for column in range(model.n_features_in_)]
 
 

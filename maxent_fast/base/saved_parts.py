@@ -1,6 +1,5 @@
 """The parts of a fitted estimator as a model file holds them, and their checks on the way back."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,20 +7,20 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array
 from maxent_fast.base.checkpoints import without_checkpoint
-from maxent_fast.base.vocabulary import Vocabulary
 from maxent_fast.layouts.matrix import Matrix, checked_csr
+from maxent_fast.messages import warn
 from maxent_fast.solvers import FitResult, Record, Status
 from maxent_fast.storage import State, is_storable
+from maxent_fast.tables.schema import Schema, Vocabulary
 
 
 def settings_to_state(model: Any) -> State:
     """The constructor's arguments. One that only code could rebuild, such as a splitter, is left out with a warning."""
     settings = without_checkpoint({name: getattr(model, name) for name in model._saved_class()._get_param_names()})
     if lost := [name for name, value in settings.items() if not is_storable(value)]:
-        warnings.warn(
+        warn(
             f"A model file cannot hold the setting of {', '.join(lost)}. The loaded model will predict the same, but "
             "will have the default there if it is fitted again.",
-            stacklevel=4,
         )
     return {name: value for name, value in settings.items() if name not in lost}
 
@@ -52,15 +51,32 @@ def coef_from_state(state: Any, width: int) -> Any:
     return coef
 
 
-def vocabulary_to_state(vocabulary: Vocabulary | None) -> list[str] | None:
-    return None if vocabulary is None else sorted(vocabulary, key=vocabulary.__getitem__)
+def columns_to_state(model: Any, schema: Schema | None) -> State:
+    state = {"vocabulary_": schema and list(schema.vocabulary), "schema_": schema and schema.to_state()}
+    return state | ({"feature_names_in_": model.feature_names_in_} if hasattr(model, "feature_names_in_") else {})
 
 
-def vocabulary_from_state(names: Any, n_columns: int) -> Vocabulary | None:
-    if names is None:
-        return None
+def columns_from_state(state: State, n_features: int) -> State:
+    """The fitted attributes that describe X."""
+    names, schema = state.get("feature_names_in_"), None
+    if state["vocabulary_"] is not None:
+        vocabulary = _numbered(state["vocabulary_"], n_features)
+        # Format version 1 has only the vocabulary or, after a fit on a data frame of numbers, only its names.
+        schema = Schema.from_state(state["schema_"], vocabulary) if "schema_" in state else Schema(vocabulary)
+    elif names is not None:
+        schema = Schema.of_numbers(_numbered(list(names), n_features))
+    fitted: State = {
+        "schema_": schema,
+        "n_features_in_": len(schema.columns) if schema and schema.columns else n_features,
+    }
+    if names is not None and schema and schema.columns:
+        fitted["feature_names_in_"] = np.array(schema.columns, object)
+    return fitted
+
+
+def _numbered(names: Any, n_features: int) -> Vocabulary:
     vocabulary = {name: column for column, name in enumerate(names)}
-    if not len(names) == len(vocabulary) == n_columns or set(map(type, vocabulary)) - {str}:
+    if not len(names) == len(vocabulary) == n_features or set(map(type, vocabulary)) - {str}:
         raise ValueError("The names are not one distinct string for each column.")
     return vocabulary
 

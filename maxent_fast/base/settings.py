@@ -58,6 +58,11 @@ RULES = {
     "solver": one_of(*SOLVERS),
     "backend": one_of(*BACKENDS),
     "pairs": one_of("all", "observed"),
+    "missing": one_of("error", "indicator"),
+    "text": Rule(
+        lambda value: isinstance(value, str | list | tuple) and all(isinstance(name, str) for name in value),
+        "the name of a column, or a list of names",
+    ),
     "fit_intercept": one_of(True, False),
     "warm_start": one_of(True, False),
     "checkpoint": Rule(lambda value: isinstance(value, str | os.PathLike), "the path of a file").or_none(),

@@ -1,7 +1,6 @@
 """A saved model beside a data file that is read as its training file was."""
 
 import argparse
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.base.priors import feature_names
 from maxent_fast.cli.options import reading_from
 from maxent_fast.io.dataset import Dataset
-from maxent_fast.io.formats import in_format, read
+from maxent_fast.io.formats import in_format, read_unencoded
 from maxent_fast.io.reading import TABLE_FORMATS, Reading, format_by_name
-from maxent_fast.io.source import composed, display_name, error_at, quoted
+from maxent_fast.io.source import error_at, quoted
 from maxent_fast.io.zhang_le import read_zhang_le_model
+from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.loading import load
 from maxent_fast.models.classifier.linear import LinearClassifier
 from maxent_fast.models.ranker.estimator import MaxEntRanker
+from maxent_fast.tables.encoding import encode
+from maxent_fast.tables.schema import Schema
 
 # The probabilities of this many (row, label) pairs are held at a time.
 BATCH_ANSWERS = 1 << 20
@@ -29,7 +30,11 @@ class Task:
     model: Any
     data: Dataset
     X: Any
-    """The data in the model's columns."""
+    """The data in the model's features, as a SciPy or NumPy array."""
+
+    def rows(self, chosen: Any) -> Matrix:
+        """As the model takes rows that are already encoded."""
+        return Matrix.viewing(self.X[chosen])
 
     def batches(self) -> Iterator[slice]:
         step = max(1, BATCH_ANSWERS // len(self.model.classes_))
@@ -44,7 +49,7 @@ class Task:
         return place if self.data.candidates is None else self.data.candidates[rows[place]]
 
     def candidate_log_probabilities(self) -> Vector:
-        return self.model.predict_log_proba(self.X, groups=self.data.groups, offset=self.data.offsets)
+        return self.model.predict_log_proba(Matrix.viewing(self.X), groups=self.data.groups, offset=self.data.offsets)
 
 
 def is_ranker(model: Any) -> bool:
@@ -64,24 +69,19 @@ def open_model(options: argparse.Namespace) -> Any:
 
 def open_task(options: argparse.Namespace, *, labelled: bool) -> Task:
     model = open_model(options)
-    data = read(options.data, _reading_for(model, options), labelled=labelled)
+    data = read_unencoded(options.data, _reading_for(model, options), labelled=labelled)
     if is_ranker(model) != (data.groups is not None):
         found = "has no candidate sets (see --group)" if is_ranker(model) else "has candidate sets"
         raise error_at(data.path, None, f"it {found}, but the model is a {type(model).__name__}.")
-    vocabulary = _vocabulary_for(model, data, options.index_base)
+    schema = _schema_for(model, data, options.index_base)
+    vocabulary = schema.vocabulary
     if data.reading.format == "idx" and len(data.names) != len(vocabulary):
         raise error_at(
             data.path, None, f"its images have {len(data.names):,} values; the model has {len(vocabulary):,}."
         )
     if data.reading.format == "events" and options.label is None and not is_ranker(model):
         _refuse_features_as_labels(data, set(map(str, model.classes_)), vocabulary)
-    data = _respelt(data, vocabulary)
-    if vocabulary.keys().isdisjoint(data.names):
-        warnings.warn(f"The model knows none of the features in {display_name(data.path)}.", stacklevel=2)
-    # The columns are matched by now, and a bare matrix would make scikit-learn warn of missing names.
-    model.vocabulary_ = dict(zip(feature_names(model), range(model.n_features_in_), strict=True))
-    vars(model).pop("feature_names_in_", None)
-    return Task(model, data, data.in_columns(vocabulary))
+    return Task(model, data, encode(schema, data.cells(), data.unavailable()).to_scipy())
 
 
 def _reading_for(model: Any, options: argparse.Namespace) -> Reading:
@@ -92,35 +92,27 @@ def _reading_for(model: Any, options: argparse.Namespace) -> Reading:
     reading = reading_from(options, in_format(reading, format) if format else reading)
     if reading.format == "libsvm" and reading.zero_label is None and "0" in map(str, getattr(model, "classes_", ())):
         reading = replace(reading, zero_label="class")
-    if reading.format in ("csv", "tsv") and reading.number_columns is None:
-        reading = _with_model_columns(reading, model)
+    if reading.format in TABLE_FORMATS and reading.text_columns is None:
+        if model.schema_ is None:
+            raise ValueError("The model was fitted on columns without names, so a table cannot be matched to it.")
+        numeric = tuple(model.schema_.numbers)
+        textual = tuple(name for name in model.schema_.inputs if name not in model.schema_.numbers)
+        reading = replace(reading, number_columns=numeric, text_columns=textual)
     return reading
 
 
-def _with_model_columns(reading: Reading, model: Any) -> Reading:
-    """For a model that was not trained on a table. Dict rows name their features `column` or `column=level`."""
-    if hasattr(model, "feature_names_in_"):
-        return replace(reading, number_columns=tuple(model.feature_names_in_), text_columns=())
-    if model.vocabulary_ is None:
-        raise ValueError("The model was fitted on columns without names, so a table's columns cannot be matched to it.")
-    parts = [name.partition("=") for name in model.vocabulary_]
-    numeric = tuple(column for column, mark, _ in parts if not mark and column not in reading.ignore)
-    textual = tuple(dict.fromkeys(column for column, mark, _ in parts if mark and column not in reading.ignore))
-    return replace(reading, number_columns=numeric, text_columns=textual)
-
-
-def _vocabulary_for(model: Any, data: Dataset, index_base: int | None) -> dict[str, int]:
-    if model.vocabulary_ is not None or hasattr(model, "feature_names_in_"):
+def _schema_for(model: Any, data: Dataset, index_base: int | None) -> Schema:
+    if model.schema_ is not None:
         if index_base is not None:
             raise ValueError("--index-base does not apply: this model knows its features by name or by index.")
-        return {name: column for column, name in enumerate(feature_names(model))}
+        return model.schema_
     if data.reading.format not in ("libsvm", "tadm", "idx"):
         raise ValueError("The model was fitted on columns without names, so it takes only libsvm, tadm or idx files.")
     if data.reading.format == "libsvm" and index_base is None:
         raise ValueError("The model was fitted on a matrix. Give the index of its first column: --index-base 0 or 1.")
     if index_base == 1 and "0" in data.names:
         raise data.error_in_column(data.names.index("0"), "there is an index 0, but --index-base is 1.")
-    return {str(column + (index_base or 0)): column for column in range(model.n_features_in_)}
+    return Schema({str(column + (index_base or 0)): column for column in range(model.n_features_in_)})
 
 
 def _refuse_features_as_labels(data: Dataset, classes: set[str], vocabulary: dict[str, int]) -> None:
@@ -135,27 +127,3 @@ def _refuse_features_as_labels(data: Dataset, classes: set[str], vocabulary: dic
         row = next(row for row, label in enumerate(labels) if label in suspects)
         cause = f"{quoted(labels[row])} is one of the model's features, but stands where the label belongs."
         raise data.error_in_row(row, f"{cause} Say where that is: --label first, last or none.")
-
-
-def _respelt(data: Dataset, vocabulary: dict[str, int]) -> Dataset:
-    """The model's own spelling of accents, and of TRUE and true in a table.
-
-    Any other level of a table that differs only in case is unseen, which deserves a word.
-    """
-    if all(name in vocabulary for name in data.names):
-        return data
-    is_table = data.reading.format in TABLE_FORMATS
-    exact = {composed(name): name for name in vocabulary if not name.isascii()}
-    caseless = {composed(name).casefold(): name for name in vocabulary} if is_table else {}
-    names, near = [], None
-    for name in data.names:
-        if name not in vocabulary and (name := exact.get(name, name)) not in vocabulary:
-            spelling = caseless.get(name.casefold(), name)
-            if name.lower().endswith(("=true", "=false")):
-                name = spelling
-            elif spelling != name:
-                near = near or (name, spelling)
-        names.append(name)
-    if near:
-        warnings.warn(f"{quoted(near[0])} is ignored: the model knows only {quoted(near[1])}.", stacklevel=2)
-    return replace(data, names=names)

@@ -19,12 +19,16 @@ from distributed.system import MEMORY_LIMIT
 from maxent_fast.arrays import Array, run_starts
 from maxent_fast.base.threads import thread_count
 from maxent_fast.cli.fitting import check_class_labels, check_features, typed_labels
-from maxent_fast.io.dataset import Dataset, shared_vocabulary
-from maxent_fast.io.formats import read
+from maxent_fast.io.dataset import Dataset, file_origin, shared_vocabulary
+from maxent_fast.io.formats import read_unencoded
 from maxent_fast.io.reading import Reading
 from maxent_fast.messages import check_count
 from maxent_fast.sharded.blocks import once
 from maxent_fast.sharded.cluster import MIN_BYTES, local_client
+from maxent_fast.tables.cells import Form
+from maxent_fast.tables.encoding import encode
+from maxent_fast.tables.learning import Census
+from maxent_fast.tables.schema import Schema
 
 # Unless asked for more workers, the limit is not split into shares smaller than this.
 AMPLE_BYTES = 1_000_000_000
@@ -128,10 +132,11 @@ def _read_all(client: Any, paths: Sequence[str], reading: Reading) -> tuple[list
 
 def _fit(model: Any, last_path: str, files: list[Any], outlines: list[_Outline], options: argparse.Namespace) -> None:
     last, lengths = outlines[-1], [outline.n_rows for outline in outlines]
-    names = (file.client.submit(_names, file).result() for file in files)
-    # As in one process, a single file keeps its own order of columns.
-    vocabulary = shared_vocabulary(names) if len(files) > 1 else {name: i for i, name in enumerate(next(names))}
-    check_features(last_path, last.reading, list(vocabulary))
+    census = Census.merged(file.client.submit(_census, file).result() for file in files)
+    if census.form is Form.NAMES and len(files) > 1:
+        census = replace(census, keys=list(shared_vocabulary([census.keys])))
+    check_features(last_path, last.reading, census.keys)
+    schema = model.set_params(text=last.reading.text)._learn_schema(census)
 
     def stacked(part: Any, each: Sequence[Any], *width: int) -> Any:
         blocks = zip(map(dask.delayed(part), files, each), lengths, strict=True)
@@ -140,7 +145,7 @@ def _fit(model: Any, last_path: str, files: list[Any], outlines: list[_Outline],
     def column(name: str) -> Any:
         return stacked(_column, [name] * len(files))
 
-    X = stacked(_in_columns, [once(vocabulary)] * len(files), len(vocabulary))
+    X = stacked(_encoded, [once(schema)] * len(files), len(schema.vocabulary))
     weights = column("weights") if any(outline.has_weights for outline in outlines) else None
     if last.labels is None:
         # A file has no more sets than rows, so these numbers keep the files' sets apart.
@@ -155,12 +160,12 @@ def _fit(model: Any, last_path: str, files: list[Any], outlines: list[_Outline],
         else:
             y = stacked(_class_labels, [typed_labels(np.array(list(labels), object)).dtype.str] * len(files))
         model.fit(X, y, sample_weight=weights)
-    model.vocabulary_ = vocabulary
+    model._adopt_schema(schema)
     last.reading.remember_in(model)
 
 
 def _read(path: str, reading: Reading) -> _File:
-    return _File(read(path, reading))
+    return _File(read_unencoded(path, reading))
 
 
 def _outline(file: _File) -> _Outline:
@@ -170,12 +175,15 @@ def _outline(file: _File) -> _Outline:
     return _Outline(data.reading, len(data.lines), labels, *extras)
 
 
-def _names(file: _File) -> list[str]:
-    return file.data.names
+def _census(file: _File) -> Census:
+    cells, excused = file.data.cells(), file.data.unavailable()
+    # Only the file's name travels with it, and not its rows' lines.
+    origin = file_origin(file.data.path, ())
+    return replace(Census.of(cells, None if excused is None else ~excused), origin=origin)
 
 
-def _in_columns(file: _File, vocabulary: dict[str, int]) -> Any:
-    return file.data.in_columns(vocabulary)
+def _encoded(file: _File, schema: Schema) -> Any:
+    return encode(schema, file.data.cells(), file.data.unavailable(), is_training=True).to_scipy()
 
 
 def _column(file: _File, name: str) -> Array:

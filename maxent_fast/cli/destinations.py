@@ -62,6 +62,9 @@ def _check(options: argparse.Namespace, more_inputs: tuple[Any, ...], objection:
 
 def _refuse_inputs(options: argparse.Namespace, more_inputs: tuple[Any, ...], output: tuple[int, int] | None) -> None:
     for name, value in [*given(options, *INPUTS).items(), *(("data", path) for path in more_inputs if path)]:
+        # For `train`, --text names columns.
+        if name == "text" and isinstance(value, list):
+            continue
         paths = value if isinstance(value, list) else [value]
         if output is not None and any(_identity(path, sys.stdin) == output for path in paths):
             what = "the model" if name in ("model", "tagger") else "an input"

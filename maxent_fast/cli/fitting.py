@@ -13,6 +13,7 @@ from maxent_fast.files import FilePath
 from maxent_fast.io.formats import read_all
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, quoted
+from maxent_fast.tables.cells import Key, level_name
 
 # With this many labels and fewer than two rows for each, the column is likelier a measure or an identifier.
 SUSPECT_LABELS = 20
@@ -20,17 +21,17 @@ _is_whole_number = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
 
 
 def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Namespace) -> None:
-    """Fit the model, and give it the files' `vocabulary_` and `reading_`. Every way of fitting has this form."""
+    """Fit the model, and have it remember how the files were read. Every way of fitting has this form."""
     data = read_all(paths, reading)
     assert data.labels is not None
     check_features(data.path, data.reading, data.names)
+    model.set_params(text=data.reading.text)
     if data.groups is None:
         check_class_labels(data.path, data.label_names(), len(data.labels), options)
         y = typed_labels(data.labels) if data.probabilities is None else data.soft_labels()
-        model.fit(data.X, y, sample_weight=data.weights)
+        model.fit(data.cells(), y, sample_weight=data.weights)
     else:
-        model.fit(data.X, data.labels, groups=data.groups, offset=data.offsets, sample_weight=data.weights)
-    model.vocabulary_ = {name: column for column, name in enumerate(data.names)}
+        model.fit(data.cells(), data.labels, groups=data.groups, offset=data.offsets, sample_weight=data.weights)
     data.reading.remember_in(model)
 
 
@@ -47,11 +48,11 @@ def warn_of_letter_case(names: Iterable[str], what: str) -> None:
             return
 
 
-def check_features(path: FilePath, reading: Reading, names: Sequence[str]) -> None:
-    if not names:
+def check_features(path: FilePath, reading: Reading, keys: Sequence[Key]) -> None:
+    if not keys:
         raise error_at(path, None, f"read as {reading.format}, its rows have labels but no features.")
-    if reading.text_columns:
-        warn_of_letter_case(names, "features")
+    levels = (key for key in keys if isinstance(key, tuple) and key[0] not in reading.text)
+    warn_of_letter_case((f"{column}={level_name(level)}" for column, level in levels), "features")
 
 
 def check_class_labels(path: FilePath, labels: set[str], n_rows: int, options: argparse.Namespace) -> None:

@@ -22,6 +22,7 @@ def add_text_options(group: Any) -> None:
     group.add_argument("--skip-lines", type=int, metavar="N", help="pass over the first N lines")
     group.add_argument("--separator", type=_separator, metavar="C", help="between cells; 'tab' for a tab")
     group.add_argument("--decimal", choices=(".", ","), metavar="C", help="the decimal mark, where . and , both fit")
+    group.add_argument("--na-is-text", action="store_true", default=None, help="a label or set may be named NA")
     group.add_argument("--no-quotes", action="store_true", default=None, help='in a table, " is a plain character')
 
 
@@ -38,12 +39,14 @@ def add_reading_options(parser: argparse.ArgumentParser, *, training: bool) -> N
     group.add_argument("--section", choices=SECTIONS, help="the part of a megam file")
     group.add_argument("--zero-label", choices=ZERO_LABELS, help="what 0 among +1 and -1 means in an SVMlight file")
     group.add_argument("--weight", metavar="COLUMN", help="how many times each row counts")
-    group.add_argument("--group", metavar="COLUMN", help="rank: rows that agree in this column compete")
     group.add_argument("--offset", metavar="COLUMN", help="added to each candidate's score")
     columns: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
+    group.add_argument("--group", **columns, help="rank: rows that agree in this column compete; may be repeated")
     group.add_argument("--ignore", **columns, help="leave a column out; may be repeated")
     if training:
         group.add_argument("--categorical", **columns, help="take a column's numbers as categories; may be repeated")
+        group.add_argument("--text", **columns, help="take a column as free text, by its words; may be repeated")
+        group.add_argument("--missing", choices=("error", "indicator"), help="indicator: fill in the mean, and mark it")
     add_text_options(group)
 
 

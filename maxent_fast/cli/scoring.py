@@ -30,7 +30,7 @@ def classifier_scores(task: Task) -> dict[str, Any]:
     is_known = truths < len(classes)
     answers, losses = np.empty(len(truths), np.intp), np.empty(len(truths))
     for rows in task.batches():
-        logs = task.model.predict_log_proba(task.X[rows])
+        logs = task.model.predict_log_proba(task.rows(rows))
         answers[rows] = logs.argmax(axis=1)
         losses[rows] = -logs[np.arange(len(logs)), np.where(is_known[rows], truths[rows], 0)]
     if not is_known.all():
@@ -62,6 +62,7 @@ def ranker_scores(task: Task) -> dict[str, Any]:
     assert data.groups is not None
     assert data.labels is not None
     counts = _checked_total(data, data.labels if data.weights is None else data.labels * data.weights)
+    log_likelihood = counts[counts > 0] @ logs[counts > 0]
     tops = np.full(data.groups.max() + 1, -np.inf)
     np.maximum.at(tops, data.groups, logs)
     is_top = logs == tops[data.groups]
@@ -69,8 +70,8 @@ def ranker_scores(task: Task) -> dict[str, Any]:
     return {
         "sets": len(tops),
         "accuracy": counts @ credit / counts.sum(),
-        "log_loss": -(counts @ logs) / counts.sum(),
-        "log_likelihood": counts @ logs,
+        "log_loss": -log_likelihood / counts.sum(),
+        "log_likelihood": log_likelihood,
     }
 
 

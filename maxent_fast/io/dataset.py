@@ -1,5 +1,6 @@
 """What every reader returns, and how several files come to share one set of columns."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, filterfalse, repeat
@@ -11,7 +12,11 @@ from scipy import sparse
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.files import FilePath
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import composed, error_at
+from maxent_fast.io.source import composed, display_name, error_at
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.tables.cells import Cells, Form, Origin
+from maxent_fast.tables.encoding import encode
+from maxent_fast.tables.learning import Census, learn_schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +27,8 @@ class Dataset:
     reading: Reading
     """With the choices that this file settled. Pass it on to read more files in the same way."""
     X: Any
-    names: list[str]
+    names: list[Any]
+    """Of the columns of X. Until a table is `encoded`, these are the keys of its `Cells`."""
     lines: Array
     """The line of each row."""
     labels: Array | None = None
@@ -35,6 +41,36 @@ class Dataset:
     """The candidates' names, if the format has any."""
     probabilities: Vector | None = None
     """Of the label 1 against 0, where the file gives these. `labels` then has the likelier of the two."""
+    table: Cells | None = None
+    """What a table's or JSON file's reader found, but for the matrix and its keys."""
+    sources: tuple[tuple[int, FilePath], ...] = ()
+    """If the rows come from several files, the first row of each and its path."""
+
+    @classmethod
+    def of_cells(cls, path: FilePath, reading: Reading, cells: Cells, lines: Array, **parts: Any) -> Self:
+        outline = replace(cells, matrix=Matrix.viewing(np.empty((0, 0))), keys=())
+        return cls(path, reading, cells.matrix.to_scipy(), list(cells.keys), lines, table=outline, **parts)
+
+    def cells(self) -> Cells:
+        """What a model takes as X. Its messages then name the file and the line."""
+        matrix, origin = Matrix.viewing(self.X), file_origin(self.path, self.lines, self.sources)
+        if self.table is None:
+            return Cells(matrix, self.names, Form.NAMES, origin)
+        return replace(self.table, matrix=matrix, keys=self.names, origin=origin)
+
+    def unavailable(self) -> Array | None:
+        """The candidates that are not on offer, whose numbers may be missing."""
+        return None if self.offsets is None else self.offsets == -np.inf
+
+    def encoded(self) -> Self:
+        """With a column of X for each feature, as a model that is fitted on these rows would have it."""
+        if self.table is None:
+            return self
+        cells, excused = self.cells(), self.unavailable()
+        census = Census.of(cells, None if excused is None else ~excused)
+        schema = learn_schema(census, missing=self.reading.missing or "error", text=self.reading.text)
+        X = encode(schema, cells, excused, is_training=True).to_scipy()
+        return replace(self, X=X, names=list(schema.vocabulary), table=None)
 
     def label_names(self) -> set[str]:
         assert self.labels is not None
@@ -48,7 +84,7 @@ class Dataset:
         return np.column_stack([1 - ones, ones])
 
     def error_in_row(self, row: Any, cause: str) -> ValueError:
-        return error_at(self.path, self.lines[row], cause)
+        return file_origin(self.path, self.lines, self.sources).error(row, cause)
 
     def error_in_column(self, column: int, cause: str) -> ValueError:
         """An error at the first row of a sparse X that has this column."""
@@ -56,7 +92,7 @@ class Dataset:
             np.searchsorted(self.X.indptr, np.argmax(self.X.indices == column), "right") - 1, cause
         )
 
-    def in_columns(self, vocabulary: Mapping[str, int]) -> Any:
+    def in_columns(self, vocabulary: Mapping[Any, int]) -> Any:
         """X with the vocabulary's columns. A name that the vocabulary lacks is ignored."""
         places = np.fromiter(map(vocabulary.get, self.names, repeat(-1)), np.int32, len(self.names))
         if len(places) == len(vocabulary) and (places == np.arange(len(places))).all():
@@ -71,7 +107,7 @@ class Dataset:
     def with_composed_accents(self) -> Self:
         """Names and labels that differ only in how an accent is stored become one."""
         data = self
-        if any(composed(name) != name for name in filterfalse(str.isascii, self.names)):
+        if self.table is None and any(composed(name) != name for name in filterfalse(str.isascii, self.names)):
             data = replace(self, names=list(map(composed, self.names)))
             vocabulary = {name: column for column, name in enumerate(dict.fromkeys(data.names))}
             data = replace(data, X=data.in_columns(vocabulary), names=list(vocabulary))
@@ -104,13 +140,34 @@ class Dataset:
         }
         if any(part.probabilities is not None for part in parts):
             others["probabilities"] = np.concatenate([part.soft_labels()[:, 1] for part in parts])
+        firsts = run_starts(np.array([len(part.lines) for part in parts])).tolist()
+        others["sources"] = tuple(
+            (first + row, path)
+            for first, part in zip(firsts, parts, strict=False)
+            for row, path in part.sources or [(0, part.path)]
+        )
+        if (table := parts[0].table) is not None:
+            refused = {column: error for part in parts if part.table for column, error in part.table.refused.items()}
+            others["table"] = replace(table, refused=refused)
         return replace(parts[-1], X=X, names=list(vocabulary), groups=groups, weights=weights, **others)
 
 
-def shared_vocabulary(names_of_files: Iterable[Iterable[str]]) -> dict[str, int]:
+def file_origin(path: FilePath, lines: Any, sources: Sequence[tuple[int, FilePath]] = ()) -> Origin:
+    """`lines` has each row's line, or 0 for a row that is a whole file."""
+    return Origin(functools.partial(_place, path, lines, sources), is_file=True)
+
+
+def _place(path: FilePath, lines: Any, sources: Sequence[tuple[int, FilePath]], row: Any) -> str:
+    if row is None:
+        return display_name(path)
+    path = next((source for first, source in reversed(sources) if first <= row), path)
+    return display_name(path) + (f", line {lines[row]}" if lines[row] else "")
+
+
+def shared_vocabulary(names_of_files: Iterable[Iterable[Any]]) -> dict[Any, int]:
     """Columns in the order of first appearance, or in numerical order if every name is an index."""
     names = list(dict.fromkeys(chain.from_iterable(names_of_files)))
-    if all(map(str.isdecimal, names)):
+    if all(isinstance(name, str) and name.isdecimal() for name in names):
         names.sort(key=lambda name: (len(name), name))
     return {name: column for column, name in enumerate(names)}
 
@@ -124,3 +181,11 @@ def csr(values: Array, columns: Array, starts: Array, n_columns: int) -> Any:
 def numbered_by_appearance(keys: Array) -> Array:
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[places]
+
+
+def numbered_sets(codes: Sequence[Array]) -> Array:
+    """The sets that several columns name together, numbered from 0 in the order of their first rows."""
+    sets = codes[0]
+    for more in codes[1:]:
+        sets = numbered_by_appearance(sets.astype(np.int64) * (more.max(initial=0) + 1) + more)
+    return sets

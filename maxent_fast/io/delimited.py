@@ -1,48 +1,51 @@
-"""CSV and TSV files as features: a column of numbers is one feature, and a column of text has one for each level."""
+"""CSV and TSV files: which columns hold numbers, which hold text, and which have another role."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.files import FilePath
-from maxent_fast.io.dataset import Dataset, csr
+from maxent_fast.io.dataset import Dataset, numbered_sets
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at, quoted
+from maxent_fast.io.source import composed
 from maxent_fast.io.table import Table
+from maxent_fast.tables.cells import IN_X
+from maxent_fast.tables.frames import Levels, table_cells
 
 
 def read_delimited(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
-    label, group = reading.label or "label", reading.group
+    label, groups = reading.label or "label", reading.group_columns
     settled = [*(reading.number_columns or ()), *(reading.text_columns or ())]
-    as_text = [group or label, *reading.categorical, *(reading.text_columns or ())]
+    as_text = [*(groups or [label]), *reading.categorical, *reading.text, *(reading.text_columns or ())]
     table = Table(path, reading, [*settled, label], as_text)
     if reading.number_columns is None:
         reading = _with_columns(table, replace(reading, label=label))
     numeric = {table.place_of(name): name for name in reading.number_columns or ()}
-    textual = {table.place_of(name): name for name in reading.text_columns or ()}
     roles = {"offsets": reading.offset}
     if labelled:
-        roles |= {"weights": reading.weight, "labels": label if group else None}
+        roles |= {"weights": reading.weight, "labels": label if groups else None}
     places = {role: table.place_of(name) for role, name in roles.items() if name}
     cure = "" if settled else "Or name the column in --categorical or --ignore."
-    numbers = dict(zip(wanted := [*numeric, *places.values()], table.numbers(wanted, cure), strict=True))
-    parts: dict[str, Any] = {role: numbers[place] for role, place in places.items()}
-    if group:
-        parts["groups"] = table.filled_levels(table.place_of(group))[1]
+    found = table.numbers([*numeric, *places.values()], cure, may_be_missing=numeric, offsets=places.get("offsets"))
+    parts: dict[str, Any] = dict(zip(places, found[len(numeric) :], strict=True))
+    if groups:
+        parts["groups"] = numbered_sets([table.filled_levels(table.place_of(name))[1] for name in groups])
     elif labelled:
         parts["labels"] = table.texts(table.place_of(label))
-    X, names = _features(table, numeric, textual, numbers)
-    return Dataset(path, replace(reading, decimal=table.decimal), X, names, table.lines, **parts)
+    numbers = np.column_stack([np.empty((len(table.lines), 0)), *found[: len(numeric)]])
+    coded = {name: Levels(*table.levels(table.place_of(name))) for name in reading.text_columns or ()}
+    cells = table_cells(list(numeric.values()), numbers, coded, IN_X)
+    declared = set(map(table.place_of, filter(table.has, reading.categorical)))
+    cells.categorical = {name for name in coded if settled or table.place_of(name) in declared}
+    return Dataset.of_cells(path, replace(reading, decimal=table.decimal), cells, table.lines, **parts)
 
 
 def _with_columns(table: Table, reading: Reading) -> Reading:
     """Every column without another role gives features. An unnamed first one holds row names, as R writes them."""
-    roles = (reading.label, reading.group, reading.weight, reading.offset, *reading.ignore)
+    roles = (reading.label, *reading.group_columns, reading.weight, reading.offset, *reading.ignore)
     taken = {table.place_of(name) for name in roles if name}
-    categorical = set(map(table.place_of, reading.categorical))
+    worded = set(map(table.place_of, [*reading.categorical, *reading.text]))
     numeric: list[str] = []
     textual: list[str] = []
     for place, name in enumerate(table.header):
@@ -51,34 +54,6 @@ def _with_columns(table: Table, reading: Reading) -> Reading:
             if any(levels):
                 raise table.error_in(place, np.argmax(np.array(levels, bool)[codes]), "there is a value but no header.")
         elif name and place not in taken:
-            (numeric if place not in categorical and table.is_numeric(place) else textual).append(name)
-    return replace(reading, number_columns=tuple(numeric), text_columns=tuple(textual))
-
-
-def _features(
-    table: Table, numeric: dict[int, str], textual: dict[int, str], numbers: dict[int, Vector]
-) -> tuple[Any, list[str]]:
-    """Features are named as for dict rows in Python: `column`, or `column=level`. An empty cell has none."""
-    values = np.empty((len(table.lines), len(numeric) + len(textual)))
-    for column, place in enumerate(numeric):
-        values[:, column] = numbers[place]
-    names = list(numeric.values())
-    if not textual:
-        return values, names
-    columns = np.empty(values.shape, np.int32)
-    columns[:, : len(numeric)] = np.arange(len(numeric))
-    for column, (place, name) in enumerate(textual.items(), len(numeric)):
-        levels, codes = _sorted_levels(*table.levels(place))
-        columns[:, column], values[:, column] = len(names) + codes, codes >= 0
-        names += [f"{name}={level}" for level in levels]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise error_at(table.path, None, f"two columns both give the feature {quoted(repeated[0])}. Rename one.")
-    is_set = values != 0
-    return csr(values[is_set], columns[is_set], run_starts(is_set.sum(axis=1)), len(names)), names
-
-
-def _sorted_levels(levels: list[str], codes: Array) -> tuple[list[str], Array]:
-    """The empty level gets -1. A spreadsheet respells true as TRUE, so those two words lose their case."""
-    levels = [level.lower() if level.lower() in ("true", "false") else level for level in levels]
-    ranks = {level: rank for rank, level in enumerate(sorted(set(levels) - {""}))}
-    return list(ranks), np.array([ranks.get(level, -1) for level in levels])[codes]
+            (numeric if place not in worded and table.is_numeric(place) else textual).append(composed(name))
+    text = tuple(composed(table.header[table.place_of(name)]) for name in reading.text)
+    return replace(reading, number_columns=tuple(numeric), text_columns=tuple(textual), text=text)

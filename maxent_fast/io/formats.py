@@ -12,7 +12,7 @@ from maxent_fast.io.reading import FORMATS, SECTIONS, TABLE_FORMATS, VALUE_STYLE
 from maxent_fast.io.source import error_at
 from maxent_fast.messages import check_count
 
-_COLUMN_OPTIONS = ("label", "group", "weight", "offset", "ignore", "categorical")
+_COLUMN_OPTIONS = ("label", "group", "weight", "offset", "ignore", "categorical", "text", "missing", "na_is_text")
 _DELIMITED = ("delimited.read_delimited", ("separator", "decimal", "no_quotes", *_COLUMN_OPTIONS))
 # Each reader is imported when needed, since some bring in pandas or scikit-learn. With it go the options that it uses.
 _READERS = {
@@ -26,19 +26,49 @@ _READERS = {
     "tadm": ("tadm.read_tadm", ("values",)),
     "otsoft": ("otsoft.read_otsoft", ("separator", "decimal")),
     "idx": ("idx.read_idx", ("label",)),
+    "folders": ("folders.read_folders", ("text",)),
 }
 _CHOICES = {
     "format": FORMATS,
     "values": VALUE_STYLES,
     "section": SECTIONS,
     "zero_label": ZERO_LABELS,
+    "missing": ("error", "indicator"),
     "decimal": (".", ","),
 }
 _OPTIONS = sorted({option for _, options in _READERS.values() for option in options})
 
 
 def read(path: FilePath, reading: Reading | None = None, *, labelled: bool = True) -> Dataset:
-    """One file's rows. Without `labelled`, a table need not have its labels and weights."""
+    """Read a data file as a matrix of features.
+
+    Parameters
+    ----------
+    path : path
+        The file, or "-" for standard input.
+    reading : Reading or None, default=None
+        The format and its options. By default the file's name gives the format.
+    labelled : bool, default=True
+        Whether a table must have its labels and weights.
+
+    Returns
+    -------
+    Dataset
+        With `X`, the `names` of its columns, `labels`, and the `reading` that the file has settled.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from maxent_fast.io.formats import read
+    >>> _ = Path("days.events").write_text("stay rain wind\\ngo sun\\n")
+    >>> read("days.events").names
+    ['rain', 'wind', 'sun']
+    """
+    return read_unencoded(path, reading, labelled=labelled).encoded()
+
+
+def read_unencoded(path: FilePath, reading: Reading | None = None, *, labelled: bool = True) -> Dataset:
+    """For a model to encode, with its own schema."""
     reading = with_format(path, reading or Reading())
     module, function = _READERS[str(reading.format)][0].split(".")
     data: Dataset = getattr(importlib.import_module(f"maxent_fast.io.{module}"), function)(path, reading, labelled)
@@ -54,10 +84,10 @@ def read(path: FilePath, reading: Reading | None = None, *, labelled: bool = Tru
 
 
 def read_all(paths: Sequence[FilePath], reading: Reading) -> Dataset:
-    """Several labelled files with one vocabulary. The first settles the format and a table's columns."""
+    """Several labelled files with one set of columns, not yet encoded. The first settles how to read."""
     parts = []
     for path in paths:
-        parts.append(read(path, reading))
+        parts.append(read_unencoded(path, reading))
         reading = parts[-1].reading
     return Dataset.joined(parts)
 
@@ -76,7 +106,7 @@ def with_format(path: FilePath, reading: Reading) -> Reading:
     for option in _OPTIONS:
         if getattr(reading, option) and option not in _READERS[reading.format][1]:
             raise ValueError(f"--{option.replace('_', '-')} does not apply to the {reading.format} format.")
-    if reading.offset and not reading.group:
+    if reading.offset and not reading.group_columns:
         raise ValueError("--offset applies only to candidates, whose sets --group names.")
     return reading
 

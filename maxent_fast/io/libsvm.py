@@ -23,8 +23,8 @@ SPARE_COLUMNS = 1000
 
 
 def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
-    if reading.group not in (None, "qid"):
-        raise ValueError(f"For a LIBSVM file, --group can only be qid; got {reading.group!r}.")
+    if reading.group_columns not in ((), ("qid",)):
+        raise ValueError(f"For a LIBSVM file, --group can only be qid; got {reading.group_columns[-1]!r}.")
     rows = (row for row in filled_lines(path, reading) if not row[1].startswith("#"))
     batches, has_signs = [], False
     for batch in in_batches(rows):
@@ -40,7 +40,7 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
         used, columns = np.unique(indices, return_inverse=True)
     X = csr(values, columns.astype(np.int32, copy=False), run_starts(lengths), len(used))
     names = list(map(str, used.tolist()))
-    if reading.group:
+    if reading.group_columns:
         return Dataset(path, reading, X, names, lines, targets, groups=numbered_by_appearance(queries))
     if labelled and (is_fraction := targets != np.round(targets)).any():
         cause = f"the label {targets[is_fraction][0]:g} is not a whole number, so it names no class."
@@ -80,8 +80,8 @@ def _checked(texts: tuple[str, ...], reading: Reading) -> tuple[Any, Array, Arra
         raise ValueError(cause) from None
     if not (np.isfinite(X.data).all() and np.isfinite(targets).all()):
         raise ValueError("a number is NaN or infinite.")
-    if reading.group and len(queries) != len(texts):
+    if reading.group_columns and len(queries) != len(texts):
         raise ValueError("the qid is missing.")
-    if len(queries) and not reading.group and "qid" not in reading.ignore:
+    if len(queries) and not reading.group_columns and "qid" not in reading.ignore:
         raise ValueError("there is a qid. Rank within each with --group qid, or classify with --ignore qid.")
     return X, targets, queries

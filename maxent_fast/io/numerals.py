@@ -8,7 +8,10 @@ import numpy as np
 from maxent_fast.arrays import Vector
 from maxent_fast.io.source import quoted
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."])
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n", "none", "?", "-", "."])
+NOT_AVAILABLE = frozenset(["NA", "<NA>", "\\N", "NaN", "nan", "#N/A"])
+"""What R, pandas, databases and spreadsheets write for a missing cell of any type."""
+NA_CURE = "Fill it in or delete the row. If it is a real name, give --na-is-text."
 _SPACES = " \u00a0\u202f'’"
 
 

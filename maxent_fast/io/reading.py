@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl")
-FORMATS = ("events", *TABLE_FORMATS, "libsvm", "megam", "megam-explicit", "tadm", "otsoft", "idx")
+FORMATS = ("events", *TABLE_FORMATS, "libsvm", "megam", "megam-explicit", "tadm", "otsoft", "idx", "folders")
 CANDIDATE_FORMATS = ("megam-explicit", "tadm", "otsoft")
 VALUE_STYLES = ("none", "colon", "equals", "pairs")
 SECTIONS = ("train", "dev", "test")
@@ -37,18 +37,25 @@ class Reading:
     separator: str | None = None
     decimal: str | None = None
     no_quotes: bool = False
-    group: str | None = None
+    group: str | tuple[str, ...] | None = None
     weight: str | None = None
     offset: str | None = None
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    missing: str | None = None
+    na_is_text: bool = False
     number_columns: tuple[str, ...] | None = None
     text_columns: tuple[str, ...] | None = None
     """With `number_columns`, the columns that a table's features come from, once a first table has settled them."""
 
     @property
+    def group_columns(self) -> tuple[str, ...]:
+        return tuple(filter(None, self.group if isinstance(self.group, tuple) else [self.group]))
+
+    @property
     def gives_candidates(self) -> bool:
-        return bool(self.group) or self.format in CANDIDATE_FORMATS
+        return bool(self.group_columns) or self.format in CANDIDATE_FORMATS
 
     @classmethod
     def remembered(cls, model: Any) -> Self:
@@ -66,6 +73,8 @@ class Reading:
 
 def format_by_name(path: str | os.PathLike[str]) -> str | None:
     """The format that the end of a file's name states, if it states one."""
+    if os.path.isdir(path):
+        return "folders"
     ending = re.search(r"(\.[a-z-]+|-ubyte)$", os.fspath(path).lower().removesuffix(".gz"))
     name = ending[0] if ending else ""
     return _FORMATS_BY_ENDING.get("-ubyte" if name.endswith("-ubyte") else name)

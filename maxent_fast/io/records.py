@@ -13,21 +13,25 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array
-from maxent_fast.files import FilePath
+from maxent_fast.files import LONGEST_LINE, FilePath
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import composed, error_at, numbered_lines, quoted
 from maxent_fast.messages import first_few
 
 HEADER_LINES = 50
 COLUMNS_SHOWN = 12
-SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t| "
+# The limit is the whole process's, so it is only ever raised. A cell may hold a document.
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 
 @dataclass(frozen=True)
 class Records:
     """`body` holds the rows alone, as UTF-8. Each has a cell for every name in `header`, and only empty ones beyond."""
 
+    separator: str
     dialect: dict[str, Any]
+    """That of `body`."""
     header: list[str]
     header_line: int
     body: io.BytesIO
@@ -49,18 +53,32 @@ def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> R
         header.pop()
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise error_at(path, header_line, f"two columns are named {quoted(repeated[0])}.")
-    body, numbers, width = io.BytesIO(), array("q"), len(header)
-    for line, row, text in _rows(path, chain(head[n_lines:], lines), dialect):
-        if row == cells or not any(map(str.strip, row)):
+    rows = (row for row in _rows(path, chain(head[n_lines:], lines), dialect) if any(map(str.strip, row[1])))
+    first = list(islice(rows, 2))
+    if first and all(_has_row_name(header, row, text, number) for number, (_, row, text) in enumerate(first, 1)):
+        header.insert(0, "")
+    body, numbers, width, separator = io.BytesIO(), array("q"), len(header), dialect["delimiter"]
+    # pandas takes a separator of one byte.
+    plain = dialect if separator.isascii() else {"delimiter": ","}
+    for line, row, text in chain(first, rows):
+        if row == cells:
             continue
         if len(row) < width or any(map(str.strip, row[width:])):
             cause = f"expected {width} cells, as in the header on line {header_line}, but found {len(row)}."
             raise error_at(path, line, cause)
+        if plain is not dialect:
+            text = ",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n"
         body.write(text.encode(errors="replace"))
         numbers.append(line)
     if not numbers:
         raise error_at(path, header_line, "there are no rows below the header.")
-    return Records(dialect, header, header_line, body, np.array(numbers))
+    return Records(separator, plain, header, header_line, body, np.array(numbers))
+
+
+def _has_row_name(header: list[str], row: list[str], text: str, number: int) -> bool:
+    """R's write.table starts each row with its name, in quotes or as its number, and gives that column no header."""
+    is_longer = len(row) == len(header) + 1 and bool(row[-1].strip())
+    return is_longer and (row[0] == str(number) or text.startswith('"'))
 
 
 def _find_header(
@@ -74,7 +92,9 @@ def _find_header(
         reader = csv.reader((text + "\n" for text in head), **dialect)
         with suppress(csv.Error):
             for cells in reader:
-                if names := set(map(folded, cells)) - {""}:
+                # Spaces part the cells only in a row that has no other separator.
+                is_prose = separator == " " != reading.separator and set(SEPARATORS[:-1]) & set("".join(cells))
+                if (names := set(map(folded, cells)) - {""}) and not is_prose:
                     found.append(((len(names & keys), len(names) > 1), dialect, cells, reader.line_num))
     if not found:
         raise error_at(path, None, "there are no rows.")

@@ -9,10 +9,11 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.files import FilePath
-from maxent_fast.io.numerals import MISSING, looks_numeric, parse_numbers
+from maxent_fast.io.numerals import MISSING, NA_CURE, NOT_AVAILABLE, looks_numeric, parse_numbers
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.records import folded, listed, read_records
 from maxent_fast.io.source import error_at, quoted
+from maxent_fast.tables.learning import is_date
 
 try:
     import pandas as pd
@@ -30,7 +31,7 @@ class Table:
     def __init__(self, path: FilePath, reading: Reading, wanted: Collection[str], as_text: Collection[str]) -> None:
         records = read_records(path, reading, wanted)
         self.path, self.header, self.lines = path, records.header, records.lines
-        self.separator, self.decimal = records.dialect["delimiter"], reading.decimal
+        self.separator, self.decimal, self._na_is_text = records.separator, reading.decimal, reading.na_is_text
         self._records = records
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(self.header):
@@ -84,6 +85,9 @@ class Table:
         levels, codes = self.levels(place)
         if "" in levels:
             raise self.error_in(place, np.argmax(codes == levels.index("")), "the cell is empty.")
+        for code, level in enumerate(levels):
+            if level in NOT_AVAILABLE and not self._na_is_text:
+                raise self.error_in(place, np.argmax(codes == code), f"{quoted(level)} marks a missing cell. {NA_CURE}")
         return levels, codes
 
     def texts(self, place: int) -> Array:
@@ -91,22 +95,43 @@ class Table:
         levels, codes = self.filled_levels(place)
         return np.array(levels, object)[codes]
 
+    def drop_percent_signs(self, place: int) -> None:
+        """For a column in which only the ratios matter. A mixture of percentages and counts is left to be refused."""
+        levels, codes = self.levels(place)
+        if all(level.endswith("%") for level in levels):
+            self._frame[place] = np.array([level[:-1] for level in levels], object)[codes]
+
     def is_numeric(self, place: int) -> bool:
         """Whether most filled cells are numbers. A few mistyped ones must not turn the column into categories."""
         if self._frame[place].dtype.kind in "fiu":
             return True
         levels, codes = self.levels(place)
-        votes = np.array([0 if text.lower() in MISSING else 1 if looks_numeric(text) else -1 for text in levels])
+        if {text.lower() for text in levels} - MISSING in ({"true"}, {"false"}, {"true", "false"}):
+            return True
+        votes = np.array([0 if text.lower() in MISSING else 1 if _is_amount(text) else -1 for text in levels])
         return bool(votes[codes].any() and votes[codes].sum() >= 0)
 
-    def numbers(self, places: Sequence[int], cure: str = "") -> list[Vector]:
-        """The columns are read together, since one decimal mark holds for them all. Yes and true count as 1."""
+    def numbers(
+        self, places: Sequence[int], cure: str = "", *, may_be_missing: Collection[int] = (), offsets: int | None = None
+    ) -> list[Vector]:
+        """The columns are read together, since one decimal mark holds for them all. Yes and true count as 1.
+
+        A missing cell gives NaN, in the columns that may have any. The column of `offsets` may hold -inf.
+        """
         columns = {p: self._frame[p].to_numpy(np.float64) for p in places if self._frame[p].dtype.kind in "fiub"}
         for place, column in columns.items():
-            if not (is_finite := np.isfinite(column)).all():
-                raise self.error_in(place, np.argmin(is_finite), "a number is NaN or infinite.")
+            is_allowed = np.isfinite(column) | (np.isnan(column) & (place in may_be_missing))
+            if not (is_allowed := is_allowed | ((column == -np.inf) & (place == offsets))).all():
+                raise self.error_in(place, np.argmin(is_allowed), "a number is NaN or infinite.")
         worded = [(place, *self.levels(place)) for place in places if place not in columns]
-        texts = [TRUTHS.get(text.lower(), text) for _, levels, _ in worded for text in levels]
+        texts: list[str] = []
+        specials: dict[int, float] = {}
+        for place, levels, _ in worded:
+            for text in levels:
+                lower = text.lower()
+                if (lower in MISSING and place in may_be_missing) or (lower == "-inf" and place == offsets):
+                    specials[len(texts)], text = np.nan if lower in MISSING else -np.inf, "0"
+                texts.append(TRUTHS.get(lower, text))
         starts = run_starts(np.array([len(levels) for _, levels, _ in worded], int))
 
         def error_in_text(index: int, cause: str) -> ValueError:
@@ -118,9 +143,14 @@ class Table:
             return self.error_in(place, row, cause if "--decimal" in cause else f"{cause} {cure}".strip())
 
         values, self.decimal = parse_numbers(texts, self.decimal, self._usual_decimal, error_in_text)
+        values[list(specials)] = list(specials.values())
         pointed = [place for place in columns if self._frame[place].dtype.kind == "f"]
         if self.decimal == "," and pointed:
             cause = f"column {quoted(self.header[pointed[0]])} has points, but other numbers have decimal commas."
             raise error_at(self.path, None, f"{cause} If the points mark thousands, use --decimal ,")
         columns |= {place: values[start + codes] for (place, _, codes), start in zip(worded, starts, strict=False)}
         return [columns[place] for place in places]
+
+
+def _is_amount(text: str) -> bool:
+    return bool(looks_numeric(text)) and not is_date(text)

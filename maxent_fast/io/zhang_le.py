@@ -11,6 +11,7 @@ from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, quoted
 from maxent_fast.io.tokens import whole_number
 from maxent_fast.models.classifier.estimator import MaxEntClassifier
+from maxent_fast.tables.schema import Schema
 
 HEADING = "#txt,maxent"
 
@@ -39,7 +40,8 @@ def read_zhang_le_model(path: FilePath, encoding: str = "utf-8") -> MaxEntClassi
     model.classes_, ranks = np.unique(np.array(list(labels), object), return_inverse=True)
     model.coef_ = sparse.csc_array((weights, ranks[pair_labels], starts), shape=(len(labels), len(predicates)))
     model.coef_.sort_indices()
-    model.intercept_, model.vocabulary_, model.n_features_in_ = np.zeros(len(labels)), predicates, len(predicates)
+    model.intercept_ = np.zeros(len(labels))
+    model._adopt_schema(Schema(predicates))
     Reading(format="events", encoding=encoding).remember_in(model)
     return model
 

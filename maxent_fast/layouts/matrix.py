@@ -16,6 +16,7 @@ MAX_COLUMNS = 2**31 - 1
 LARGEST_VALUE = 1e100
 # Up to this fraction of non-zeros, CSR beats dense tiles.
 SPARSE_DENSITY = 0.3
+MISSING_CURE = 'Fill in or drop the missing values, or train with missing="indicator".'
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Matrix:
         matrix = cls._of_sparse(X) if sparse.issparse(X) else cls._of_dense(X, n_threads)
         lowest, highest = matrix._find_range(n_threads)
         if np.isnan(lowest):
-            raise ValueError("X contains NaN. Fill in or drop the missing values first.")
+            raise ValueError(f"X contains NaN in column {matrix.first_nan()}. {MISSING_CURE}")
         if max(-lowest, highest) > LARGEST_VALUE:
             raise ValueError(f"X contains infinity or a value larger in size than {LARGEST_VALUE:g}.")
         is_binary = matrix.starts is not None and lowest == highest == 1
@@ -124,6 +125,43 @@ class Matrix:
         sizes = np.zeros(self.shape[1], self.values.dtype)
         np.maximum.at(sizes, self.columns, np.abs(self.values))
         return sizes.astype(np.float64)
+
+    def column_sums(self) -> Array:
+        if self.values is None:
+            return self.column_counts
+        if self.starts is None:
+            with np.errstate(all="ignore"):
+                return self.to_scipy().sum(axis=0, dtype=np.float64)
+        return np.ones(self.shape[0]) @ self.to_scipy()
+
+    def squared_norm(self) -> float:
+        """It is not finite if any value is not, and then the quickest way to find that out."""
+        return len(self.columns) if self.values is None else float(np.vdot(self.values, self.values))
+
+    def places_of(self, entries: Array) -> tuple[Array, Array]:
+        """The rows and columns of some stored values."""
+        if self.starts is None:
+            return np.divmod(entries, self.shape[1])
+        return self.starts.searchsorted(entries, "right") - 1, self.columns[entries]
+
+    def checked(self, n_threads: int = 1) -> Self:
+        """As `of`, for a matrix whose indices are sound."""
+        ones = np.ones(len(self.columns), np.float32) if self.values is None else self.values
+        return self.of(replace(self, values=ones).to_scipy(), n_threads)
+
+    def first_nan(self) -> int:
+        """Its column."""
+        assert self.values is not None
+        return int(self.places_of(np.array([np.isnan(self.values).argmax()]))[1][0])
+
+    def without_negative_columns(self) -> Self:
+        """For sparse rows in which a negative column marks an entry to drop."""
+        assert self.starts is not None
+        if self.columns.min(initial=0) >= 0:
+            return self
+        is_kept = self.columns >= 0
+        values = None if self.values is None else self.values[is_kept]
+        return type(self)(self.shape, run_starts(is_kept)[self.starts], self.columns[is_kept], values)
 
     def astype(self, dtype: DTypeLike) -> Self:
         if self.values is None or self.values.dtype == dtype:

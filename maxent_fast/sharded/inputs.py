@@ -13,6 +13,8 @@ from maxent_fast.base.inputs import unnamed_matrix
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.sharded.blocks import empty_table
 from maxent_fast.sharded.shards import Shards, current_client
+from maxent_fast.tables.frames import Frame, is_frame
+from maxent_fast.tables.schema import Schema
 
 
 def training_table(model: Any, X: Any) -> Any:
@@ -20,9 +22,16 @@ def training_table(model: Any, X: Any) -> Any:
     if not BACKENDS[model.backend].is_compiled:
         raise ValueError(f"backend={model.backend!r} cannot run on shards. Pass X.compute(), or use 'compiled'.")
     current_client()
-    validate_data(model, empty_table(X), reset=True, skip_check_array=True)
-    model.vocabulary_ = None
+    validate_data(model, _numbers_only(X), reset=True, skip_check_array=True)
+    model.schema_ = Schema.of_numbers(model.feature_names_in_.tolist()) if hasattr(model, "feature_names_in_") else None
     return X
+
+
+def _numbers_only(X: Any) -> Any:
+    """As `empty_table`."""
+    if is_frame(table := empty_table(X)):
+        Frame(table).require_numbers("but a Dask data frame must hold only numbers. Encode it first.")
+    return table
 
 
 def block_matrix(X: Any, n_columns: int) -> Matrix:
@@ -49,9 +58,11 @@ def fingerprint(shards: Shards) -> str:
 def for_blocks(model: Any, X: Any) -> Any:
     """A fitted model that is ready to predict X's blocks on the workers."""
     check_is_fitted(model, "coef_")
-    validate_data(model, empty_table(X), reset=False, skip_check_array=True)
+    if model._n_features != model.n_features_in_:
+        raise ValueError("This model encodes its columns, which it cannot do on Dask input. Use X.map_partitions.")
+    validate_data(model, _numbers_only(X), reset=False, skip_check_array=True)
     # A copy, so that a later fit changes no answer. Blocks are columns of numbers, so it needs no names.
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)
-    model.vocabulary_, model.n_threads = None, task_threads(model)
+    model.schema_, model.n_threads = None, task_threads(model)
     return model

@@ -9,28 +9,9 @@ import pytest
 from sklearn import metrics
 
 from maxent_fast import MaxEntClassifier, MaxEntRanker, load
-from maxent_fast.cli.main import main
 from tests.io.samples import SAMPLES, ZHANG_LE_MODEL, idx_bytes
 
 WEATHER = (Path(__file__).parents[1] / "io/weather.events").read_text()
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Write the files, whose names have _ for the dot, run the command, and give its output or its one complaint."""
-    monkeypatch.chdir(tmp_path)
-
-    def run_command(command, status=0, warning=None, **files):
-        for name, text in files.items():
-            Path(name.replace("_", ".")).write_text(text, encoding="utf-8")
-        found = main(command.split())
-        output, errors = capsys.readouterr()
-        assert found == status, errors
-        assert len(errors.splitlines()) == bool(status or warning), errors
-        assert (warning or "") in errors
-        return errors if status else output
-
-    return run_command
 
 
 @pytest.fixture
@@ -146,8 +127,9 @@ def test_explain(run):
 
 def test_doubtful_data_gets_a_warning(run):
     run("train a.csv -o m", warning="differ only in case", a_csv="c,label\nred,a\nRed,b\n")
-    run("train a.csv -o m", a_csv="c,label\nred,a\nblue,b\n")
-    run("predict m b.csv", warning="'c=RED' is ignored", b_csv="c\nRED\nblue\n")
+    run("train a.csv -o m", a_csv="c,x,label\nred,1,a\nblue,1,b\n")
+    run("predict m b.csv", warning="'c=RED' is ignored", b_csv="c,x\nRED,1\nblue,1\n")
+    run("train a.csv -o m --ignore x")
     run("predict m b.csv", warning="knows none of the features", b_csv="c\ngreen\n")
     output = run("evaluate m b.csv --json", warning="label that the model lacks", b_csv="c,label\nred,a\nred,z\n")
     assert json.loads(output)["accuracy"] == 0.5

@@ -60,16 +60,18 @@ def _run_commands(reading, path):
 
 
 def _use_linear(model):
-    X = np.ones((3, model.n_features_in_))
+    X = np.ones((3, model.coef_.shape[1]))
     for rows in (X, sparse.csr_array(X), *([[list(model.vocabulary_)]] if model.vocabulary_ else [])):
         model.predict(rows)
         model.predict_proba(rows)
+    if model.schema_ and model.schema_.texts:
+        model.predict([dict.fromkeys(model.schema_.inputs, "red sky") | dict.fromkeys(model.schema_.numbers)])
     strongest_features(model)
     Reading.remembered(model)
 
 
 def _use_ranker(model):
-    model.predict_proba(np.eye(3, model.n_features_in_), [0, 0, 1])
+    model.predict_proba(np.eye(3, len(model.coef_)), [0, 0, 1])
     strongest_features(model)
     for kind in ("plain", "robust", "clustered"):
         with contextlib.suppress(ValueError):

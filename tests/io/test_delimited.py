@@ -80,7 +80,7 @@ def test_an_error_names_line_and_cause(table, text, options, message):
         ("zip,id,label\n007,1,a\n", {"categorical": ("zip",), "ignore": ("ID",)}, {"zip=007": 1}),
         ('c,label\n"5,a\n', {"no_quotes": True}, {'c="5': 1}),
         ("country,label\nNA,a\nDE,b\n", {}, {"country=NA": 1}),
-        ("on,label\nTRUE,a\nFALSE,b\n", {}, {"on=true": 1}),
+        ("on,label\nTRUE,a\nFALSE,b\n", {}, {"on": 1}),
     ],
 )
 def test_options_settle_what_is_open(table, text, options, row):

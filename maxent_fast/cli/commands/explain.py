@@ -27,15 +27,18 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _show_model(options: argparse.Namespace) -> None:
-    from maxent_fast.cli.applying import open_model
+    from maxent_fast.cli.applying import is_ranker, open_model
     from maxent_fast.cli.output import print_json, print_table
     from maxent_fast.explain import strongest_features
 
-    strongest = strongest_features(open_model(options), options.top)
+    strongest = strongest_features(model := open_model(options), options.top)
+    if is_ranker(model):
+        # A ranker has one weight for each feature, and its sign is what a reader looks for.
+        strongest["not chosen"] = [found._replace(weight=-found.weight) for found in strongest["not chosen"]]
     if options.json:
         return print_json({label: [feature._asdict() for feature in found] for label, found in strongest.items()})
     rows = [(label, name, f"{weight:.4g}") for label, found in strongest.items() for name, weight in found]
-    print_table([("label", "feature", "weight"), *rows], n_left=2)
+    print_table([("favours" if is_ranker(model) else "label", "feature", "weight"), *rows], n_left=2)
 
 
 def _show_prediction(options: argparse.Namespace) -> None:
@@ -50,10 +53,10 @@ def _show_prediction(options: argparse.Namespace) -> None:
     if not 1 <= number <= (most := task.X.shape[0] if sets is None else len(sets)):
         raise ValueError(f"--row must be from 1 to {most:,}; got {number}.")
     if sets is None:
-        parts = contributions(task.model, task.X[[number - 1]])
+        parts = contributions(task.model, task.rows([number - 1]))
     else:
         rows, offsets = sets[number - 1], task.data.offsets
-        parts = contributions(task.model, task.X[rows], offset=None if offsets is None else offsets[rows])
+        parts = contributions(task.model, task.rows(rows), offset=None if offsets is None else offsets[rows])
         parts = replace(parts, labels=[task.candidate_name(rows, place) for place in parts.labels])
     if options.json:
         return print_json(vars(parts))

@@ -36,7 +36,7 @@ def _label(task: "Task", options: argparse.Namespace) -> None:
     if options.probabilities and not options.json:
         print("\t".join(f"p({name})" for name in shown.values()))
     for rows in task.batches():
-        X = task.X[rows]
+        X = task.rows(rows)
         if options.json:
             for label, row in zip(model.predict(X).tolist(), model.predict_proba(X).tolist(), strict=True):
                 more = {"probabilities": dict(zip(labels, row, strict=True))} if options.probabilities else {}

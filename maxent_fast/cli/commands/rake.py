@@ -75,6 +75,7 @@ def _read_targets(options: argparse.Namespace) -> dict[str, dict[str, float]]:
 
     reading = replace(reading_from(options, Reading(format_by_name(options.targets))), skip_lines=0)
     table = Table(options.targets, reading, TARGET_COLUMNS, TARGET_COLUMNS[:2])
+    table.drop_percent_signs(table.place_of("total"))
     variables, levels = (table.texts(table.place_of(name)) for name in TARGET_COLUMNS[:2])
     targets: dict[str, dict[str, float]] = {}
     spellings: dict[str, str] = {}

@@ -42,7 +42,9 @@ def add_commands(commands: Any) -> None:
         help="fit a classifier or a ranker",
         description="Fit a classifier, or a ranker if the data has candidate sets.",
     )
-    parser.add_argument("data", nargs="+", metavar="DATA", help="files of one format, or - for stdin")
+    parser.add_argument(
+        "data", nargs="+", metavar="DATA", help="files of one format, a folder of texts, or - for stdin"
+    )
     add_output_options(parser, required=True, metavar="MODEL", help="where to save the model")
     add_json_option(parser)
     add_reading_options(parser, training=True)
@@ -92,19 +94,20 @@ def _new_model(options: argparse.Namespace, reading: Reading) -> Any:
     for name in settings:
         if name not in inspect.signature(estimator).parameters:
             raise ValueError(f"{SETTINGS[name][0][0]} does not apply to a {kind}, which this data calls for.")
-    model = estimator(**settings, verbose=int(sys.stderr.isatty()))
+    model = estimator(**settings, **given(options, "missing"), verbose=int(sys.stderr.isatty()))
     check_settings(model)
     return model
 
 
 def _report(model: Any, options: argparse.Namespace) -> None:
+    from maxent_fast.cli.applying import is_ranker
     from maxent_fast.cli.output import print_json, print_table
 
-    result, labels = model.result_, model.classes_.tolist() if hasattr(model, "classes_") else None
+    result, labels = model.result_, None if is_ranker(model) else model.classes_.tolist()
     summary = {
         "model": type(model).__name__,
         **({"labels": labels} if labels else {}),
-        "features": model.n_features_in_,
+        "features": len(model.vocabulary_),
         "solver": result.solver,
         "iterations": result.n_iter,
         "objective": result.objective,

@@ -21,7 +21,7 @@ from maxent_fast.base.priors import prior_name
 from maxent_fast.base.settings import RULES, Rule
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.models.classifier.estimator import MaxEntClassifier
-from maxent_fast.models.classifier.events import Events, read_targets, to_events
+from maxent_fast.models.classifier.events import Events, as_targets, read_targets, to_events
 from maxent_fast.models.classifier.folds import Fold, NothingToScore, Scorer
 from maxent_fast.models.classifier.linear import LinearClassifier
 from maxent_fast.solvers import FitResult
@@ -77,6 +77,10 @@ class MaxEntClassifierCV(LinearClassifier):
         As in `MaxEntClassifier`.
     bounds : tuple or None, default=None
         As in `MaxEntClassifier`.
+    missing : {"error", "indicator"}, default="error"
+        What to do with a missing number. "indicator" fills in the training mean, and adds a feature that marks it.
+    text : str or list of str, default=()
+        The columns of free text, which give tf-idf features of words and of character n-grams.
 
     Attributes
     ----------
@@ -127,6 +131,8 @@ class MaxEntClassifierCV(LinearClassifier):
         prior_mean: Any = None,
         prior_strength: Any = None,
         bounds: Any = None,
+        missing: str = "error",
+        text: Any = (),
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -146,6 +152,8 @@ class MaxEntClassifierCV(LinearClassifier):
         self.prior_mean = prior_mean
         self.prior_strength = prior_strength
         self.bounds = bounds
+        self.missing = missing
+        self.text = text
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `MaxEntClassifier.fit`. `sample_weight` also weights the scores, and `groups` go to the splitter."""
@@ -276,7 +284,7 @@ class _Search:
 def _splits(cv: Any, X: Any, y: Any, groups: Any) -> list[Split]:
     if groups is not None and (cv is None or isinstance(cv, numbers.Integral)):
         raise ValueError("groups need a splitter that uses them, such as cv=GroupKFold(5).")
-    targets = np.asarray(y)
+    targets = as_targets(y)
     is_soft = targets.ndim == 2 and targets.shape[1] > 1
     labels = targets.argmax(axis=1) if is_soft else np.unique(targets.ravel(), return_inverse=True)[1]
     splits, rows = check_cv(cv, labels, classifier=True).split(X, labels, groups), np.arange(len(labels))

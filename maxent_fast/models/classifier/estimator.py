@@ -80,6 +80,10 @@ class MaxEntClassifier(LinearClassifier):
         A file to keep the latest weights in. A fit of the same problem goes on from them.
     checkpoint_seconds : float, default=60.0
         The time between two writes of that file.
+    missing : {"error", "indicator"}, default="error"
+        What to do with a missing number. "indicator" fills in the training mean, and adds a feature that marks it.
+    text : str or list of str, default=()
+        The columns of free text, which give tf-idf features of words and of character n-grams.
 
     Attributes
     ----------
@@ -94,7 +98,7 @@ class MaxEntClassifier(LinearClassifier):
     result_ : FitResult
         Why the fit stopped, with its objective, bound, solver and history.
     vocabulary_ : dict or None
-        Each predicate's column, if X held dicts or names.
+        Each feature's place in `coef_`, unless X was a matrix without names.
 
     References
     ----------
@@ -131,6 +135,8 @@ class MaxEntClassifier(LinearClassifier):
         bounds: Any = None,
         checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
+        missing: str = "error",
+        text: Any = (),
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -150,6 +156,8 @@ class MaxEntClassifier(LinearClassifier):
         self.bounds = bounds
         self.checkpoint = checkpoint
         self.checkpoint_seconds = checkpoint_seconds
+        self.missing = missing
+        self.text = text
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, a numeric data frame, a list of dicts, or a list of lists of names.
@@ -186,7 +194,7 @@ class MaxEntClassifier(LinearClassifier):
     def _fit_certainty(self, labels: LabelPresence) -> Self:
         """One label has all the weight, so there is nothing to solve."""
         self.classes_, self.n_iter_ = labels.classes, 0
-        self.coef_, self.intercept_ = labels.widened(np.zeros((1, self.n_features_in_)), np.zeros(1))
+        self.coef_, self.intercept_ = labels.widened(np.zeros((1, self._n_features)), np.zeros(1))
         self.result_ = FitResult.at_once(self.solver)
         return self
 
@@ -271,7 +279,7 @@ class MaxEntClassifier(LinearClassifier):
             before["coef_"].shape == columns.shape
             and sparse.issparse(before["coef_"]) == (self.pairs == "observed")
             and before["classes_"].tolist() == self.classes_.tolist()
-            and before["vocabulary_"] == self.vocabulary_
+            and getattr(before["schema_"], "vocabulary", None) == self.vocabulary_
             and np.abs(before["intercept_"]).max() != -ABSENT_SCORE
         )
         return columns.to_weights(before["coef_"], before["intercept_"]) if is_same_model else None

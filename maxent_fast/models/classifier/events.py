@@ -13,6 +13,7 @@ from maxent_fast.base.inputs import checked_weights, require_unmasked
 from maxent_fast.base.labels import encode_labels
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.absent_labels import LabelPresence, OneLabelLeft
+from maxent_fast.tables.frames import Frame, Kind, is_frame
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Targets:
 def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> Targets:
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-    targets = _as_array(y := in_label_order(y))
+    targets = as_targets(y := in_label_order(y))
     if targets.ndim == 0 or len(targets) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows, and y of shape {targets.shape}."
@@ -91,7 +92,8 @@ def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool =
     if targets.ndim == 2 and targets.shape[1] > 1:
         proportions = _checked_proportions(targets)
         rows, labels = np.nonzero(proportions)
-        classes = np.asarray(getattr(y, "columns", np.arange(proportions.shape[1])))
+        names = label_columns(y) or list(range(proportions.shape[1]))
+        classes = np.array(names, object if isinstance(names[0], str) else None)
         return Targets(labels, weights[rows] * proportions[rows, labels], classes, rows)
     classes, labels = encode_labels(column_or_1d(targets, warn=True) if targets.ndim > 1 else targets)
     return Targets(labels, weights, classes, None)
@@ -108,21 +110,29 @@ def weigh_classes(found: Array, totals: Vector, class_weight: Any) -> Labelling:
     return Labelling(found[has_weight], np.cumsum(has_weight, dtype=np.int32) - 1, factors, presence)
 
 
+def label_columns(y: Any) -> list[Any]:
+    """The names of the columns, if y is a data frame."""
+    return list(getattr(y, "column_names", None) or getattr(y, "columns", ()))
+
+
 def in_label_order(y: Any) -> Any:
     """A data frame of proportions with its columns sorted, since scikit-learn's metrics take `classes_` to be."""
-    names = list(getattr(y, "columns", ()))
+    names = label_columns(y)
     if len(set(names)) < len(names):
         raise ValueError("y has two columns of proportions with the same name. Add them up, or rename one.")
     try:
-        return y if sorted(names) == names else y[sorted(names)]
+        ordered = sorted(names)
     except TypeError:
         raise ValueError("The columns of y mix strings with other names, so the labels have no order.") from None
+    return y if ordered == names else y.select(ordered) if hasattr(type(y), "select") else y[ordered]
 
 
-def _as_array(y: Any) -> Array:
+def as_targets(y: Any) -> Array:
     if sparse.issparse(y):
         raise ValueError("y is sparse. Give a label per row, or a dense table of proportions.")
     require_unmasked(y, "y")
+    if is_frame(y) and len((frame := Frame(y)).names) > 1 and set(frame.kinds) == {Kind.NUMBER}:
+        return frame.numbers(range(len(frame.names)))
     targets = np.asarray(y)
     if targets.dtype.kind == "U" and isinstance(y, list | tuple) and targets.ndim == 1:
         # NumPy has turned a NaN or a number among strings into text.
@@ -137,7 +147,8 @@ def _checked_proportions(targets: Array) -> Array:
     ):
         raise ValueError(
             "y has several columns, so it is read as soft labels: proportions that are not negative and add up to 1 in "
-            "each row. For counts, divide by each row's total and pass that as sample_weight."
+            "each row. For counts, divide by each row's total and pass that as sample_weight. If a row can "
+            "have several labels at once, wrap the model in scikit-learn's OneVsRestClassifier."
         )
     return proportions
 

@@ -50,7 +50,7 @@ class Fold:
             return float(np.average(logs[rows, self._scored_labels], weights=held_out.weights[rows]))
         model = MaxEntClassifier(**{**self._model.get_params(), "n_threads": self._n_threads})
         model.classes_, model.coef_, model.intercept_ = classes, coef, intercept
-        model.n_features_in_, model.vocabulary_ = coef.shape[1], None
+        model.n_features_in_, model.schema_ = coef.shape[1], None
         options = {} if (held_out.weights == 1).all() else {"sample_weight": held_out.weights}
         return float(scorer(model, held_out.matrix.to_scipy(), held_out.classes[held_out.labels], **options))
 

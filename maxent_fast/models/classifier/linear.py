@@ -11,21 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base import saved_parts
 from maxent_fast.base.checkpoints import without_checkpoint
-from maxent_fast.base.inputs import is_dask, prediction_matrix
+from maxent_fast.base.inputs import TakesTables, is_dask, prediction_matrix
 from maxent_fast.base.settings import check_values
 from maxent_fast.base.threads import thread_count
-from maxent_fast.base.vocabulary import Vocabulary
 from maxent_fast.layouts.classes import Output, predict
 from maxent_fast.models.classifier.events import in_label_order, read_targets
 from maxent_fast.storage import Saveable, State
+from maxent_fast.tables.schema import Schema
 
 
-class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
+class LinearClassifier(Saveable, TakesTables, ClassifierMixin, BaseEstimator):
     classes_: Array
     coef_: Any
     intercept_: Vector
-    n_features_in_: int
-    vocabulary_: Vocabulary | None
     n_threads: int | None
 
     def predict(self, X: Any) -> Array:
@@ -110,30 +108,30 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "coef_")
         state = {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
         state["settings"] = saved_parts.settings_to_state(self)
-        coef, names = self._named_weights()
+        coef, schema = self._named_weights()
         state["coef_"], state["n_features_in_"] = saved_parts.coef_to_state(coef), coef.shape[1]
         state["intercept_"] = np.asarray(self.intercept_, np.float64)
-        state["vocabulary_"] = names
+        state |= saved_parts.columns_to_state(self, schema)
         if "result_" in state:
             state["result_"] = saved_parts.result_to_state(state["result_"])
         return state
 
-    def _named_weights(self) -> tuple[Any, list[str] | None]:
+    def _named_weights(self) -> tuple[Any, Schema | None]:
         """Under `min_count`, a file keeps no name that has no weight: rare values are often personal ones.
 
         Names that are all indices give nothing away, and stand for the columns of a matrix.
         """
-        names = saved_parts.vocabulary_to_state(self.vocabulary_)
-        if names is None or getattr(self, "min_count", 1) == 1 or all(map(str.isdecimal, names)):
-            return self.coef_, names
-        kept = np.flatnonzero(abs(self.coef_).sum(axis=0))
-        # A model needs a column, if only one that no row has.
-        return (self.coef_[:, kept], [names[j] for j in kept]) if len(kept) else (self.coef_[:, :1], [""])
+        schema = self.schema_
+        if schema is None or getattr(self, "min_count", 1) == 1 or all(map(str.isdecimal, schema.vocabulary)):
+            return self.coef_, schema
+        kept = schema.without_names(np.ravel(abs(self.coef_).sum(axis=0)) == 0)
+        return self.coef_[:, [schema.vocabulary.get(name, 0) for name in kept.vocabulary]], kept
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
         model = cls(**without_checkpoint(state["settings"]))
         fitted = {name: value for name, value in state.items() if _is_fitted_name(name) and not hasattr(cls, name)}
+        fitted.pop("feature_names_in_", None)
         fitted["intercept_"] = saved_parts.checked_floats(state["intercept_"], "intercept_", 1)
         width, n_columns, classes = len(state["intercept_"]), state["n_features_in_"], state["classes_"]
         fitted["coef_"] = saved_parts.coef_from_state(state["coef_"], width)
@@ -141,20 +139,12 @@ class LinearClassifier(Saveable, ClassifierMixin, BaseEstimator):
             raise ValueError("coef_, intercept_, classes_ and n_features_in_ disagree in size.")
         if len(set(classes.tolist())) != len(classes):
             raise ValueError("classes_ holds a label twice.")
-        fitted["n_features_in_"] = fitted["coef_"].shape[1]
-        fitted["vocabulary_"] = saved_parts.vocabulary_from_state(state["vocabulary_"], n_columns)
-        if "feature_names_in_" in state:
-            saved_parts.vocabulary_from_state(state["feature_names_in_"].tolist(), n_columns)
+        fitted |= saved_parts.columns_from_state(state, fitted["coef_"].shape[1])
         if "result_" in state:
             fitted["result_"] = saved_parts.result_from_state(state["result_"])
         check_values(n_threads=model.n_threads)
         model.__dict__ |= fitted
         return model
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -9,17 +9,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.fitting import fitting
-from maxent_fast.base.inputs import prediction_matrix, training_matrix
+from maxent_fast.base.inputs import TakesTables, prediction_matrix, training_matrix
 from maxent_fast.base.priors import feature_names
 from maxent_fast.base.settings import FINITE, Rule, finite_C, whole
 from maxent_fast.base.threads import single_threaded_blas, thread_count
-from maxent_fast.base.vocabulary import Vocabulary
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.events import to_events
 from maxent_fast.models.classifier.induction import Induction
 
 
-class GainSelector(TransformerMixin, BaseEstimator):
+class GainSelector(TakesTables, TransformerMixin, BaseEstimator):
     """Keeps the columns that add most to a classifier's likelihood, each given those chosen before it.
 
     A column's gain is the most that one new weight on it, for its best label, raises the log-likelihood less the
@@ -41,6 +40,10 @@ class GainSelector(TransformerMixin, BaseEstimator):
         A factor on the weight of each label's rows. "balanced" gives all labels the same total.
     n_threads : int or None, default=None
         None uses all cores.
+    missing : {"error", "indicator"}, default="error"
+        What to do with a missing number. "indicator" fills in the training mean, and adds a feature that marks it.
+    text : str or list of str, default=()
+        The columns of free text, which give tf-idf features of words and of character n-grams.
 
     Attributes
     ----------
@@ -62,8 +65,6 @@ class GainSelector(TransformerMixin, BaseEstimator):
     [1]
     """
 
-    n_features_in_: int
-    vocabulary_: Vocabulary | None
     _rules: ClassVar[dict[str, Rule]] = {
         "C": finite_C("with no prior a feature seen with one label has no best weight"),
         "n_features": whole(),
@@ -81,6 +82,8 @@ class GainSelector(TransformerMixin, BaseEstimator):
         min_count: int = 1,
         class_weight: Any = None,
         n_threads: int | None = None,
+        missing: str = "error",
+        text: Any = (),
     ) -> None:
         self.n_features = n_features
         self.C = C
@@ -89,6 +92,8 @@ class GainSelector(TransformerMixin, BaseEstimator):
         self.min_count = min_count
         self.class_weight = class_weight
         self.n_threads = n_threads
+        self.missing = missing
+        self.text = text
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X, y and `sample_weight` are as in `MaxEntClassifier.fit`."""
@@ -115,18 +120,18 @@ class GainSelector(TransformerMixin, BaseEstimator):
     def get_support(self, indices: bool = False) -> Array:
         """Whether each column was chosen or, with `indices`, the chosen ones in the order of `transform`."""
         check_is_fitted(self, "selected_")
-        return np.sort(self.selected_) if indices else np.isin(np.arange(self.n_features_in_), self.selected_)
+        return np.sort(self.selected_) if indices else np.isin(np.arange(self._n_features), self.selected_)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self, "selected_")
-        names = feature_names(self) if input_features is None else input_features
-        if len(names) != self.n_features_in_:
-            raise ValueError(f"input_features should have length equal to {self.n_features_in_}; got {len(names)}.")
+        if input_features is not None and len(input_features) != self.n_features_in_:
+            found = len(input_features)
+            raise ValueError(f"input_features should have length equal to {self.n_features_in_}; got {found}.")
+        is_encoded = self._n_features != self.n_features_in_
+        names = feature_names(self) if input_features is None or is_encoded else input_features
         return np.array([names[column] for column in self.get_support(indices=True)], object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

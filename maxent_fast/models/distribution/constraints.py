@@ -112,7 +112,8 @@ def meet(constraints: Constraints, solver: str, max_iter: int | None) -> Solutio
     face = constraints if solution.face is None else constraints.among_states(solution.face)
     goal = _binding_targets(face, _margins(*constraints.rows.column_ranges))._replace(bounds=face.bounds)
     tilt = run_solver(goal, None, "newton" if solver == "auto" else solver, max_iter)
-    return _solution(tilt, solution.face, constraints.rows.n_rows)
+    solution = _solution(tilt, solution.face, constraints.rows.n_rows)
+    return replace(solution, result=tilt.result) if tilt.result.status is Status.ITERATION_LIMIT else solution
 
 
 def _margins(lowest: Vector, highest: Vector) -> Vector:
@@ -171,7 +172,7 @@ def _solve(whole: Constraints) -> Solution:
 
 def _solution(tilt: Tilt, states: Array | None, n_states: int) -> Solution:
     probabilities, result = tilt.probabilities, tilt.result
-    if tilt.outcome in (Outcome.STALLED, Outcome.INFEASIBLE) and result.status is not Status.ITERATION_LIMIT:
+    if tilt.outcome in (Outcome.STALLED, Outcome.INFEASIBLE):
         result = replace(result, status=Status.STALLED)
     if states is not None:
         probabilities = np.zeros(n_states)

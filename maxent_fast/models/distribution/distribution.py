@@ -1,6 +1,5 @@
 """The distribution of greatest entropy, or the nearest to a prior, that has given expectations."""
 
-import warnings
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,11 +10,13 @@ from scipy import sparse, special
 from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.base.inputs import checked_weights, require_unmasked
+from maxent_fast.base.inputs import checked_weights
 from maxent_fast.base.settings import check_values
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.layouts.candidates import Rows
-from maxent_fast.layouts.matrix import Matrix, checked_csr
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.messages import warn
+from maxent_fast.models.distribution.columns import as_matrix, has_items, named_columns
 from maxent_fast.models.distribution.constraints import Constraints, InfeasibleError, Solution, meet
 from maxent_fast.solvers import FitResult, Status
 
@@ -173,7 +174,7 @@ def status_of(solution: Solution) -> str:
     )
     if result.status is Status.ITERATION_LIMIT:
         message = f"{result.solver} has not met the targets after {result.n_iter:,} iterations. Raise max_iter."
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    warn(message, ConvergenceWarning)
     return result.status.value
 
 
@@ -186,51 +187,9 @@ def target_ranges(targets: Sequence[Any], names: Sequence[str]) -> tuple[Vector,
         except (TypeError, ValueError):
             lower[j] = upper[j] = np.nan
         if not lower[j] <= upper[j] or lower[j] == np.inf or upper[j] == -np.inf:
-            given = f"{len(target):,} values" if _has_items(target) and len(target) > 2 else target
+            given = f"{len(target):,} values" if has_items(target) and len(target) > 2 else target
             raise ValueError(f"The target for {names[j]} must be a finite number or a range (low, high); got {given}.")
     return lower, upper
-
-
-def named_columns(X: Any, targets: Any, name: str) -> tuple[Any, list[str], list[Any]]:
-    """The constrained columns as a dense or CSR matrix, their names, and the target of each."""
-    is_table = isinstance(X, Mapping) or hasattr(X, "columns")
-    keys = list(X if isinstance(X, Mapping) else X.columns) if is_table else []
-    if is_table and hasattr(targets, "keys"):
-        targets = dict(targets.items())
-        if unknown := [key for key in targets if key not in keys]:
-            raise ValueError(f"The targets name columns that {name} does not have: {', '.join(map(repr, unknown))}.")
-        keys, targets = list(targets), list(targets.values())
-    X = _stacked(X, keys, name) if is_table else _as_matrix(X, name)
-    if isinstance(targets, Mapping):
-        raise ValueError(f"The targets are a dict, but the columns of {name} have no names. Give one for each column.")
-    targets = list(targets) if _has_items(targets) else [targets]
-    if len(targets) != X.shape[1]:
-        raise ValueError(f"{name} has shape {X.shape}, and so needs {X.shape[1]:,} targets; got {len(targets):,}.")
-    return X, [str(key) for key in keys] if is_table else [f"column {j}" for j in range(X.shape[1])], targets
-
-
-def _stacked(table: Any, keys: list[Any], name: str) -> Array:
-    columns = [_as_matrix(table[key], f"The column {key!r} of {name}") for key in keys]
-    if not columns or len({column.shape for column in columns}) > 1 or columns[0].shape[1] != 1:
-        raise ValueError(f"{name} needs at least one column with a target, all of one length and with distinct names.")
-    return np.ascontiguousarray(np.array([column[:, 0] for column in columns]).T)
-
-
-def _as_matrix(X: Any, name: str) -> Any:
-    require_unmasked(X, name)
-    if sparse.issparse(X) and X.ndim == 2:
-        X = sparse.csr_array(checked_csr(X))
-        Matrix.viewing(X)
-        return X
-    try:
-        if np.iscomplexobj(X):
-            raise TypeError("it is complex")
-        X = np.asarray(X, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}.") from None
-    if X.ndim not in (1, 2):
-        raise ValueError(f"{name} has shape {X.shape}; expected rows × columns.")
-    return X[:, None] if X.ndim == 1 else X
 
 
 def _lists_outcomes(F: Any, targets: Any) -> bool:
@@ -246,11 +205,7 @@ def _lists_outcomes(F: Any, targets: Any) -> bool:
 
 def _is_constraint(value: Any) -> bool:
     """As opposed to the lower end of a range."""
-    return callable(value) or _has_items(value)
-
-
-def _has_items(value: Any) -> bool:
-    return isinstance(value, Collection) and getattr(value, "ndim", 1) > 0
+    return callable(value) or has_items(value)
 
 
 def _outcome_columns(outcomes: Sequence[Any], targets: Any) -> tuple[Array, list[str], list[Any]]:
@@ -262,7 +217,7 @@ def _outcome_columns(outcomes: Sequence[Any], targets: Any) -> tuple[Array, list
         if callable(constraint):
             name = getattr(constraint, "__name__", "<lambda>")
             names.append(f"constraint {j}" if name == "<lambda>" else name)
-            values = _as_matrix([constraint(outcome) for outcome in outcomes], f"The result of {names[-1]}")
+            values = as_matrix([constraint(outcome) for outcome in outcomes], f"The result of {names[-1]}")
             if values.shape[1] != 1:
                 raise ValueError(f"{names[-1]} must return one number for each outcome.")
             X[:, j] = values[:, 0]

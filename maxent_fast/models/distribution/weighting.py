@@ -16,16 +16,11 @@ from maxent_fast.display import Summary, aligned, table_cell
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import first_few
+from maxent_fast.models.distribution.columns import named_columns
 from maxent_fast.models.distribution.constraints import InfeasibleError
-from maxent_fast.models.distribution.distribution import (
-    Effort,
-    named_columns,
-    nearest,
-    normalised,
-    status_of,
-    target_ranges,
-)
+from maxent_fast.models.distribution.distribution import Effort, nearest, normalised, status_of, target_ranges
 from maxent_fast.solvers import FitResult
+from maxent_fast.tables.frames import Frame, Kind, in_row_order, is_frame
 
 # Margins whose totals differ by less than this fraction differ only by rounding.
 SAME_TOTAL = 1e-9
@@ -182,8 +177,9 @@ def balance(
     ----------
     X : array, sparse matrix, data frame or dict of columns
         The sample.
-    target_means : sequence, dict or series
-        A number or a range for each column, in order or by column name.
+    target_means : sequence, dict, series or data frame
+        A number or a range for each column, in order or by name. A column of categories takes a dict by level. A data
+        frame stands for its own means.
     base_weights : array or None, default=None
         The weights to stay close to, one for each row. None means equal weights.
     total : float, default=1.0
@@ -245,7 +241,7 @@ class _RakedColumn:
         self.column, self.name = column, ":".join(map(str, column)) if is_crossed else str(column)
         if not hasattr(totals, "items"):
             raise ValueError(f"The targets for {self.name} must be a dict from level to total; got {totals!r}.")
-        totals = dict(totals.items())
+        totals = dict((_in_order_of(column, totals) if is_crossed else totals).items())
         self.levels = list(totals)
         try:
             self.totals = checked_weights(list(totals.values()), len(totals), "totals")
@@ -272,10 +268,16 @@ class _RakedColumn:
         return np.bincount(self.codes, weights, len(self.levels)).tolist()
 
 
+def _in_order_of(columns: tuple[Any, ...], totals: Any) -> Any:
+    """A series whose index names these columns may list them in another order."""
+    names = list(getattr(getattr(totals, "index", None), "names", ()))
+    return totals.reorder_levels(list(columns)) if len(names) > 1 and set(names) == set(columns) else totals
+
+
 def _has_column(frame: Any, column: Any) -> bool:
-    if not (isinstance(frame, Mapping) or hasattr(frame, "columns")):
+    if not (isinstance(frame, Mapping) or is_frame(frame)):
         raise ValueError(f"Columns by name need a data frame or a dict of columns; got a {type(frame).__name__}.")
-    return column in (frame if isinstance(frame, Mapping) else list(frame.columns))
+    return column in (frame if isinstance(frame, Mapping) else Frame(frame).labels)
 
 
 def _column(frame: Any, column: Any) -> Any:
@@ -285,7 +287,14 @@ def _column(frame: Any, column: Any) -> Any:
 
 
 def _levels(frame: Any, column: Any) -> tuple[list[Any], Array]:
-    return factorise(as_labels(_column(frame, column), str(column)), str(column))
+    values = _column(frame, column)
+    if not isinstance(frame, Mapping):
+        table = Frame(frame)
+        if table.kinds[place := table.labels.index(column)] in (Kind.STRING, Kind.CATEGORICAL):
+            levels, codes = table.levels(place)
+            if codes.min(initial=0) >= 0:
+                return levels, codes
+    return factorise(as_labels(values, str(column)), str(column))
 
 
 def _crossed_levels(frame: Any, columns: tuple[Any, ...]) -> tuple[list[Any], Array]:
@@ -301,7 +310,7 @@ def _base_weights(frame: Any, base_weights: Any, n_rows: int) -> Vector:
     if not n_rows:
         raise ValueError("The data have no rows.")
     values = _column(frame, base_weights) if isinstance(base_weights, str) else base_weights
-    return checked_weights(values, n_rows, "base_weights")
+    return checked_weights(in_row_order(values, frame, "base_weights"), n_rows, "base_weights")
 
 
 def _common_total(margins: Sequence[_RakedColumn]) -> float:

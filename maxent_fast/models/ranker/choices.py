@@ -1,5 +1,6 @@
 """A ranker's training data, checked and with each set's rows together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from maxent_fast.base.inputs import LARGEST_WEIGHT, checked_weights, require_unm
 from maxent_fast.base.labels import factorise
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.messages import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,9 @@ def to_choices(
 ) -> Choices:
     sets = Groups.of(groups, matrix.shape[0])
     counts, offsets = sets.gathered(checked_counts(y, matrix.shape[0])), checked_offsets(offset, sets)
-    is_shares = getattr(y, "dtype", np.dtype(float)).kind not in "iub" and bool((counts != np.floor(counts)).any())
+    is_shares = getattr(getattr(y, "dtype", None), "kind", "f") not in "iub" and bool(
+        (counts != np.floor(counts)).any()
+    )
     set_weights = checked_set_weights(sample_weight, sets)
     if set_weights is not None:
         counts = counts * np.repeat(set_weights, sets.sizes)
@@ -80,6 +84,23 @@ def require_a_choice(choices: Choices) -> None:
         )
 
 
+def warn_of_several_chosen(choices: Choices) -> None:
+    """Where y is only ever yes or no, two in one set are seldom meant as two draws from it."""
+    counts, firsts = choices.counts, choices.starts[:-1]
+    if choices.set_weights is not None:
+        counts = counts / np.repeat(np.where(choices.set_weights > 0, choices.set_weights, 1), np.diff(choices.starts))
+    if (
+        not choices.is_shares
+        and counts.max() == 1
+        and (n_sets := np.count_nonzero(np.add.reduceat(counts, firsts) > 1))
+    ):
+        warn(
+            f"{n_sets:,} of the {len(firsts):,} sets have several chosen candidates, which are fitted as repeated "
+            "draws from the set. If each set is one choice, name the sets by more columns. Matched cases and controls "
+            "need the exact conditional likelihood, which is another model."
+        )
+
+
 def checked_counts(y: Any, n_rows: int) -> Vector:
     counts = _numbers(y, "y", "a count or share", n_rows)
     if not 0 <= counts.min(initial=0) <= counts.max(initial=0) <= LARGEST_WEIGHT:
@@ -98,7 +119,22 @@ def checked_offsets(offset: Any, sets: Groups) -> Vector | None:
     return offsets
 
 
+def unavailable(offset: Any) -> Callable[[int], Array | None] | None:
+    """For `training_matrix`: a candidate that is not on offer may lack its numbers."""
+
+    def mask(n_rows: int) -> Array | None:
+        is_ruled_out = offset_values(offset, n_rows) == -np.inf
+        return is_ruled_out if is_ruled_out.any() else None
+
+    return None if offset is None else mask
+
+
 def offset_values(offset: Any, n_rows: int) -> Vector:
+    if np.asarray(offset).dtype == bool:
+        raise ValueError(
+            "offset is a mask of True and False, which would add 1 and 0 to the scores. For the candidates that are "
+            "on offer, give np.where(mask, 0, -np.inf)."
+        )
     offsets = _numbers(offset, "offset", "a number", n_rows)
     if not ((np.abs(offsets) <= LARGEST_WEIGHT) | (offsets == -np.inf)).all():
         raise ValueError(f"offset contains NaN, +inf or a finite value larger in size than {LARGEST_WEIGHT:g}.")

@@ -1,6 +1,5 @@
 """The maximum-entropy model of a choice among candidates."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
@@ -15,15 +14,15 @@ from maxent_fast.base.checkpoints import digest, without_checkpoint
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
 from maxent_fast.base.fitting import Fit, fitting
 from maxent_fast.base.groups import Groups
-from maxent_fast.base.inputs import is_dask, prediction_matrix, training_matrix
+from maxent_fast.base.inputs import TakesTables, is_dask, prediction_matrix, training_matrix
 from maxent_fast.base.paths import solve_path
 from maxent_fast.base.priors import build_penalty, feature_names
 from maxent_fast.base.settings import check_settings
 from maxent_fast.base.threads import single_threaded_blas, thread_count
-from maxent_fast.base.vocabulary import Vocabulary
 from maxent_fast.display import Summary
 from maxent_fast.files import FilePath
 from maxent_fast.layouts.candidates import Rows
+from maxent_fast.messages import warn
 from maxent_fast.models.ranker.choices import (
     Choices,
     checked_counts,
@@ -32,6 +31,8 @@ from maxent_fast.models.ranker.choices import (
     offset_values,
     require_a_choice,
     to_choices,
+    unavailable,
+    warn_of_several_chosen,
 )
 from maxent_fast.models.ranker.inference import Evidence, Inference, gather_evidence, run_to_the_limit
 from maxent_fast.models.ranker.summary import describe_unidentified, summarise
@@ -40,6 +41,7 @@ from maxent_fast.problem import Problem
 from maxent_fast.solvers import SOLVERS, FitResult, Status, minimise
 from maxent_fast.solvers.newton.driver import solves_directly
 from maxent_fast.storage import Saveable, State
+from maxent_fast.tables.cells import Cells, Form
 
 # On tall data a sample's optimum saves about half of Newton's steps. A prime stride is out of step with most panels.
 SAMPLE_STRIDE = 23
@@ -48,7 +50,7 @@ MIN_SAMPLED_SETS = 1000
 SAMPLED_SETS_PER_WEIGHT = 50
 
 
-class MaxEntRanker(Saveable, BaseEstimator):
+class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
     """p(c) ∝ exp(offset_c + x_c · w) among the candidates c of one set: the conditional logit. It minimises
 
         C · Σ_sets s · Σ_c y_c · (−log p(c)) + (1 − r)/2 · ‖w‖² + r · ‖w‖₁.
@@ -84,6 +86,10 @@ class MaxEntRanker(Saveable, BaseEstimator):
         A file to keep the latest weights in. A fit of the same problem goes on from them.
     checkpoint_seconds : float, default=60.0
         The time between two writes of that file.
+    missing : {"error", "indicator"}, default="error"
+        What to do with a missing number. "indicator" fills in the training mean, and adds a feature that marks it.
+    text : str or list of str, default=()
+        The columns of free text, which give tf-idf features of words and of character n-grams.
 
     Attributes
     ----------
@@ -98,7 +104,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
     result_ : FitResult
         Why the fit stopped, with its objective, bound, solver and history.
     vocabulary_ : dict or None
-        Each predicate's column, if X held dicts or names.
+        Each feature's place in `coef_`, unless X was a matrix without names.
 
     References
     ----------
@@ -117,8 +123,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     coef_: Vector
     result_: FitResult
-    n_features_in_: int
-    vocabulary_: Vocabulary | None
+    _had_unavailable = False
 
     def __init__(
         self,
@@ -137,6 +142,8 @@ class MaxEntRanker(Saveable, BaseEstimator):
         bounds: Any = None,
         checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
+        missing: str = "error",
+        text: Any = (),
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -152,6 +159,8 @@ class MaxEntRanker(Saveable, BaseEstimator):
         self.bounds = bounds
         self.checkpoint = checkpoint
         self.checkpoint_seconds = checkpoint_seconds
+        self.missing = missing
+        self.text = text
 
     def fit(
         self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None, clusters: Any = None
@@ -171,8 +180,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
     def _fit_in_memory(self, fit: Fit, X: Any, **beside: Any) -> Sequence[int]:
         """Return the columns that may have stalled the fit."""
         n_threads = thread_count(self.n_threads)
-        choices = to_choices(training_matrix(self, X, n_threads), **beside)
-        require_a_choice(choices)
+        choices = self._choices(X, n_threads, **beside)
         problem, penalty = choices.problem(n_threads), self._penalty(n_threads)
         backend, start = BACKENDS[self.backend], self._last_weights(fit.before)
         if start is None and SOLVERS[self.solver].is_newton and backend.is_compiled and solves_directly(problem):
@@ -186,11 +194,20 @@ class MaxEntRanker(Saveable, BaseEstimator):
         # After a fit that converged, `unidentified_` names them.
         return [] if self.result_.converged else dependent
 
+    def _choices(self, X: Any, n_threads: int, **beside: Any) -> Choices:
+        matrix = training_matrix(self, X, n_threads, unavailable(beside.get("offset")))
+        choices = to_choices(matrix, **beside)
+        require_a_choice(choices)
+        # The toolkits' file formats state frequencies, which may well all be 1.
+        if not (isinstance(X, Cells) and X.form is Form.NAMES):
+            warn_of_several_chosen(choices)
+        self._had_unavailable = choices.matrix.shape[0] < matrix.shape[0]
+        return choices
+
     def _path(self, Cs: Vector, X: Any, y: Any, **beside: Any) -> Iterator[FitResult]:
         """Be the fitted model at each C in turn, though without standard errors."""
         n_threads = thread_count(self.n_threads)
-        choices = to_choices(training_matrix(self, X, n_threads), y, **beside)
-        require_a_choice(choices)
+        choices = self._choices(X, n_threads, y=y, **beside)
         problem = BACKENDS[self.backend].candidates(*choices.arrays, n_threads)
         for weights, result in solve_path(self, problem, lambda: self._penalty(n_threads), Cs):
             self.coef_ = weights
@@ -200,6 +217,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
         from maxent_fast.models.ranker.on_shards import ShardedChoices
         from maxent_fast.sharded.inputs import fingerprint, task_threads, training_table
 
+        self._had_unavailable = False
         choices = ShardedChoices(training_table(self, X), task_threads(self), **beside)
         problem, penalty = choices.problem, self._penalty(thread_count(self.n_threads))
         self._solve(fit, problem, penalty, self._last_weights(fit.before), lambda: fingerprint(problem.shards))
@@ -207,18 +225,19 @@ class MaxEntRanker(Saveable, BaseEstimator):
         return []
 
     def _penalty(self, n_threads: int) -> Penalty:
-        n = self.n_features_in_
+        n = self._n_features
         return build_penalty(self, n, lambda values: np.broadcast_to(values, (n,)), n_threads)
 
     def _last_weights(self, before: dict[str, Any]) -> Vector | None:
         """The last fit's weights, if they are wanted and mean the same as they did."""
         if not self.warm_start or "coef_" not in before:
             return None
-        is_same_model = len(before["coef_"]) == self.n_features_in_ and before["vocabulary_"] == self.vocabulary_
+        has_same_names = getattr(before["schema_"], "vocabulary", None) == self.vocabulary_
+        is_same_model = has_same_names and len(before["coef_"]) == self._n_features
         return before["coef_"] if is_same_model else None
 
     def _sample_optimum(self, choices: Choices, penalty: Penalty, n_threads: int) -> Vector | None:
-        n_needed = max(MIN_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT * self.n_features_in_)
+        n_needed = max(MIN_SAMPLED_SETS, SAMPLED_SETS_PER_WEIGHT * self._n_features)
         if self.max_iter is not None or len(choices.starts) // SAMPLE_STRIDE < n_needed:
             return None
         sample = choices.sample(SAMPLE_STRIDE).problem(n_threads)
@@ -248,7 +267,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
         """Each candidate's score, which means something only beside its rivals'."""
         if is_dask(X):
             return self._lazily(MaxEntRanker.decision_function, X, float, offset=offset)
-        scores = self._scores(self._rows(X))
+        scores = self._scores(self._rows(X, offset))
         return scores if offset is None else scores + offset_values(offset, len(scores))
 
     def predict_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
@@ -307,10 +326,12 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
         return summed_answers(method, self, *data)
 
-    def _rows(self, X: Any) -> Rows:
+    def _rows(self, X: Any, offset: Any) -> Rows:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        return Rows(prediction_matrix(self, X), thread_count(self.n_threads))
+        if offset is None and self._had_unavailable:
+            warn("In training an offset of -inf ruled some candidates out. There is none here, so all are on offer.")
+        return Rows(prediction_matrix(self, X, unavailable(offset)), thread_count(self.n_threads))
 
     def _scores(self, rows: Rows) -> Vector:
         scores = rows.multiply(self.coef_)
@@ -320,7 +341,7 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     def _distributions(self, X: Any, groups: Any, offset: Any) -> tuple[Groups, Vector, Vector]:
         """The sets, and in their order the probabilities and their logarithms."""
-        rows = self._rows(X)
+        rows = self._rows(X, offset)
         sets = Groups.of(groups, rows.n_rows)
         scores, offsets = sets.gathered(self._scores(rows)), checked_offsets(offset, sets)
         if offsets is not None:
@@ -367,15 +388,15 @@ class MaxEntRanker(Saveable, BaseEstimator):
 
     def _warn_of_unidentified(self) -> None:
         if names := self.unidentified_:
-            warnings.warn(f"{describe_unidentified(names)} They get NaN.", stacklevel=3)
+            warn(f"{describe_unidentified(names)} They get NaN.")
 
     def _to_state(self) -> State:
         inference = self._fitted_inference()
         return {
             "settings": saved_parts.settings_to_state(self),
             "coef_": np.asarray(self.coef_, np.float64),
-            "vocabulary_": saved_parts.vocabulary_to_state(self.vocabulary_),
-            "feature_names_in_": list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None,
+            **saved_parts.columns_to_state(self, self.schema_),
+            "had_unavailable": self._had_unavailable,
             "result_": saved_parts.result_to_state(self.result_),
             "inference": inference.to_state(),
         }
@@ -385,19 +406,12 @@ class MaxEntRanker(Saveable, BaseEstimator):
         model = cls(**without_checkpoint(state["settings"]))
         check_settings(model)
         model.coef_ = saved_parts.checked_floats(state["coef_"], "coef_", 1)
-        model.n_features_in_ = n = len(model.coef_)
-        model.vocabulary_ = saved_parts.vocabulary_from_state(state["vocabulary_"], n)
-        if names := saved_parts.vocabulary_from_state(state["feature_names_in_"], n):
-            model.feature_names_in_ = np.array(list(names), object)
+        n, model._had_unavailable = len(model.coef_), bool(state.get("had_unavailable"))
+        model.__dict__ |= saved_parts.columns_from_state(state, n)
         model.result_ = saved_parts.result_from_state(state["result_"])
         model._inference = Inference.from_state(state["inference"], n)
         model.n_iter_, model.log_likelihood_ = model.result_.n_iter, -model._inference.evidence.loss
         return model
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.required = True
-        return tags
 
 
 def _is_best(logs: Vector, sets: Groups) -> Array:

@@ -84,9 +84,6 @@ def test_bad_input_is_named(arguments, message):
 
 def test_frames_that_would_be_misread_are_refused():
     pd = pytest.importorskip("pandas")
-    frame = pd.DataFrame({"b": X8[:, 0], "a": np.arange(8.0)})
-    with pytest.raises(ValueError, match="rows as dicts"):
-        MaxEntClassifier().fit(frame.to_dict("records"), Y8).predict(frame)
     with pytest.raises(ValueError, match="same name"):
         MaxEntClassifier().fit(X8, pd.DataFrame(np.eye(2)[Y8], columns=["a", "a"]))
 

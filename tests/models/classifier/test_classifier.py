@@ -65,7 +65,7 @@ def test_every_form_of_input_gives_the_same_model(form):
 
 
 def test_in_dicts_strings_are_categories_and_unseen_names_are_ignored():
-    rows = [{"sky": "blue", "wind": 2.0, "late": True}, {"sky": "grey", "wind": None}, {"tags": ["a", "b"]}]
+    rows = [{"sky": "blue", "wind": 2.0, "late": True}, {"sky": "grey", "tags": None}, {"tags": ["a", "b"]}]
     model = _fit(rows, ["go", "stay", "go"])
     assert list(model.vocabulary_) == ["late", "sky=blue", "sky=grey", "tags=a", "tags=b", "wind"]
     model = pickle.loads(pickle.dumps(model))
@@ -138,8 +138,8 @@ def test_a_warm_start_goes_on_from_the_last_fit_if_it_had_the_same_labels(pairs)
         ((X, Y, WEIGHTS[1:]), r"shape \(79,\)"),
         ((["a b", "c"], [0, 1]), "row of X is a string"),
         (([["a"], ["b", 2]], [0, 1]), "no string"),
-        (([{"a": 1}, {"a": np.nan}], [0, 1]), "Row 1 of X has NaN for 'a'"),
-        (([{"a": 1}, {"a": {}}], [0, 1]), "Row 1 of X has a dict"),
+        (([{"a": 1}, {"a": np.nan}], [0, 1]), "row 1: in column 'a', a number is missing"),
+        (([{"a": 1}, {"a": {}}], [0, 1]), "row 1: 'a' has a dict"),
     ],
 )
 def test_bad_input_is_named_and_leaves_the_model_as_it_was(data, message):

@@ -56,7 +56,9 @@ def test_opennlps_counts_on_pp_attachment(data, min_count, right):
         model.fit(*events("training.gz"))
     rows, labels = events("devset")
     # A row of unknown words is a tie, which OpenNLP gives to the label that it met first.
-    assert (np.where(model.decision_function(rows) >= 0, "V", "N") == labels).sum() == right
+    with pytest.warns(UserWarning, match="knows none of the features"):
+        scores = model.decision_function(rows)
+    assert (np.where(scores >= 0, "V", "N") == labels).sum() == right
 
 
 def test_pp_attachment_on_all_word_tuples(data):

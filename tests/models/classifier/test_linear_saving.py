@@ -44,8 +44,9 @@ def test_labels_keep_their_type(tmp_path, labels):
 def test_column_names_are_still_checked(tmp_path):
     frame = pytest.importorskip("pandas").DataFrame(X, columns=list("abcde"))
     loaded = reloaded(MaxEntClassifier().fit(frame, Y), tmp_path)
-    with pytest.raises(ValueError, match="feature names"):
-        loaded.predict(frame[list("edcba")])
+    np.testing.assert_array_equal(loaded.predict_proba(frame[list("edcba")]), loaded.predict_proba(frame))
+    with pytest.raises(ValueError, match="lacks 'a'"):
+        loaded.predict(frame[list("edcb")])
 
 
 def test_a_subclass_comes_back_as_its_base(tmp_path):
