@@ -55,6 +55,7 @@ def test_topics_may_be_names_or_integers(capsys):
         ("train text -q -o nowhere/out", "folder"),
         ("train text -q -o out --l1 1,2", "each of the 3 orders"),
         ("train text -q -o out --topics empty", "topic labels"),
+        ("train text -q -o out --encoding rot13", "not a text encoding"),
         ("perplexity text text", "not a maxent_fast model"),
         ("perplexity topical text", "needs one of them"),
         ("export topical -o out", "needs one of them"),
@@ -66,6 +67,20 @@ def test_a_mistake_is_one_line(command, message, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding(encoding, capsys):
+    results = []
+    for its_encoding in ("utf-8", encoding):
+        Path("text").write_text("un thé glacé\nun thé vert\n", its_encoding)
+        Path("topics").write_text("été\nhiver\n", its_encoding)
+        reading = f"text --topics topics --encoding {its_encoding}"
+        assert run(f"train {reading} -q -o model") == run(f"perplexity model {reading}") == 0
+        results.append((capsys.readouterr().out, Path("model").read_bytes()))
+    assert results[0] == results[1]
+    assert run("perplexity model text") == 1
+    assert "--encoding" in capsys.readouterr().err
 
 
 def test_another_kind_of_model_is_named(capsys):

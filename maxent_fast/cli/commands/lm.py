@@ -9,9 +9,6 @@ from typing import Any
 from maxent_fast.cli.destinations import check_arpa_output, check_model_output
 from maxent_fast.cli.options import add_output_options
 
-TEXT = "UTF-8 text with a sentence a line; may end in .gz or .bz2"
-TOPICS = "a file with the topic of each line of the text"
-
 
 def add_commands(commands: Any) -> None:
     summary = "train, test and export n-gram language models"
@@ -20,21 +17,20 @@ def add_commands(commands: Any) -> None:
     )
 
     train = actions.add_parser("train", help="fit a model to a text")
-    train.add_argument("text", type=Path, help=TEXT)
+    _add_text(train)
     add_output_options(train, type=Path, required=True, metavar="MODEL", help="where to save the model")
-    train.add_argument("--topics", type=Path, metavar="FILE", help=TOPICS)
     train.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     # A setting that is not given is left to the model.
     settings = train.add_argument_group("settings", argument_default=argparse.SUPPRESS)
     by_order = "; one number, or one for each order with commas between"
     flags: list[tuple[str, Callable[[str], Any], str]] = [
         ("order", int, "words in the longest n-grams (3)"),
-        ("l1", _by_order(float), "strength of the L1 prior" + by_order),
-        ("l2", _by_order(float), "strength of the L2 prior" + by_order),
+        ("l1", _by_order(float), "strength of the L1 penalty" + by_order),
+        ("l2", _by_order(float), "strength of the L2 penalty" + by_order),
         ("min-count", _by_order(int), "drop rarer n-grams, and take rarer words for <unk> (1)" + by_order),
         ("max-vocabulary", int, "take all but this many words for <unk>"),
-        ("topic-l1", float, "strength of the L1 prior on topic-word weights"),
-        ("topic-l2", float, "strength of the L2 prior on topic-word weights"),
+        ("topic-l1", float, "strength of the L1 penalty on topic-word weights"),
+        ("topic-l2", float, "strength of the L2 penalty on topic-word weights"),
         ("topic-min-count", int, "drop rarer (topic, word) pairs (1)"),
         ("solver", str, "auto, lbfgs, iis or gis (auto)"),
         ("tol", float, "stop within this fraction of the best objective (1e-4)"),
@@ -47,8 +43,7 @@ def add_commands(commands: Any) -> None:
 
     perplexity = actions.add_parser("perplexity", help="measure how well a model predicts a text")
     perplexity.add_argument("model", type=Path)
-    perplexity.add_argument("text", type=Path, help=TEXT)
-    perplexity.add_argument("--topics", type=Path, metavar="FILE", help=TOPICS)
+    _add_text(perplexity)
     perplexity.set_defaults(run=_perplexity)
 
     export = actions.add_parser("export", help="write a model as an ARPA file, for KenLM and speech decoders")
@@ -56,6 +51,12 @@ def add_commands(commands: Any) -> None:
     add_output_options(export, type=Path, required=True, metavar="ARPA", help="the file to write")
     export.add_argument("--topic", help="the one topic to export, if the model has topics")
     export.set_defaults(run=_export)
+
+
+def _add_text(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", type=Path, help="text with a sentence a line; may end in .gz, .bz2 or .xz")
+    parser.add_argument("--topics", type=Path, metavar="FILE", help="a file with the topic of each line of the text")
+    parser.add_argument("--encoding", default="utf-8", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
 
 
 def _by_order(kind: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -73,7 +74,7 @@ def _train(options: argparse.Namespace) -> None:
     model.set_params(**{name: getattr(options, name) for name in model.get_params() if name in options})
     if not options.quiet:
         print(f"Counting the n-grams of {options.text}", file=sys.stderr)
-    model.fit(options.text, options.topics).save(options.output)
+    model.fit(options.text, options.topics, encoding=options.encoding).save(options.output)
     if not options.quiet:
         sizes = ", ".join(f"{count:,} {order}-grams" for order, count in enumerate(model.ngram_counts_, 1))
         print(f"Saved {sizes} to {options.output}", file=sys.stderr)
@@ -84,8 +85,10 @@ def _perplexity(options: argparse.Namespace) -> None:
     from maxent_fast.models.language.corpus import read_lines
 
     model = _load(options.model)
-    topics = options.topics and _as_topics(model, [line.strip() for line in read_lines(options.topics)])
-    found = model.evaluate(options.text, topics)
+    topics = options.topics and _as_topics(
+        model, [line.strip() for line in read_lines(options.topics, options.encoding)]
+    )
+    found = model.evaluate(options.text, topics, encoding=options.encoding)
     figures = {
         "perplexity": f"{found.perplexity:.2f}",
         "perplexity without unknown words": f"{found.perplexity_without_unknown:.2f}",

@@ -1,18 +1,20 @@
 """Sentences, from lists or from a file, as numbered words."""
 
-import fileinput
 import functools
+import io
+import lzma
 import os
+import unicodedata
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
-from maxent_fast.files import LONGEST_LINE, FilePath
+from maxent_fast.files import LONGEST_LINE, FilePath, compressor_for
 
 Sentences = FilePath | Iterable[Sequence[str]]
 
@@ -20,6 +22,7 @@ END, UNKNOWN, START = "</s>", "<unk>", "<s>"
 END_ID, UNKNOWN_ID, _START_ID = range(3)
 _MARKERS = (END, UNKNOWN, START)
 _CHUNK_SENTENCES = 5000
+_ENCODING_OPTION = "--encoding (encoding= in Python)"
 
 
 class Corpus(NamedTuple):
@@ -29,13 +32,13 @@ class Corpus(NamedTuple):
     numbers: Array
     lengths: Array
 
-    def vocabulary(self, min_count: int, most_words: int | None) -> dict[str, int]:
+    def vocabulary(self, min_count: int, max_words: int | None) -> dict[str, int]:
         """The sentence end, the unknown word, and then the commonest words; those that tie, in sorted order."""
         counts = np.bincount(self.numbers, minlength=len(self.words)).tolist()
         kept = [n for n in range(len(_MARKERS), len(self.words)) if counts[n] >= min_count]
         kept.sort(key=self.words.__getitem__)
         kept.sort(key=counts.__getitem__, reverse=True)
-        return {word: n for n, word in enumerate([END, UNKNOWN, *(self.words[n] for n in kept[:most_words])])}
+        return {word: n for n, word in enumerate([END, UNKNOWN, *(self.words[n] for n in kept[:max_words])])}
 
     def tokens(self, vocabulary: Mapping[str, int]) -> Array:
         """The sentences end to end, each between the number `len(vocabulary)` and the sentence end."""
@@ -47,30 +50,66 @@ class Corpus(NamedTuple):
         tokens[is_word] = ids[self.numbers]
         return tokens
 
+    def respelled(self, spelling: Callable[[str], str]) -> "Corpus":
+        """Words that get the same spelling become one."""
+        places: dict[str, int] = {}
+        merged = np.array([places.setdefault(spelling(word), len(places)) for word in self.words], np.int32)
+        return Corpus(list(places), merged[self.numbers], self.lengths)
+
     def without_blanks(self) -> "Corpus":
         if not self.lengths.any():
             raise ValueError("The text has no words.")
         return self._replace(lengths=self.lengths[self.lengths > 0])
 
 
-def read_lines(path: FilePath) -> Iterator[str]:
-    with fileinput.hook_compressed(os.fspath(path), "r", encoding="utf-8-sig") as file:
+def composed(label: Any) -> Any:
+    """One spelling for é, which macOS may store as two characters. A topic may also be a number."""
+    return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
+
+
+class Spellings:
+    """Finds a model's own spelling of a word or topic. The model's may be either form, if it came from a file."""
+
+    def __init__(self, known: Collection[Any]) -> None:
+        self._known = known
+        self._decomposed = {composed(label): label for label in known if composed(label) not in known}
+
+    def __call__(self, label: Any) -> Any:
+        return label if label in self._known else self._decomposed.get(composed(label), composed(label))
+
+
+def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
+    name = os.fspath(path)
+    not_text = f"{name} is not {encoding} text. Name its encoding, such as utf-16 or cp1252, with {_ENCODING_OPTION}."
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"{encoding!r} is not a text encoding. Examples are utf-16, cp1252 and gb18030.") from None
+    with (
+        open(path, "rb") as raw,
+        compressor_for(path)(raw, "rb") as unpacked,
+        io.TextIOWrapper(unpacked, encoding) as file,
+    ):
         try:
             for number, line in enumerate(iter(functools.partial(file.readline, LONGEST_LINE + 2), ""), 1):
                 if len(line) > LONGEST_LINE + 1:
-                    raise ValueError(
-                        f"{os.fspath(path)}, line {number}: a line can have at most {LONGEST_LINE:,} characters."
-                    )
-                yield line
-        except (UnicodeDecodeError, EOFError, zlib.error) as error:
-            raise ValueError(f"{os.fspath(path)} is not whole UTF-8 text: {error}") from None
+                    raise ValueError(f"{name}, line {number}: a line can have at most {LONGEST_LINE:,} characters.")
+                # UTF-16 without a byte-order mark is valid UTF-8, with a zero beside each letter.
+                if "\0" in line:
+                    raise ValueError(not_text)
+                # Files that were joined end to end keep their byte-order marks.
+                yield line.removeprefix("\ufeff")
+        except UnicodeError:
+            raise ValueError(not_text) from None
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise ValueError(f"{name} cannot be read to its end: {error}") from None
 
 
-def read_corpus(sentences: Sentences) -> Corpus:
+def read_corpus(sentences: Sentences, encoding: str = "utf-8") -> Corpus:
     """Read once, a chunk at a time. A file has a sentence a line, and white space between words."""
     remaining: Iterator[Sequence[str]]
     if isinstance(sentences, str | os.PathLike):
-        remaining = map(str.split, read_lines(sentences))
+        remaining = map(str.split, read_lines(sentences, encoding))
     elif isinstance(sentences, Iterable):
         remaining = iter(sentences)
     else:
@@ -114,10 +153,10 @@ def _without_markers(corpus: Corpus) -> Corpus:
     return Corpus(words, np.delete(numbers, marked), lengths - np.bincount(owners, minlength=len(lengths)))
 
 
-def topic_labels(topics: Any, is_used: Array) -> list[Any]:
+def topic_labels(topics: Any, is_used: Array, encoding: str) -> list[Any]:
     """The labels of the sentences that are used, from one per sentence or a file with one a line."""
     if isinstance(topics, str | os.PathLike):
-        topics = map(str.strip, read_lines(topics))
+        topics = map(str.strip, read_lines(topics, encoding))
     if not isinstance(topics, Iterable):
         raise ValueError(f"topics must hold a label for each sentence, or be a path; got {topics!r}.")
     labels = [label.item() if isinstance(label, np.generic) else label for label in topics]

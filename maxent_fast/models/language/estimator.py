@@ -21,6 +21,8 @@ from maxent_fast.models.language.corpus import (
     UNKNOWN_ID,
     Corpus,
     Sentences,
+    Spellings,
+    composed,
     read_corpus,
     topic_labels,
 )
@@ -143,11 +145,26 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         self.n_threads = n_threads
         self.verbose = verbose
 
-    def fit(self, sentences: Sentences, topics: Any = None) -> Self:
-        """`topics` holds a label for each sentence, or is the path of a file with one a line. Blanks are skipped."""
+    def fit(self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8") -> Self:
+        """Learn from a text. Blank sentences are skipped, and words are kept in Unicode's composed form, NFC.
+
+        Parameters
+        ----------
+        sentences : iterable of lists of str, or path
+            The words of each sentence, or a text file with a sentence a line.
+        topics : sequence, path or None, default=None
+            A string or an integer for each sentence, or a file with one a line.
+        encoding : str, default="utf-8"
+            The encoding of the files.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         with fitting(self) as fit:
             settings, n_threads = settings_by_order(self), thread_count(self.n_threads)
-            counts = self._count(read_corpus(sentences), topics, settings)
+            counts = self._count(read_corpus(sentences, encoding).respelled(composed), topics, encoding, settings)
             tree = counts.tree
             require_memory(
                 BYTES_PER_WEIGHT * tree.n_weights,
@@ -162,13 +179,13 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             fit.conclude(self.result_)
         return self
 
-    def _count(self, corpus: Corpus, topics: Any, settings: Settings) -> Counts:
+    def _count(self, corpus: Corpus, topics: Any, encoding: str, settings: Settings) -> Counts:
         text = corpus.without_blanks()
         self.vocabulary_ = text.vocabulary(settings.min_counts[0], self.max_vocabulary)
         self.topics_: list[Topic] = []
         numbers = None
         if topics is not None:
-            labels = topic_labels(topics, corpus.lengths > 0)
+            labels = list(map(composed, topic_labels(topics, corpus.lengths > 0, encoding)))
             self.topics_ = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
             numbers = self._topic_numbers(labels)
         tokens, min_counts = text.tokens(self.vocabulary_), [1, *settings.min_counts[1:]]
@@ -184,18 +201,49 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
 
     def _adopt(self, tree: Tree, weights: Vector) -> None:
         self._tree, self._weights = tree, weights
+        self._spelling = Spellings(self.vocabulary_)
         self._last_used: dict[int | None, Distribution] = {}
         self.ngram_counts_: list[int] = np.bincount(tree.gram_depths, minlength=self.order).tolist()
 
-    def perplexity(self, sentences: Sentences, topics: Any = None) -> float:
-        """Per word and sentence end, with unknown words scored as <unk>. `evaluate` says how many there were."""
-        return self.evaluate(sentences, topics).perplexity
+    def perplexity(self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8") -> float:
+        """Perplexity over every word and sentence end. Unknown words are scored as <unk>; `evaluate` counts them.
 
-    def evaluate(self, sentences: Sentences, topics: Any = None) -> Evaluation:
-        """Perplexity with and without the unknown words, and the counts behind it. Blank sentences are skipped."""
-        corpus = read_corpus(sentences)
+        Parameters
+        ----------
+        sentences : iterable of lists of str, or path
+            The words of each sentence, or a text file with a sentence a line.
+        topics : sequence, path or None, default=None
+            A topic for each sentence, or a file with one a line. A model that was fitted with topics needs them.
+        encoding : str, default="utf-8"
+            The encoding of the files.
+
+        Returns
+        -------
+        float
+            The lower, the better the model predicts the text.
+        """
+        return self.evaluate(sentences, topics, encoding=encoding).perplexity
+
+    def evaluate(self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8") -> Evaluation:
+        """Perplexity with and without the unknown words, and the counts behind it. Blank sentences are skipped.
+
+        Parameters
+        ----------
+        sentences : iterable of lists of str, or path
+            The words of each sentence, or a text file with a sentence a line.
+        topics : sequence, path or None, default=None
+            A topic for each sentence, or a file with one a line. A model that was fitted with topics needs them.
+        encoding : str, default="utf-8"
+            The encoding of the files.
+
+        Returns
+        -------
+        Evaluation
+            `perplexity`, `perplexity_without_unknown`, `log_probability`, `n_sentences`, `n_words` and `n_unknown`.
+        """
+        corpus = read_corpus(sentences, encoding)
         text = corpus.without_blanks()
-        tokens, logs = self._log_probabilities(text, topics, corpus.lengths > 0)
+        tokens, logs = self._log_probabilities(text, topics, corpus.lengths > 0, encoding)
         is_unknown, n_sentences, n_words = tokens == UNKNOWN_ID, len(text.lengths), len(text.numbers)
         total, n_unknown = float(logs.sum()), int(is_unknown.sum())
         return Evaluation(
@@ -207,18 +255,33 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             n_unknown,
         )
 
-    def score_sentences(self, sentences: Sentences, topics: Any = None) -> Vector:
-        """The natural logarithm of each sentence's probability, with its end. A blank sentence has only its end."""
-        corpus = read_corpus(sentences)
-        _, logs = self._log_probabilities(corpus, topics, np.ones(len(corpus.lengths), bool))
+    def score_sentences(self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8") -> Vector:
+        """The natural logarithm of each sentence's probability, with its end.
+
+        Parameters
+        ----------
+        sentences : iterable of lists of str, or path
+            The words of each sentence, or a text file with a sentence a line.
+        topics : sequence, path or None, default=None
+            A topic for each sentence, or a file with one a line. A model that was fitted with topics needs them.
+        encoding : str, default="utf-8"
+            The encoding of the files.
+
+        Returns
+        -------
+        ndarray of shape (n_sentences,)
+            A blank sentence gets the score of its end alone.
+        """
+        corpus = read_corpus(sentences, encoding)
+        _, logs = self._log_probabilities(corpus, topics, np.ones(len(corpus.lengths), bool), encoding)
         return np.add.reduceat(logs, run_starts(corpus.lengths + 2)[:-1])
 
-    def _log_probabilities(self, corpus: Corpus, topics: Any, is_used: Array) -> tuple[Array, Vector]:
+    def _log_probabilities(self, corpus: Corpus, topics: Any, is_used: Array, encoding: str) -> tuple[Array, Vector]:
         check_is_fitted(self)
-        tokens = corpus.tokens(self.vocabulary_)
+        tokens = self._tokens(corpus)
         if topics is None:
             return tokens, self._distribution(None).log_probabilities(tokens)
-        token_topics = np.repeat(self._topic_numbers(topic_labels(topics, is_used)), corpus.lengths + 2)
+        token_topics = np.repeat(self._topic_numbers(topic_labels(topics, is_used, encoding)), corpus.lengths + 2)
         logs = np.empty(len(tokens))
         for number in np.unique(token_topics):
             chosen = token_topics == number
@@ -226,16 +289,44 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         return tokens, logs
 
     def predict_proba(self, history: Sequence[str] = (), topic: Topic | None = None) -> Vector:
-        """The probability of each word of `vocabulary_` after a sentence has begun with these words."""
+        """The distribution of the next word.
+
+        Parameters
+        ----------
+        history : sequence of str, default=()
+            The words with which the sentence has begun.
+        topic : str, int or None, default=None
+            One of `topics_`, if the model has any.
+
+        Returns
+        -------
+        ndarray of shape (len(vocabulary_),)
+            The probability of each word of `vocabulary_`.
+        """
         distribution, corpus = self._distribution(topic), read_corpus([history])
         if len(history) and history[-1].lower() == END:
             raise ValueError(f"Nothing follows {END}. For the first word of a sentence, give an empty history.")
-        return distribution.next_word(corpus.tokens(self.vocabulary_)[:-1])
+        return distribution.next_word(self._tokens(corpus)[:-1])
 
     def next_words(
         self, history: Sequence[str] = (), topic: Topic | None = None, *, top: int | None = None
     ) -> dict[str, float]:
-        """The same by word, the likeliest first; with `top`, only so many."""
+        """The distribution of the next word, by word.
+
+        Parameters
+        ----------
+        history : sequence of str, default=()
+            The words with which the sentence has begun.
+        topic : str, int or None, default=None
+            One of `topics_`, if the model has any.
+        top : int or None, default=None
+            How many words to give; None gives all.
+
+        Returns
+        -------
+        dict of float
+            Each word's probability, the likeliest first.
+        """
         if top is not None:
             COUNT.check("top", top)
         probabilities, words = self.predict_proba(history, topic), list(self.vocabulary_)
@@ -244,7 +335,24 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     def sample(
         self, n_sentences: int = 1, topic: Topic | None = None, *, max_words: int = 200, random_state: Any = None
     ) -> list[list[str]]:
-        """Draw sentences, cutting each off at `max_words`. `random_state` is a seed or a NumPy generator."""
+        """Draw random sentences.
+
+        Parameters
+        ----------
+        n_sentences : int, default=1
+            How many to draw.
+        topic : str, int or None, default=None
+            One of `topics_`, if the model has any.
+        max_words : int, default=200
+            A sentence is cut off at this length.
+        random_state : int, Generator or None, default=None
+            A seed or a NumPy generator.
+
+        Returns
+        -------
+        list of lists of str
+            The words of each sentence, without markers.
+        """
         COUNT.check("n_sentences", n_sentences)
         COUNT.check("max_words", max_words)
         distribution, words = self._distribution(topic), list(self.vocabulary_)
@@ -261,8 +369,19 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         return sentences
 
     def to_arpa(self, path: FilePath, topic: Topic | None = None) -> None:
-        """Write the exact back-off form, for KenLM and speech decoders. One file holds one topic."""
+        """Write the exact back-off form, for KenLM and speech decoders.
+
+        Parameters
+        ----------
+        path : path
+            The file. A name that ends in .gz, .bz2 or .xz is packed.
+        topic : str, int or None, default=None
+            One of `topics_`, if the model has any. A file holds one topic.
+        """
         write_arpa(path, self._distribution(topic), list(self.vocabulary_))
+
+    def _tokens(self, corpus: Corpus) -> Array:
+        return corpus.respelled(self._spelling).tokens(self.vocabulary_)
 
     def _distribution(self, topic: Topic | None) -> Distribution:
         check_is_fitted(self)
@@ -280,7 +399,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             raise ValueError("This model was fitted without topics, so it takes none.")
         numbers = {label: number for number, label in enumerate(self.topics_)}
         try:
-            return np.array([numbers[label] for label in labels], np.int32)
+            return np.array([numbers[label] for label in map(Spellings(numbers), labels)], np.int32)
         except KeyError as error:
             raise ValueError(f"The model has no topic {error.args[0]!r}. It has {self._topic_names()}.") from None
 

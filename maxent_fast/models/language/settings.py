@@ -1,4 +1,4 @@
-"""The language model's settings by order, and the prior that they describe."""
+"""The language model's settings by order, and the penalty that they describe."""
 
 from typing import Any, NamedTuple
 

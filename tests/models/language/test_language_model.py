@@ -1,6 +1,7 @@
 import bz2
 import copy
 import gzip
+import lzma
 from collections import Counter
 from pathlib import Path
 
@@ -141,8 +142,11 @@ def test_blanks_markers_and_containers_change_nothing(sentences):
         ("tabs.txt", PETS_TEXT.replace(" ", " \t").replace("\n", "\r").strip().encode()),
         ("text.gz", gzip.compress(PETS_TEXT.encode())),
         ("text.bz2", bz2.compress(PETS_TEXT.encode())),
+        ("text.XZ", lzma.compress(PETS_TEXT.encode())),
+        ("joined.txt", b"".join(line.encode("utf-8-sig") for line in PETS_TEXT.splitlines(keepends=True))),
+        ("mac.txt", PETS_TEXT.replace("é", "e\u0301").encode()),
     ],
-    ids=["bom", "tabs", "gzip", "bzip2"],
+    ids=["bom", "tabs", "gzip", "bzip2", "xz", "joined", "nfd"],
 )
 def test_files_as_people_save_them(name, contents, tmp_path):
     (tmp_path / name).write_bytes(contents)
@@ -154,13 +158,15 @@ def test_files_as_people_save_them(name, contents, tmp_path):
     [
         ("latin.txt", PETS_TEXT.encode("latin-1")),
         ("wide.txt", PETS_TEXT.encode("utf-16")),
+        ("unmarked.txt", "the cat sat\n".encode("utf-16-le")),
         ("cut.gz", gzip.compress(PETS_TEXT.encode())[:-12]),
+        ("plain.xz", PETS_TEXT.encode()),
     ],
-    ids=["latin-1", "utf-16", "cut"],
+    ids=["latin-1", "utf-16", "unmarked utf-16", "cut", "not packed"],
 )
 def test_unreadable_files_are_named(name, contents, tmp_path):
     (tmp_path / name).write_bytes(contents)
-    with pytest.raises(ValueError, match=f"{name} is not whole UTF-8 text"):
+    with pytest.raises(ValueError, match=f"{name} (is not utf-8 text.*encoding=|cannot be read to its end)"):
         MaxEntLanguageModel().fit(tmp_path / name)
 
 
@@ -227,6 +233,32 @@ def test_saving_and_copying_keep_every_score(plain, topical, tmp_path):
         for other in (load(tmp_path / "model"), copy.deepcopy(model)):
             assert other.get_params() == model.get_params()
             assert_array_equal(other.score_sentences(TEST, topics), model.score_sentences(TEST, topics))
+
+
+def test_both_spellings_of_an_accent_are_one_word_and_one_topic():
+    apart = "cafe\u0301"
+    model = MaxEntLanguageModel().fit([["café", "noir"], [apart, "noir"]], ["café", apart])
+    assert (list(model.vocabulary_)[2:], model.topics_) == (["café", "noir"], ["café"])
+    assert model.evaluate([[apart]], [apart]) == model.evaluate([["café"]], ["café"])
+    assert model.next_words([apart], apart) == model.next_words(["café"], "café")
+
+
+def test_a_saved_model_may_hold_words_that_are_not_composed(tmp_path):
+    model = MaxEntLanguageModel().fit([["a", "b", "c"], ["a", "b"], ["a"]], ["x"] * 3)
+    changes = {"words": ["</s>", "<unk>", "e\u0301", "é", "o\u0308"], "topics": ["u\u0308"]}
+    write_state(tmp_path / "model", "MaxEntLanguageModel", model._to_state() | changes)
+    found = load(tmp_path / "model").score_sentences([["e\u0301"], ["é"], ["o\u0308"], ["ö"]], ["u\u0308", "ü"] * 2)
+    assert_array_equal(found, model.score_sentences([["a"], ["b"], ["c"], ["c"]], ["x"] * 4))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
+def test_text_and_topics_in_another_encoding(encoding, tmp_path):
+    text, topics, labels = tmp_path / "text", tmp_path / "topics", ["été", "hiver"] * 2
+    text.write_text(PETS_TEXT, encoding)
+    topics.write_text("\n".join(labels), encoding)
+    model, clean = MaxEntLanguageModel().fit(text, topics, encoding=encoding), MaxEntLanguageModel().fit(PETS, labels)
+    assert model.perplexity(text, topics, encoding=encoding) == clean.perplexity(PETS, labels)
+    assert_array_equal(model.score_sentences(text, topics, encoding=encoding), clean.score_sentences(PETS, labels))
 
 
 def test_the_saved_model_opens():
