@@ -19,7 +19,7 @@ from bench.measure import timed
 from bench.tables import Row, markdown
 from maxent_fast import MaxEntParser, MaxEntTagger
 from maxent_fast.text.corpus import Corpus
-from maxent_fast.text.evaluation import accuracy, attachment_scores, span_scores
+from maxent_fast.text.evaluation import accuracy, attachment_scores, span_scores, word_scores
 
 ENGLISH = "ud_english_ewt/en_ewt-ud-{}.conllu.gz"
 CHINESE = "ud_chinese_gsd/zh-ud-{}.conllu.gz"
@@ -130,6 +130,12 @@ def chinese_tagging(options: argparse.Namespace) -> list[Row]:
     return [("Chinese GSD, UPOS %", "ahead of both", f"{ours.accuracy:.2f}", peer_accuracies(*peers))]
 
 
+def segmentation(options: argparse.Namespace) -> list[Row]:
+    training, test = (corpus.tokens() for corpus in corpora(CHINESE, options))
+    predicted = MaxEntTagger().fit_segmenter(training).segment(["".join(words) for words in test])
+    return [("Chinese GSD, word F1", "≥ 91", f"{100 * word_scores(test, predicted).f1:.2f}", "")]
+
+
 def chunking(options: argparse.Namespace) -> list[Row]:
     training, test = corpora(CHUNKS, options, "columns")
     predicted = MaxEntTagger().fit(training.tokens(1, 2), training.labels(3)).predict(test.tokens(1, 2))
@@ -151,7 +157,13 @@ def parsing(options: argparse.Namespace) -> list[Row]:
     return [*rows, ("Parser's training and speed", "", f"{training_seconds:.1f} s, {speed:,.0f} words/s", "")]
 
 
-TASKS = {"english": english_tagging, "chinese": chinese_tagging, "chunking": chunking, "parsing": parsing}
+TASKS = {
+    "english": english_tagging,
+    "chinese": chinese_tagging,
+    "segmentation": segmentation,
+    "chunking": chunking,
+    "parsing": parsing,
+}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Training, applying and scoring a tagger or a parser on files."""
+"""Training, applying and scoring a tagger, a segmenter or a parser on files."""
 
 import argparse
 import sys
@@ -12,12 +12,23 @@ from maxent_fast.cli.destinations import check_data_output, check_model_output
 from maxent_fast.cli.fitting import warn_of_letter_case
 from maxent_fast.cli.options import TEXT_SETTINGS, given
 from maxent_fast.cli.output import print_json, print_table
-from maxent_fast.cli.text_reading import TextReading
-from maxent_fast.io.source import display_name, error_at, quoted
+from maxent_fast.cli.text_reading import TextReading, check_is_columns, read_corpus, read_parts, read_words
+from maxent_fast.files import write_text
+from maxent_fast.io.source import composed, display_name, error_at, in_batches, quoted
 from maxent_fast.loading import load_as
 from maxent_fast.text.corpus import Corpus, write_parts
-from maxent_fast.text.evaluation import OUTSIDE, accuracy, attachment_scores, marks_span, span_scores
+from maxent_fast.text.evaluation import (
+    SpanScores,
+    accuracy,
+    attachment_scores,
+    is_span_scheme,
+    span_scores,
+    span_scores_by_type,
+    word_scores,
+)
+from maxent_fast.text.formats import is_named_conllu, text_lines
 from maxent_fast.text.parser import MaxEntParser
+from maxent_fast.text.segments import with_spaces
 from maxent_fast.text.tagger import MaxEntTagger
 
 PART_WORDS = 100_000
@@ -39,6 +50,13 @@ def train_tagger(options: argparse.Namespace) -> None:
     _report({"sentences": len(sentences), "words": n_words, "tags": len(distinct)}, options)
 
 
+def train_segmenter(options: argparse.Namespace) -> None:
+    model = _new(MaxEntTagger, options)
+    sentences = [words for path in options.data for words in read_words(path, options)]
+    model.fit_segmenter(sentences).save(options.output)
+    _report({"sentences": len(sentences), "words": sum(map(len, sentences))}, options)
+
+
 def train_parser(options: argparse.Namespace) -> None:
     model = _new(MaxEntParser, options)
     corpora, sentences, tags = _read_training(model, CONLLU, options)
@@ -57,10 +75,25 @@ def predict_tagger(options: argparse.Namespace) -> None:
 
     def tagged() -> Iterator[Corpus]:
         for part in _parts(reading.format, options, model):
+            check_is_columns(part, model, options)
             part.set_tags(model.predict(reading.tokens(part, model.n_columns_)), reading.tags_at)
             yield part
 
     write_parts(options.output, tagged())
+
+
+def predict_segmenter(options: argparse.Namespace) -> None:
+    check_data_output(options)
+    model = _open(MaxEntTagger, options.model, options, is_segmenter=True)
+    if is_named_conllu(options.data):
+        raise error_at(options.data, None, "CoNLL-U is already split into words. Give raw text, a sentence a line.")
+
+    def spaced() -> Iterator[str]:
+        for batch in in_batches(text_lines(options.data, options.encoding)):
+            texts = [text for _, text in batch]
+            yield "".join(f"{line}\n" for line in map(with_spaces, texts, model.segment(texts)))
+
+    write_text(options.output, spaced())
 
 
 def predict_parser(options: argparse.Namespace) -> None:
@@ -85,21 +118,34 @@ def predict_parser(options: argparse.Namespace) -> None:
 def evaluate_tagger(options: argparse.Namespace) -> None:
     model = _open(MaxEntTagger, options.model, options)
     reading = TextReading.remembered(model).with_options(options, options.data)
-    corpus = _read_with_words(reading, options)
-    tags, known = reading.tags(corpus, model.n_columns_), set(map(str, model.classes_))
-    predicted = [list(map(str, answers)) for answers in model.predict(reading.tokens(corpus, model.n_columns_))]
+    corpus = read_corpus(options.data, reading.format, options)
+    check_is_columns(corpus, model, options)
+    tags, names = reading.tags(corpus, model.n_columns_), {tag: composed(str(tag)) for tag in model.classes_}
+    known = set(names.values())
+    predicted = [[names[tag] for tag in found] for found in model.predict(reading.tokens(corpus, model.n_columns_))]
     if unknown := [tag for tag in chain(*tags) if tag not in known]:
         message = f"{len(unknown):,} words have a tag that the model lacks, such as {quoted(unknown[0])}."
         warnings.warn(f"{message} They count as wrong.", stacklevel=2)
     scores = {"words": sum(map(len, tags)), "accuracy": accuracy(tags, predicted)}
-    if known != {OUTSIDE} and all(map(marks_span, known.union(unknown))):
-        scores |= {f"span_{name}": share for name, share in span_scores(tags, predicted)._asdict().items()}
-    _report(scores, options)
+    by_type = {}
+    if is_span_scheme(known.union(unknown)):
+        scores |= {f"span_{name}": score for name, score in span_scores(tags, predicted)._asdict().items()}
+        by_type = span_scores_by_type(tags, predicted)
+    # Bare tags have the one type "", whose scores are those of the whole.
+    _report(scores, options, by_type if any(by_type) else None)
+
+
+def evaluate_segmenter(options: argparse.Namespace) -> None:
+    model = _open(MaxEntTagger, options.model, options, is_segmenter=True)
+    sentences = read_words(options.data, options)
+    scores = word_scores(sentences, model.segment(["".join(words) for words in sentences]))
+    figures = {f"word_{name}": score for name, score in scores._asdict().items()}
+    _report({"words": sum(map(len, sentences))} | figures, options)
 
 
 def evaluate_parser(options: argparse.Namespace) -> None:
     model, tagger, reading = _open_parser(options)
-    corpus = _read_with_words(reading, options)
+    corpus = read_corpus(options.data, reading.format, options)
     heads, relations = corpus.heads(), corpus.labels("deprel")
     scores = attachment_scores(heads, relations, _parse(corpus, model, tagger, reading))
     _report({"words": sum(map(len, heads)), "uas": scores.unlabelled, "las": scores.labelled}, options)
@@ -107,6 +153,7 @@ def evaluate_parser(options: argparse.Namespace) -> None:
 
 ACTIONS = {
     "tagger": {"train": train_tagger, "predict": predict_tagger, "evaluate": evaluate_tagger},
+    "segmenter": {"train": train_segmenter, "predict": predict_segmenter, "evaluate": evaluate_segmenter},
     "parser": {"train": train_parser, "predict": predict_parser, "evaluate": evaluate_parser},
 }
 
@@ -118,8 +165,11 @@ def _new(kind: Any, options: argparse.Namespace) -> Any:
     return model
 
 
-def _open(kind: Any, path: str, options: argparse.Namespace) -> Any:
-    model = load_as(path, kind, kind.__name__)
+def _open(kind: Any, path: str, options: argparse.Namespace, *, is_segmenter: bool = False) -> Any:
+    model = load_as(path, kind, "segmenter" if is_segmenter else kind.__name__)
+    if kind is MaxEntTagger and model.is_segmenter_ != is_segmenter:
+        found, wanted = ("tagger", "segmenter") if is_segmenter else ("segmenter", "tagger")
+        raise ValueError(f"{path} holds a {found}, not a {wanted}. Use it with the {found} command.")
     # --beam is for the command's own model, not for a parser's tagger.
     return model.set_params(**given(options, "n_threads", *["beam"] * (path == options.model)))
 
@@ -143,36 +193,34 @@ def _read_training(
 ) -> tuple[list[Corpus], list[Any], list[Any]]:
     """The files, their sentences and their tags. The model remembers how they were read."""
     reading = reading.with_options(options, options.data[0])
-    corpora = [Corpus.read(path, reading.format, options.encoding) for path in options.data]
+    corpora = [read_corpus(path, reading.format, options) for path in options.data]
     first = corpora[0]
     reading = reading.settled(first)
     for corpus in corpora:
         if corpus.n_columns != first.n_columns:
             cause = f"it has {corpus.n_columns} column(s), but {display_name(first.path)} has {first.n_columns}."
-            raise error_at(corpus.path, None, cause if corpus.sentences else "it has no words.")
+            raise error_at(corpus.path, None, cause)
     model.reading_, n_columns = dict(vars(reading)), len(reading.columns or ())
     tags = [tags for corpus in corpora for tags in reading.tags(corpus, n_columns)]
     return corpora, [tokens for corpus in corpora for tokens in reading.tokens(corpus, n_columns)], tags
 
 
-def _read_with_words(reading: TextReading, options: argparse.Namespace) -> Corpus:
-    corpus = Corpus.read(options.data, reading.format, options.encoding)
-    if not corpus.sentences:
-        raise error_at(corpus.path, None, "it has no words.")
-    return corpus
-
-
 def _parts(format: str | None, options: argparse.Namespace, tagger: MaxEntTagger | None) -> Iterator[Corpus]:
-    endings = tuple(f"/{tag}" for tag in tagger.classes_) if tagger else ()
-    for part in Corpus.read_in_parts(options.data, format, options.encoding, PART_WORDS):
+    endings = tuple(composed(f"/{tag}") for tag in tagger.classes_) if tagger else ()
+    for part in read_parts(options.data, format, options, PART_WORDS):
         words = list(chain(*part.tokens())) if format == "plain" else []
-        if 2 * sum(word.endswith(endings) for word in words if "/" in word) > len(words):
+        if 2 * sum(composed(word).endswith(endings) for word in words if "/" in word) > len(words):
             raise error_at(part.path, None, "its words already have tags. To replace them, give --format tagged.")
         yield part
 
 
-def _report(figures: dict[str, Any], options: argparse.Namespace) -> None:
+def _report(figures: dict[str, Any], options: argparse.Namespace, by_type: dict[str, SpanScores] | None = None) -> None:
     if options.json:
-        return print_json(figures)
+        types = {"span_types": {name: scores._asdict() for name, scores in by_type.items()}} if by_type else {}
+        return print_json(figures | types)
     shown = {name: f"{value:.4f}" if isinstance(value, float) else f"{value:,}" for name, value in figures.items()}
     print_table((name.replace("_", " "), value) for name, value in shown.items())
+    if by_type:
+        rows = [(name, *(f"{score:.4f}" for score in scores)) for name, scores in by_type.items()]
+        print()
+        print_table([("type", *SpanScores._fields), *rows])

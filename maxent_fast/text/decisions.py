@@ -18,7 +18,7 @@ from maxent_fast.text.stored import require, stored_array
 from maxent_fast.text.templates import NONE, Templates, Views
 
 # Sums of weights this large stay finite in single precision.
-LARGEST_WEIGHT = 1e30
+MAX_WEIGHT = 1e30
 
 
 class Gold(NamedTuple):
@@ -39,7 +39,7 @@ class Decider:
         padded = aligned_zeros((1 + len(keys)) * pitch, np.float32)
         self.weights = padded.reshape(-1, pitch)[1:, :n_choices]
         self.weights[...] = weights
-        self.compiled = kernel.Classifier(templates.by_reach(views), kernel.KeyTable(keys), padded, n_choices)
+        self.compiled = kernel.Classifier(templates.by_dependence(views), kernel.KeyTable(keys), padded, n_choices)
 
     @classmethod
     def fit(
@@ -74,7 +74,7 @@ class Decider:
     def from_state(cls, state: State, templates: Templates, views: Views, n_choices: int) -> Self:
         keys = stored_array(state["keys"], np.uint64, (len(state["keys"]),), "predicates")
         weights = stored_array(state["weights"], np.float32, (len(keys), n_choices), "weights")
-        require(np.abs(weights).max(initial=0) < LARGEST_WEIGHT, "weights")
+        require(np.abs(weights).max(initial=0) < MAX_WEIGHT, "weights")
         return cls(templates, views, keys, weights)
 
 
@@ -82,9 +82,9 @@ def _events(
     templates: Templates, views: Views, gold: Gold, decision: int, min_count: int
 ) -> tuple[Array, Matrix, Array]:
     """The keys of the predicates, the rows that they make, and each row's right choice."""
-    most_rows, width = len(gold.labels) * (2 if decision == kernel.Decision.MOVE else 1), len(templates.lines)
-    require_memory(8 * most_rows * width, f"Training on {len(gold.labels):,} words", "Use fewer templates.")
-    columns, choices = np.empty((most_rows, width), np.int32), np.empty(most_rows, np.int32)
+    max_rows, width = len(gold.labels) * (2 if decision == kernel.Decision.MOVE else 1), len(templates.lines)
+    require_memory(8 * max_rows * width, f"Training on {len(gold.labels):,} words", "Use fewer templates.")
+    columns, choices = np.empty((max_rows, width), np.int32), np.empty(max_rows, np.int32)
     predicates = kernel.KeyTable()
     n_rows = kernel.collect_events(*gold, decision, templates.as_one_group(views), predicates, columns, choices)
     keys, counts = predicates.contents()

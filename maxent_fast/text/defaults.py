@@ -19,6 +19,11 @@ _TAGGER_COLUMN = _lines("""
     col[-2] col[-1] col[0], col[-1] col[0] col[1], col[0] col[1] col[2]
     tag[-1] col[0], tag[-1] col[-1] col[0], lower[0] col[1], col[-1] lower[0], lower[-1] col[0], col[0] lower[1]
 """)
+_SEGMENTER = _lines("""
+    bias, lower[-1], lower[0], lower[1], lower[2], shape[-1] shape[0] shape[1]
+    lower[-1] lower[0], lower[0] lower[1], lower[1] lower[2], word[-1] word[0], word[0] word[1], word[1] word[2]
+    tag[-1], tag[-1] lower[0], tag[-1] lower[-1] lower[0], tag[-1] lower[0] lower[1]
+""")
 _MOVES = _lines("""
     bias, lower[s0], tag[s0], lower[s0] tag[s0], lower[s1], tag[s1], lower[s1] tag[s1]
     lower[0], tag[0], lower[0] tag[0], lower[1], tag[1], lower[s2], tag[s2]
@@ -60,6 +65,10 @@ _PARSER_COLUMN = _lines("""
 
 def tagger_templates(n_columns: int = 1) -> list[str]:
     return _TAGGER + _for_each_column(_TAGGER_COLUMN, n_columns)
+
+
+def segmenter_templates() -> list[str]:
+    return list(_SEGMENTER)
 
 
 def move_templates(n_columns: int = 1) -> list[str]:

@@ -12,9 +12,11 @@ from maxent_fast.io.source import error_at, numbered_lines, quoted
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 BLANK = "_"
 DOCUMENT_START = "-DOCSTART-"
+COMMENTS_CURE = "If lines that start with # before a sentence are comments, give --comments."
 # Other spaces, such as the no-break space in 10 000, belong to the word.
 _SPACES = " \t"
 _pieces = re.compile(r"[^ \t]+").findall
+_is_metadata = re.compile(r"# +[\w.-]+( [\w.-]+)? =(\s|$)").match
 _is_range_or_empty_node = re.compile(r"[0-9]+[-.][0-9]+").fullmatch
 
 
@@ -39,8 +41,12 @@ class Format:
 
     def rows(self, text: str, line: int, n_before: int) -> list[Row]:
         """The words on a line that is not blank, after so many of the same sentence."""
-        if "\t" in text.strip(_SPACES):
-            row = Row([cell.strip(" ") for cell in text.strip(_SPACES).split("\t")], "\t", line)
+        if not n_before and _is_metadata(text):
+            return []
+        if "\t" in text.rstrip(_SPACES):
+            word, *others = text.rstrip(_SPACES).split("\t")
+            # Some tokenisers make a word of white space.
+            row = Row([word.strip(" ") or word, *(cell.strip(" ") for cell in others)], "\t", line)
         else:
             row = Row(_pieces(text), " ", line)
         if "" in row.cells:
@@ -72,12 +78,13 @@ class _ConllU(Format):
             raise ValueError(f"CoNLL-U has {len(FIELDS)} fields with tabs between them; this line has {len(cells)}.")
         if "" in cells:
             raise ValueError(f"{FIELDS[cells.index('')].upper()} is empty; CoNLL-U writes {BLANK} for no value.")
-        if cells[0] == str(n_before + 1):
+        number = cells[0].strip()
+        if number == str(n_before + 1):
             return [Row(cells, "\t", line)]
-        if _is_range_or_empty_node(cells[0]):
+        if _is_range_or_empty_node(number):
             return []
-        cure = " An empty line must end each sentence." if cells[0] == "1" else ""
-        raise ValueError(f"the ID is {quoted(cells[0])}, where word {n_before + 1} belongs.{cure}")
+        cure = " An empty line must end each sentence." if number == "1" else ""
+        raise ValueError(f"the ID is {quoted(number)}, where word {n_before + 1} belongs.{cure}")
 
     def blank_rows(self, n_words: int) -> list[Row]:
         return [Row([str(word + 1), *[BLANK] * (len(FIELDS) - 1)], "\t") for word in range(n_words)]
@@ -123,21 +130,24 @@ def format_named(name: str | None, path: FilePath) -> Format:
     return FORMATS[name or "conllu"]
 
 
-def sentence_blocks(path: FilePath, format: Format, encoding: str) -> Iterator[tuple[list[Line], list[Row]]]:
+def sentence_blocks(
+    path: FilePath, format: Format, encoding: str, comments: bool
+) -> Iterator[tuple[list[Line], list[Row]]]:
     """Each sentence's lines and its words. A run of lines without words comes as a sentence with none."""
     lines: list[Line] = []
     sentence: list[Row] = []
     first: Row | None = None
-    for number, text in _lines(path, encoding):
+    for number, text in text_lines(path, encoding):
         is_blank = not text.strip(_SPACES)
+        is_comment = comments and not sentence and text.startswith("#")
         try:
-            rows = [] if is_blank else format.rows(text, number, len(sentence))
+            rows = [] if is_blank or is_comment else format.rows(text, number, len(sentence))
         except ValueError as error:
             raise error_at(path, number, str(error)) from None
         first = first or next(iter(rows), None)
         if rows and first and len(rows[0].cells) != len(first.cells):
             cause = f"it has {len(rows[0].cells)} column(s), but line {first.line} has {len(first.cells)}."
-            raise error_at(path, number, cause)
+            raise error_at(path, number, f"{cause} {_cure_for_width(text, rows[0], first)}")
         lines.append("" if is_blank else rows or text)
         sentence += rows
         if is_blank or format.has_sentence_lines:
@@ -147,12 +157,23 @@ def sentence_blocks(path: FilePath, format: Format, encoding: str) -> Iterator[t
         yield [*lines, ""] if sentence else lines, sentence
 
 
-def _lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
+def _cure_for_width(text: str, row: Row, first: Row) -> str:
+    if any(either.cells[0].startswith("#") for either in (row, first)):
+        return COMMENTS_CURE
+    if text.startswith(" ") and len(row.cells) == len(first.cells) - 1:
+        return "If its word is a space, put tabs between the columns."
+    if row.separator == "\t":
+        return "Each word needs the same columns."
+    return "If the file has a sentence a line, give --format plain, or --format tagged for word/TAG."
+
+
+def text_lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
     """The file's last line break starts no line."""
     waiting = None
-    for line in numbered_lines(path, Reading(encoding=encoding)):
+    for number, text in numbered_lines(path, Reading(encoding=encoding)):
         if waiting:
             yield waiting
-        waiting = line
+        # Files that were joined end to end keep their byte-order marks.
+        waiting = number, text.removeprefix("\ufeff")
     if waiting and waiting[1]:
         yield waiting

@@ -14,7 +14,7 @@ from maxent_fast.text.templates import LEXICON_VIEWS, NONE, View, Views, keys_of
 LOWER = View(0, "lower")
 N_FOLDS = 10
 # A rarer tag of a word is more often a slip in the annotation than a reading.
-MIN_SHARE = 0.05
+MIN_PROPORTION = 0.05
 
 
 class Lexicon:
@@ -44,18 +44,18 @@ class Lexicon:
             _fill(token_table[start:end], views, elsewhere, token_words[start:end])
         return lexicon, token_table
 
-    def look_up(self, table: Array, views: Views, least_count: int | None) -> Array:
+    def look_up(self, table: Array, views: Views, min_count: int | None) -> Array:
         """Fill in the views of each type. Return its entry if it was seen often enough to bar other tags, else −1."""
         entries = self._table.find(table[:-1, views.numbers[LOWER]])
         _fill(table[:-1], views, self._summaries, entries)
-        entries[self._totals[entries] < (least_count or np.inf)] = NONE
+        entries[self._totals[entries] < (min_count or np.inf)] = NONE
         return entries
 
     def _summarise(self, counts: Array) -> dict[str, Array]:
         """Each view's key for each word, and last for a word that is not listed."""
         firsts, sizes = self.starts[:-1], np.diff(self.starts)
         totals, most = (np.repeat(fold.reduceat(counts, firsts), sizes) for fold in (np.add, np.maximum))
-        chosen = counts > MIN_SHARE * totals, (counts == most) & (counts > 0)
+        chosen = counts > MIN_PROPORTION * totals, (counts == most) & (counts > 0)
         # Adding one tells an unknown word from a place outside the sentence.
         return {
             name: np.append(np.add.reduceat(self._tag_keys * mask, firsts), np.uint64(0)) + np.uint64(1)

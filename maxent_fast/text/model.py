@@ -34,7 +34,7 @@ class SequenceModel(Saveable, BaseEstimator):
     beam: int
     n_threads: int | None
     _rules: ClassVar[dict[str, Rule]] = {
-        "C": finite_C("without a prior the weights of rare words grow without end"),
+        "C": finite_C("without regularisation the weights of rare words grow without end"),
         "beam": whole(1, MAX_BEAM),
         "dictionary_count": whole().or_none(),
     }

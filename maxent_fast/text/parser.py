@@ -112,7 +112,24 @@ class MaxEntParser(SequenceModel):
         self.verbose = verbose
 
     def fit(self, sentences: Sentences, tags: Sentences, heads: Sentences, relations: Sentences) -> Self:
-        """Heads count from 1, with 0 for the root. Crossing arcs are lifted until none cross: see `lifted_`."""
+        """Learn from trees. Crossing arcs are lifted until none cross: see `lifted_`.
+
+        Parameters
+        ----------
+        sentences : list of lists
+            The tokens of each sentence.
+        tags : list of lists
+            A tag for each token, such as its part of speech.
+        heads : list of lists of int
+            Each token's head, counted from 1 with 0 for the root.
+        relations : list of lists
+            Each token's relation to its head.
+
+        Returns
+        -------
+        self
+            The fitted parser.
+        """
         with fitting(self) as fit:
             sentences = as_sentences(sentences, "sentences")
             tags, relations = aligned(sentences, tags, "tags"), aligned(sentences, relations, "relations")
@@ -136,11 +153,39 @@ class MaxEntParser(SequenceModel):
         return self
 
     def predict(self, sentences: Sentences, tags: Sentences) -> list[list[Arc]]:
-        """The most probable tree that the search finds for each sentence, as a (head, relation) for each word."""
+        """The most probable tree that the search finds for each sentence.
+
+        Parameters
+        ----------
+        sentences : list of lists
+            The tokens of each sentence.
+        tags : list of lists
+            A tag for each token, such as its part of speech.
+
+        Returns
+        -------
+        list of lists of tuples
+            A (head, relation) for each token.
+        """
         return [arcs for starts, answers in self._search(sentences, tags, 1) for arcs in self._arcs(answers, 0, starts)]
 
     def predict_n_best(self, sentences: Sentences, tags: Sentences, n: int) -> list[list[Parse]]:
-        """For each sentence, its up to `n` most probable derivations. Two of them can build the same tree."""
+        """The most probable derivations of each sentence, the best first. Two of them can build the same tree.
+
+        Parameters
+        ----------
+        sentences : list of lists
+            The tokens of each sentence.
+        tags : list of lists
+            A tag for each token, such as its part of speech.
+        n : int
+            The most derivations of a sentence. The beam is at least this wide.
+
+        Returns
+        -------
+        list of lists of Parse
+            Each has `arcs` and their natural `log_probability`.
+        """
         best = []
         for starts, answers in self._search(sentences, tags, n):
             ranks = (self._arcs(answers, rank, starts) for rank in range(n))
@@ -148,7 +193,24 @@ class MaxEntParser(SequenceModel):
         return best
 
     def score(self, sentences: Sentences, tags: Sentences, heads: Sentences, relations: Sentences) -> float:
-        """The share of words that get the right head and relation."""
+        """The labelled attachment score of the predicted trees.
+
+        Parameters
+        ----------
+        sentences : list of lists
+            The tokens of each sentence.
+        tags : list of lists
+            A tag for each token, such as its part of speech.
+        heads : list of lists of int
+            Each token's head, counted from 1 with 0 for the root.
+        relations : list of lists
+            Each token's relation to its head.
+
+        Returns
+        -------
+        float
+            The proportion of tokens that get the right head and relation. Subtypes, as in nmod:poss, do not count.
+        """
         return attachment_scores(heads, relations, self.predict(sentences, tags)).labelled
 
     @property

@@ -80,7 +80,7 @@ class Templates:
     def as_one_group(self, views: "Views") -> kernel.TemplateGroup:
         return self._group(self.lines, views)
 
-    def by_reach(self, views: "Views") -> list[kernel.TemplateGroup]:
+    def by_dependence(self, views: "Views") -> list[kernel.TemplateGroup]:
         """The groups that `kernel.Classifier` takes."""
         by_position: list[str] = []
         by_state: list[str] = []

@@ -52,6 +52,20 @@ def test_columns(read):
     assert read("New York\t NNP\t\n  is   VBZ ", "columns").tokens(1, 2) == [[("New York", "NNP"), ("is", "VBZ")]]
 
 
+@pytest.mark.parametrize("comment", ["# id = 7", "# newdoc id = a b c d", "# text =", "# text = a\tb"])
+def test_metadata_in_columns_is_kept_and_skipped(read, comment):
+    corpus = read(f"{comment}\n# # x=1 O\n# a = O\n\n{comment}\n#tag N x O\n", "columns")
+    assert corpus.tokens() == [["#", "#"], ["#tag"]]
+    corpus.set_tags([["a", "b"], ["c"]])
+    assert corpus.text() == f"{comment}\n# # x=1 O a\n# a = O b\n\n{comment}\n#tag N x O c\n\n"
+
+
+def test_a_space_before_a_tab_is_a_word(read):
+    corpus = read("a\tX\n \tY\n\u3000\tZ\n\n", "columns")
+    assert corpus.tokens(1, 2) == [[("a", "X"), (" ", "Y"), ("\u3000", "Z")]]
+    assert corpus.text() == "a\tX\n \tY\n\u3000\tZ\n\n"
+
+
 def test_the_last_slash_starts_the_tag(read):
     corpus = read(TAGGED, "tagged")
     assert corpus.tokens(1, 2) == [[("1/2", "NUM"), ("/", "SYM")], [("Go", "VERB")]]
@@ -93,6 +107,11 @@ def test_a_corpus_from_words():
         (CONLLU.replace("PRP", ""), "conllu", "line 2: XPOS is empty"),
         ("a X\nb\n", "columns", "line 2: it has 1 column.*line 1 has 2"),
         ("a\t\tX\n", "columns", "line 1: column 2 is empty"),
+        ("a X Y\n\tX\tY\n", "columns", "line 2: column 1 is empty"),
+        ("a X\n  X\n", "columns", "line 2: .* If its word is a space"),
+        ("# The first one\na X\n", "columns", "line 2: .* give --comments"),
+        ("a X\n\n#begin\nb X\n", "columns", "line 3: .* give --comments"),
+        ("a b c\nd e\n", "columns", "line 2: .* give --format plain"),
         ("a/X\nb/X c\n", "tagged", "line 2: 'c' is not of the form"),
         ("a/", "tagged", "'a/' is not of the form"),
         ("a", None, "give its --format"),

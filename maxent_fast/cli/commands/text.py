@@ -1,4 +1,4 @@
-"""`tagger` and `parser`, each with the actions `train`, `predict` and `evaluate`."""
+"""`tagger`, `segmenter` and `parser`, each with the actions `train`, `predict` and `evaluate`."""
 
 import argparse
 import functools
@@ -8,7 +8,8 @@ from maxent_fast.cli.options import TEXT_SETTINGS, add_json_option, add_output_o
 
 FORMATS = ("conllu", "columns", "tagged", "plain")
 KINDS = {
-    "tagger": ("tag words: parts of speech, chunks or names", "tags"),
+    "tagger": ("tag words: parts of speech, chunks or named entities", "tags"),
+    "segmenter": ("split text that has no spaces, such as Chinese, into words", "word boundaries"),
     "parser": ("give tagged words their heads and relations", "heads and relations"),
 }
 
@@ -38,17 +39,27 @@ def add_commands(commands: Any) -> None:
 
 def _add_action(actions: Any, kind: str, name: str, summary: str) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-    parser.set_defaults(run=functools.partial(_run, kind, name))
+    parser.set_defaults(run=functools.partial(_run, kind, name), comments=False)
     parser.add_argument("--beam", type=int, metavar="N", help="how many partial answers the search keeps")
     parser.add_argument("--threads", dest="n_threads", type=int, metavar="N", help="(default: all cores)")
-    note = None if name == "train" else "By default, as the model's training file was read."
+    note = None if name == "train" or kind == "segmenter" else "By default, as the model's training file was read."
     group = parser.add_argument_group("reading DATA", note)
     if kind == "tagger":
         group.add_argument("--format", choices=FORMATS, help="tagged is word/TAG text; not needed for a .conllu file")
-    elif name == "predict":
+        group.add_argument(
+            "--comments", action="store_true", help="lines that start with # before a sentence are comments"
+        )
+    elif kind == "segmenter" and name != "predict":
+        group.add_argument(
+            "--format", choices=FORMATS, help="(default: plain, with spaces between words, or by a .conllu name)"
+        )
+    elif kind == "parser" and name == "predict":
         group.add_argument("--format", choices=("conllu", "tagged", "plain"), help="the output is always CoNLL-U")
-    group.add_argument("--columns", type=_columns, metavar="A,B", help="the words and other inputs, by number or name")
-    group.add_argument("--tag-column", type=_column, metavar="C", help="(default: upos, or the last column)")
+    if kind != "segmenter":
+        group.add_argument(
+            "--columns", type=_columns, metavar="A,B", help="the words and other inputs, by number or name"
+        )
+        group.add_argument("--tag-column", type=_column, metavar="C", help="(default: upos, or the last column)")
     group.add_argument("--encoding", default="utf-8", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
     return parser
 
