@@ -35,10 +35,31 @@ ROUNDING = 1e-14
 
 
 def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
-    """Each fit's objective as a relative distance from the optimum, against the "iteration" or the "seconds".
+    """Each fit's objective as a relative distance from the optimum.
 
     The optimum is taken to be the best objective that a fit of the same problem reached. Fits count as such if they
     started from the same objective and their bounds allow it. Iterates that reached it have no place on the axis.
+
+    Parameters
+    ----------
+    *models : estimator or FitResult
+        Fitted models, or their `result_`.
+    x : {"iteration", "seconds"}, default="iteration"
+        What the horizontal axis shows.
+    ax : Axes or None, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifier, plot
+    >>> X, y = [["sun"], ["sun", "wind"], ["rain"], ["rain", "wind"]] * 5, ["dry", "dry", "wet", "wet"] * 5
+    >>> models = [MaxEntClassifier(solver=solver).fit(X, y) for solver in ("lbfgs", "newton")]
+    >>> plot.convergence(*models).savefig("convergence.png")
     """
     if x not in ("iteration", "seconds"):
         raise ValueError(f"x must be 'iteration' or 'seconds'; got {x!r}.")
@@ -59,7 +80,28 @@ def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
 
 
 def weights(model: Any, n: int = 10, *, labels: Iterable[Any] | None = None) -> Any:
-    """A panel for each label, or for each of `labels`, with the n weights that most favour it."""
+    """A panel for each label, with bars for the weights that most favour it.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model, as for `strongest_features`.
+    n : int, default=10
+        The most bars in a panel, up to 50.
+    labels : iterable or None, default=None
+        The labels to show, up to 60; by default all.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifier, plot
+    >>> X, y = [["sun"], ["sun", "wind"], ["rain"], ["rain", "wind"]] * 5, ["dry", "dry", "wet", "wet"] * 5
+    >>> plot.weights(MaxEntClassifier().fit(X, y)).savefig("weights.png")
+    """
     check_count("n", n, MAX_FEATURES)
     strongest = strongest_features(model, n)
     shown = _chosen(labels, list(strongest))
@@ -94,9 +136,37 @@ def regularisation_path(
     ax: Any = None,
     **fit_options: Any,
 ) -> Any:
-    """Fit a copy of the model at each C, and draw the n weights that lead along the path, among `labels` if given.
+    """Fit a copy of the model at each C, and draw the weights that lead along the path.
 
-    A fitted `MaxEntClassifierCV` brings its own Cs and its chosen `l1_ratio`. `fit_options` go to `fit`.
+    Parameters
+    ----------
+    model : estimator
+        It gives the other settings. A fitted `MaxEntClassifierCV` brings its own Cs and its chosen `l1_ratio`.
+    X : array-like, sparse matrix or list
+        The rows, as for the model's `fit`.
+    y : array-like
+        Their labels.
+    Cs : array-like or None, default=None
+        Finite values of C; by default 19 from 0.001 to 1000.
+    n : int, default=10
+        The most weights to draw, up to 50.
+    labels : iterable or None, default=None
+        Draw only the weights of these labels.
+    ax : Axes or None, default=None
+        Where to draw; by default in a new figure.
+    **fit_options : object
+        Further arguments of `fit`, such as `sample_weight`.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifier, plot
+    >>> X, y = [["sun"], ["sun", "wind"], ["rain"], ["rain", "wind"]] * 5, ["dry", "dry", "wet", "wet"] * 5
+    >>> plot.regularisation_path(MaxEntClassifier(l1_ratio=1), X, y, [0.1, 1, 10]).savefig("path.png")
     """
     check_count("n", n, MAX_FEATURES)
     chosen_C = None
@@ -109,7 +179,7 @@ def regularisation_path(
         raise ValueError("Cs must be finite, to have a place on the axis.")
     model = clone(model).set_params(tol=max(model.tol, PATH_TOL))
     shown, tables = _weights_along(model, Cs, None if labels is None else _listed(labels), X, y, **fit_options)
-    # By plain size, the rare features that a weak prior sets free would crowd out those that matter all along.
+    # By plain size, the rare features that weak regularisation sets free would crowd out those that matter all along.
     relative = [abs(table) / (abs(table).max() or 1) for table in tables]
     sizes, names = sum(relative[1:], relative[0]).tocoo(), feature_names(model)
     ax, lines, captions = _axes(ax), [], []
@@ -138,7 +208,26 @@ def _weights_along(model: Any, Cs: Any, labels: Any, *data: Any, **fit_options: 
 
 
 def cross_validation(model: MaxEntClassifierCV, *, ax: Any = None) -> Any:
-    """The mean held-out score at each finite C, in a band of one standard error over the folds."""
+    """The mean held-out score at each finite C, in a band of one standard error over the folds.
+
+    Parameters
+    ----------
+    model : MaxEntClassifierCV
+        A fitted model.
+    ax : Axes or None, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure.
+
+    Examples
+    --------
+    >>> from maxent_fast import MaxEntClassifierCV, plot
+    >>> X, y = [["sun"], ["sun", "wind"], ["rain"], ["rain", "wind"]] * 5, ["dry", "dry", "wet", "wet"] * 5
+    >>> plot.cross_validation(MaxEntClassifierCV([0.1, 1, 10]).fit(X, y)).savefig("scores.png")
+    """
     check_is_fitted(model, "scores_")
     is_finite, ax, lines = np.isfinite(model.Cs_), _axes(ax), []
     Cs, scores = model.Cs_[is_finite], model.scores_[~np.isnan(model.scores_).any(axis=(1, 2))][:, :, is_finite]

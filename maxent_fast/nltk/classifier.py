@@ -19,7 +19,31 @@ from maxent_fast.storage import Saveable, State
 
 
 class MaxentClassifier(Saveable, maxent.MaxentClassifier):
-    """`nltk.MaxentClassifier`, with the same methods and weights in base 2. docs/from-nltk.md lists what differs."""
+    """`nltk.MaxentClassifier`, with the same methods and weights in base 2. docs/from-nltk.md lists what differs.
+
+    Get one from `train`.
+
+    Parameters
+    ----------
+    encoding : MaxentFeatureEncodingI
+        Turns a featureset and a label into a feature vector.
+    weights : array-like of shape (encoding.length(),)
+        A weight for each feature.
+    logarithmic : bool, default=True
+        Whether the weights are logarithms in base 2. If not, they are factors.
+
+    References
+    ----------
+    Berger, Della Pietra and Della Pietra (1996). A maximum entropy approach to natural language processing.
+    Computational Linguistics 22(1).
+
+    Examples
+    --------
+    >>> from maxent_fast.nltk import MaxentClassifier
+    >>> classifier = MaxentClassifier.train([({"last": "a"}, "f"), ({"last": "k"}, "m")], trace=0)
+    >>> classifier.classify({"last": "a"})
+    'f'
+    """
 
     def __init__(self, encoding: Any, weights: Any, logarithmic: bool = True) -> None:
         self._encoding, self._logarithmic = encoding, logarithmic
@@ -39,13 +63,29 @@ class MaxentClassifier(Saveable, maxent.MaxentClassifier):
         gaussian_prior_sigma: float = 0,
         **cutoffs: Any,
     ) -> Self:
-        """Fit on (featureset, label) pairs, which are read once.
+        """Fit a classifier.
 
-        algorithm : "iis" (the default) or "gis" make `max_iter` updates. "megam" and "tadm" go to the optimum.
-        trace : 0 is silent, and 3 prints each iteration's mean log-probability and accuracy.
-        encoding : any of NLTK's encodings or your own. It then fixes the labels and the features.
-        gaussian_prior_sigma : the prior's standard deviation, for weights in natural logarithms; 0 for no prior.
-        cutoffs : `max_iter`, `min_ll`, `min_lldelta`, `max_acc`, `min_accdelta` and `count_cutoff`.
+        Parameters
+        ----------
+        train_toks : iterable of (dict, label)
+            Featuresets with their labels. They are read once.
+        algorithm : {"iis", "gis", "megam", "tadm"} or None, default=None
+            "iis", which None means, and "gis" make `max_iter` updates. "megam" and "tadm" go to the optimum.
+        trace : int, default=3
+            0 is silent, and 3 prints each iteration's mean log-probability and accuracy.
+        encoding : MaxentFeatureEncodingI or None, default=None
+            Any of NLTK's encodings or your own. It then fixes the labels and the features.
+        labels : iterable or None, default=None
+            The possible labels; by default those of `train_toks`.
+        gaussian_prior_sigma : float, default=0
+            The Gaussian prior's standard deviation, for weights in natural logarithms; 0 for no prior.
+        **cutoffs : float
+            `max_iter`, `min_ll`, `min_lldelta`, `max_acc`, `min_accdelta` and `count_cutoff`.
+
+        Returns
+        -------
+        MaxentClassifier
+            The fitted classifier.
         """
         training, n_threads = Training(algorithm, trace, gaussian_prior_sigma, cutoffs), thread_count(None)
         if training.algorithm == "megam" and hasattr(encoding, "cost"):
@@ -66,7 +106,13 @@ class MaxentClassifier(Saveable, maxent.MaxentClassifier):
         return cls(encoding, weights)
 
     def set_weights(self, new_weights: Any) -> None:
-        """An array of doubles is shared with the caller, as is the one that `weights` returns."""
+        """Replace the weights.
+
+        Parameters
+        ----------
+        new_weights : array-like of shape (encoding.length(),)
+            An array of doubles is shared with the caller, as is the one that `weights` returns.
+        """
         weights = np.require(new_weights, np.float64, ["C", "A"])
         if weights.shape != (self._encoding.length(),):
             raise ValueError(f"The encoding has {self._encoding.length()} features; got weights of {weights.shape}.")
@@ -76,11 +122,35 @@ class MaxentClassifier(Saveable, maxent.MaxentClassifier):
         self.__dict__.pop("_scorer", None)
 
     def classify(self, featureset: Featureset) -> Any:
+        """The most probable label.
+
+        Parameters
+        ----------
+        featureset : dict
+            The value of each feature, by name.
+
+        Returns
+        -------
+        label
+            Of equally probable labels the greatest, as in NLTK.
+        """
         if scorer := self._scorer:
             return self._tie_order[scorer.best(featureset)]
         return max(self._tie_order, key=self.prob_classify(featureset).logprob)
 
     def prob_classify(self, featureset: Featureset) -> Any:
+        """The probability of each label.
+
+        Parameters
+        ----------
+        featureset : dict
+            The value of each feature, by name.
+
+        Returns
+        -------
+        DictionaryProbDist
+            NLTK's distribution, with `prob(label)` and `max()`.
+        """
         if not (scorer := self._scorer):
             return super().prob_classify(featureset)
         scores = dict.fromkeys(self.labels())
@@ -88,7 +158,18 @@ class MaxentClassifier(Saveable, maxent.MaxentClassifier):
         return DictionaryProbDist(scores, log=True, normalize=True)
 
     def most_informative_features(self, n: int | None = 10) -> list[int]:
-        """The places of the n weights of greatest size, or of all for None."""
+        """The features whose weights are largest in size.
+
+        Parameters
+        ----------
+        n : int or None, default=10
+            How many to give; None gives all.
+
+        Returns
+        -------
+        list of int
+            Their indices in `weights()`, the largest first.
+        """
         return np.argsort(-np.abs(self._weights), kind="stable")[:n].tolist()
 
     @cached_property

@@ -109,6 +109,6 @@ class Training:
     def _show(self, iteration: int | str, likelihood: float, accuracy: float) -> None:
         self._say(3, f"{iteration:>14}{likelihood:18.5f}{accuracy:13.3f}")
 
-    def _say(self, least_trace: int, line: str) -> None:
-        if self._trace >= least_trace:
+    def _say(self, min_trace: int, line: str) -> None:
+        if self._trace >= min_trace:
             print(line)
