@@ -100,6 +100,8 @@ def prediction_matrix(model: TakesTables, X: Any, excused: Any = None) -> Matrix
     schema = model.schema_
     if isinstance(X, Matrix):
         return X
+    if schema is None and excused is None and type(X) is np.ndarray and X.ndim == 2:
+        return Matrix.viewing(_encoded_matrix(model, X))
     if is_frame(X):
         frame = Frame(X)
         if schema is not None and (not schema.inputs.keys().isdisjoint(frame.names) or _is_named(model, frame)):
@@ -151,7 +153,7 @@ def _encoded_matrix(model: TakesTables, X: Any) -> Any:
 
 def _with_zeros_for_gaps(X: Any, excused: Any) -> Any:
     matrix = Matrix.viewing(X)
-    if (mask := excused(X.shape[0])) is None or matrix.values is None or np.isfinite(matrix.squared_norm()):
+    if (mask := excused(X.shape[0])) is None or matrix.values is None or matrix.is_finite():
         return X
     values, entries = matrix.values.copy(), np.flatnonzero(~np.isfinite(matrix.values))
     values[entries[mask[matrix.places_of(entries)[0]]]] = 0

@@ -56,7 +56,7 @@ class Dataset:
         matrix, origin = Matrix.viewing(self.X), file_origin(self.path, self.lines, self.sources)
         if self.table is None:
             return Cells(matrix, self.names, Form.NAMES, origin)
-        return replace(self.table, matrix=matrix, keys=self.names, origin=origin)
+        return replace(self.table, matrix=matrix, keys=self.names, origin=origin, analysed={})
 
     def unavailable(self) -> Array | None:
         """The candidates that are not on offer, whose numbers may be missing."""

@@ -1,5 +1,6 @@
 """A checked matrix in the form that the kernels read."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -131,12 +132,11 @@ class Matrix:
             return self.column_counts
         if self.starts is None:
             with np.errstate(all="ignore"):
-                return self.to_scipy().sum(axis=0, dtype=np.float64)
+                return np.einsum("ij->j", self.to_scipy(), dtype=np.float64)
         return np.ones(self.shape[0]) @ self.to_scipy()
 
-    def squared_norm(self) -> float:
-        """It is not finite if any value is not, and then the quickest way to find that out."""
-        return len(self.columns) if self.values is None else float(np.vdot(self.values, self.values))
+    def is_finite(self) -> bool:
+        return all(map(math.isfinite, self.known_range or self._find_range(1)))
 
     def places_of(self, entries: Array) -> tuple[Array, Array]:
         """The rows and columns of some stored values."""
@@ -146,8 +146,11 @@ class Matrix:
 
     def checked(self, n_threads: int = 1) -> Self:
         """As `of`, for a matrix whose indices are sound."""
-        ones = np.ones(len(self.columns), np.float32) if self.values is None else self.values
-        return self.of(replace(self, values=ones).to_scipy(), n_threads)
+        if self.starts is not None and self.values is None:
+            counts = np.zeros(self.shape[1], np.int64)
+            if not matrices.count_columns(self.starts, self.columns, counts):
+                return replace(self, known_counts=counts, known_range=(1.0, 1.0))
+        return self.of(self.to_scipy(), n_threads)
 
     def first_nan(self) -> int:
         """Its column."""

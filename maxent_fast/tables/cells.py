@@ -62,6 +62,8 @@ class Cells:
     """The columns that the user has declared to be categories, whatever their levels look like."""
     refused: dict[str, ValueError] = field(default_factory=dict)
     """The columns that could not be read. That is an error only if a model needs them."""
+    analysed: dict[str, tuple[Sequence[str], Any]] = field(default_factory=dict)
+    """Learning leaves here each text column's distinct texts and their features, which spares encoding them again."""
 
     def entries(self) -> tuple[Array, Array, Array]:
         """The matrix as CSR's starts, columns and values, with a dense one's zeros."""

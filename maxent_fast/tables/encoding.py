@@ -1,22 +1,17 @@
 """The one encoder: cells as a matrix of a schema's features, with an error or a warning for whatever does not fit."""
 
-import math
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.arrays import Array, run_starts
+from maxent_fast.arrays import Array
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.messages import first_few, warn
-from maxent_fast.tables.cells import Cells, Form, Key, column_of, level_name
+from maxent_fast.messages import first_few
+from maxent_fast.tables.cells import Cells, Form, Key, level_name
 from maxent_fast.tables.schema import Schema, indicator_name
-
-# In place of a feature, a key may be unknown, stand for an empty cell, or be a text with some known term.
-UNKNOWN, EMPTY, TEXT = range(-1, -4, -1)
-NAMES_SHOWN = 5
+from maxent_fast.tables.unknown import EMPTY, NAMES_SHOWN, TEXT, UNKNOWN, warn_of_absent_columns, warn_of_unknown
 
 
 def encode(schema: Schema, cells: Cells, excused: Array | None = None, *, is_training: bool = False) -> Matrix:
@@ -29,21 +24,22 @@ def encode(schema: Schema, cells: Cells, excused: Array | None = None, *, is_tra
         raise cells.origin.error(None, f"it lacks {listed}, which the model was trained on.")
     places, extras = _look_up(schema, cells), []
     if has_unknown := UNKNOWN in places:
-        cells = _with_numbers_as_levels(schema, cells, places, is_training)
-        places = _resolve(schema, cells, _look_up(schema, cells))
+        if (recoded := _with_numbers_as_levels(schema, cells, places, is_training)) is not cells:
+            cells, places = recoded, _look_up(schema, recoded)
+        places = _resolve(schema, cells, places)
         extras += [_text_features(schema, cells, places, column) for column in schema.texts]
     features = np.array(places, np.int32)
     matrix = _with_features(cells, features, len(schema.vocabulary))
     if cells.form is Form.RECORDS and schema.columns:
         matrix = _with_absent_numbers(schema, matrix)
-    if matrix.values is not None and not math.isfinite(matrix.squared_norm()):
+    if not matrix.is_finite():
         matrix, indicators = _with_missing_filled(schema, cells, matrix, excused)
         extras.append(indicators)
     if not is_training:
         if cells.form is Form.RECORDS and schema.filled:
-            _warn_of_absent_columns(schema, cells, has_unknown)
+            warn_of_absent_columns(schema, cells, has_unknown)
         if has_unknown and UNKNOWN in places:
-            _warn_of_unknown(schema, cells, features)
+            warn_of_unknown(schema, cells, places)
     extras = [extra for extra in extras if extra.nnz]
     return Matrix.viewing(sum(extras, matrix.to_scipy())) if extras else matrix
 
@@ -110,10 +106,14 @@ def _resolve(schema: Schema, cells: Cells, places: list[int]) -> list[int]:
 def _text_features(schema: Schema, cells: Cells, places: list[int], column: str) -> Any:
     """The column's part of the matrix. It marks in `places` the texts that have a known term."""
     encoder, width = schema.texts[column], len(schema.vocabulary)
-    chosen = [j for j, key in enumerate(cells.keys) if isinstance(key, tuple) and key[0] == column]
+    chosen = [j for j, key in enumerate(cells.keys) if isinstance(key, tuple) and key[0] == column and key[1]]
     if not (chosen and any(encoder.terms.values())):
         return sparse.csr_array((cells.matrix.shape[0], width))
-    rows = encoder.encode([cells.keys[j][1] for j in chosen])
+    texts, (learnt, rows) = (
+        [cells.keys[j][1] for j in chosen],
+        cells.analysed.pop(column, ((), sparse.csr_array((0, 0)))),
+    )
+    rows = rows if texts == learnt else encoder.encode(texts)
     for place in np.flatnonzero(np.diff(rows.indptr)).tolist():
         places[chosen[place]] = TEXT
     first = schema.vocabulary[encoder.first_name(column)]
@@ -181,42 +181,3 @@ def _with_missing_filled(schema: Schema, cells: Cells, matrix: Matrix, excused: 
     is_marked = indicators[features] >= 0
     marks = np.ones(np.count_nonzero(is_marked)), (rows[is_marked], indicators[features][is_marked])
     return Matrix(matrix.shape, matrix.starts, matrix.columns, values), sparse.csr_array(marks, shape=matrix.shape)
-
-
-def _warn_of_absent_columns(schema: Schema, cells: Cells, has_unknown: bool) -> None:
-    """Sparse dicts may leave out any key. But one that every training row had has more likely been renamed."""
-    present = set(map(column_of, cells.keys))
-    absent = [column for column in schema.filled if column not in present]
-    if absent and cells.matrix.shape[0]:
-        is_dense = schema.columns or len(schema.filled) == len(schema.inputs)
-        absent = [column for column in absent if not (schema.columns and column in schema.numbers)]
-        if absent and (is_dense or (has_unknown and not present <= schema.inputs.keys())):
-            listed = first_few(absent, NAMES_SHOWN, repr)
-            warn(f"{cells.origin.place(None)}: no row has {listed}, which every training row had. It counts as zero.")
-
-
-def _warn_of_unknown(schema: Schema, cells: Cells, features: Array) -> None:
-    origin, keys, (starts, columns, values) = cells.origin, cells.keys, cells.entries()
-    kinds = features[columns]
-    is_unknown, is_known = (kinds == UNKNOWN) & (values == values), (kinds >= 0) | (kinds == TEXT)
-    unknown = [(j, key) for j in np.flatnonzero(features == UNKNOWN).tolist() if isinstance(key := keys[j], tuple)]
-    if schema.columns or origin.is_file:
-        for _, (column, level) in unknown:
-            if known := schema.caseless.get(f"{column}={level}".casefold()):
-                warn(f"{f'{column}={level}'!r} is ignored: the model knows only {known!r}.")
-                break
-    if unknown and len(starts) > 2:
-        counts = np.bincount(columns, minlength=len(keys)).tolist()
-        n_values: Counter[str] = Counter()
-        for j, (column, _) in unknown:
-            n_values[column] += counts[j] * (column in schema.categories)
-        seen = {column_of(keys[j]) for j in np.flatnonzero(features >= 0).tolist()}
-        for column in sorted(column for column, count in n_values.items() if count > 1 and column not in seen):
-            known = first_few(schema.levels[column], NAMES_SHOWN, repr)
-            warn(f"{origin.place(None)}: the model knows none of the values of {column!r}. It was trained on {known}.")
-    n_unknown, n_known = (run_starts(mask)[starts] for mask in (is_unknown, is_known))
-    if len(rows := np.flatnonzero((n_unknown[1:] > n_unknown[:-1]) & (n_known[1:] == n_known[:-1]))):
-        key, others = keys[columns[starts[rows[0]] + is_unknown[starts[rows[0]] :].argmax()]], len(rows) - 1
-        name = key if isinstance(key, str) else f"{key[0]}={key[1][:40]}"
-        more = f" The same holds for {others:,} more row{'s' * (others > 1)}." if others else ""
-        warn(f"{origin.place(rows[0])}: the model knows none of the features here, such as {name!r}.{more}")

@@ -61,7 +61,7 @@ class Frame:
         self.kinds = list(map(_pandas_kind if self._is_pandas else _narwhals_kind, dtypes))
 
     def column(self, place: int) -> Any:
-        return self._frame.iloc[:, place] if self._is_pandas else self._frame[:, place]
+        return self._frame[self.labels[place]]
 
     def numbers(self, places: Sequence[int]) -> Any:
         """An array or a sparse matrix, with NaN for missing cells."""
@@ -79,8 +79,7 @@ class Frame:
         """Raises TypeError for cells that cannot be levels, such as lists."""
         column = self.column(place)
         if self._is_pandas:
-            codes, distinct = column.factorize()
-            return Levels(distinct.tolist(), codes.astype(np.int32))
+            return _pandas_levels(column)
         if self.kinds[place] is Kind.OTHER:
             raise TypeError
         column = column.cast(nw.String) if self.kinds[place] is Kind.CATEGORICAL else column
@@ -95,6 +94,18 @@ class Frame:
         for name, kind in zip(self.names, self.kinds, strict=True):
             if kind not in (Kind.NUMBER, Kind.OTHER):
                 raise ValueError(f"The column {name!r} holds {kind.value}, {cure}")
+
+
+def _pandas_levels(column: Any) -> Levels:
+    if column.dtype.name != "category":
+        codes, distinct = column.factorize()
+        return Levels(distinct.tolist(), codes.astype(np.int32))
+    # The last place stands for the code −1, which marks a missing cell.
+    codes, categories = column.array.codes, column.array.categories
+    is_used = np.zeros(len(categories) + 1, bool)
+    is_used[codes], is_used[-1] = True, False
+    places = np.where(is_used, np.cumsum(is_used, dtype=np.int32) - 1, -1)
+    return Levels(categories[is_used[:-1]].tolist(), places[codes])
 
 
 def _pandas_kind(dtype: Any) -> Kind:

@@ -39,6 +39,8 @@ class Census:
     origin: Origin
     columns: Sequence[str]
     categorical: Collection[str]
+    analysed: dict[str, Any]
+    """That of the cells."""
 
     @classmethod
     def of(cls, cells: Cells, rows: Array | None = None) -> Self:
@@ -55,7 +57,8 @@ class Census:
                 tallies[1] = np.bincount(columns[is_missing], minlength=n_keys)
                 tallies[2, gaps] = np.bincount(columns, np.where(is_missing, 0, values))[gaps]
             tallies[0] = matrix.column_counts - tallies[1]
-        return cls(cells.keys, tallies, n_rows, cells.form, cells.origin, cells.columns, cells.categorical)
+        outline = cells.form, cells.origin, cells.columns, cells.categorical, cells.analysed
+        return cls(cells.keys, tallies, n_rows, *outline)
 
     @classmethod
     def merged(cls, parts: Iterable[Self]) -> Self:
@@ -67,7 +70,7 @@ class Census:
             np.add.at(tallies.T, own, part.tallies.T)
             whole, n_rows = whole or part, n_rows + part.n_rows
         assert whole is not None
-        return replace(whole, keys=list(places), tallies=tallies, n_rows=n_rows)
+        return replace(whole, keys=list(places), tallies=tallies, n_rows=n_rows, analysed={})
 
 
 def learn_schema(
@@ -135,7 +138,9 @@ def _learn_text(census: Census, column: str, counts: Counter[str] | None, min_co
     if not counts:
         fault = "holds no text" if column in map(column_of, census.keys) else "does not exist"
         raise census.origin.error(None, f"the column {column!r}, which is to give words, {fault}.")
-    return TextEncoder.learn(list(counts), np.array(list(counts.values()), float), min_count)
+    encoder, rows = TextEncoder.learn(list(counts), np.array(list(counts.values()), float), min_count)
+    census.analysed[column] = list(counts), rows
+    return encoder
 
 
 def _question_categories(census: Census, column: str, counts: Counter[str]) -> None:

@@ -6,13 +6,11 @@ import numbers
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.arrays import run_starts
 from maxent_fast.layouts.matrix import LARGEST_VALUE, Matrix
 from maxent_fast.tables.cells import IN_X, Cells, Form, Key, Origin, dates_refused
 
@@ -43,48 +41,53 @@ def as_named_rows(X: Any, *, if_empty: bool = False) -> Sequence[Any] | None:
     return X if if_empty else None
 
 
-def read_names(rows: Sequence[Sequence[Any]]) -> Cells:
-    places = _numbering()
-    starts = run_starts(np.fromiter(map(len, rows), np.int64, len(rows)))
-    try:
-        columns = np.fromiter(map(places.__getitem__, chain.from_iterable(rows)), np.int32, starts[-1])
-    except TypeError:
-        _require_strings(chain.from_iterable(rows))
-        raise
+def read_names(rows: Iterable[Sequence[Any]]) -> Cells:
+    places, starts = _numbering(), [0]
+    columns: list[int] = []
+    for row in rows:
+        try:
+            columns += map(places.__getitem__, row)
+        except TypeError:
+            _require_strings(row)
+        starts.append(len(columns))
     _require_strings(places)
-    return Cells(Matrix((len(rows), len(places)), starts, columns, None), list(places), Form.NAMES)
+    matrix = Matrix((len(starts) - 1, len(places)), np.array(starts, np.int64), np.array(columns, np.int32), None)
+    return Cells(matrix, list(places), Form.NAMES)
 
 
 def read_records(rows: Iterable[Any], origin: Origin = IN_X) -> Cells:
     """In a dict a string is a level, a list of strings has several, a number is a value, and None is missing."""
     places, form = _numbering(), Form.RECORDS
+    # By column and then by level, which is quicker to search than by pairs.
+    levels: defaultdict[str, dict[str, int]] = defaultdict(dict)
     refused: dict[str, ValueError] = {}
     columns: list[int] = []
-    values: list[float] = []
+    amounts: list[float] = []
     starts = [0]
     for number, row in enumerate(rows):
         if type(row) is not dict and not isinstance(row, Mapping):
-            names, form = _names_of(row, number), Form.NAMES
-            columns += map(places.__getitem__, names)
-            values += [1.0] * len(names)
-        else:
-            for key, value in row.items():
-                column, kind = key if type(key) is str else str(key), type(value)
-                if kind is str:
-                    columns.append(places[column, value])
-                    values.append(1.0)
-                elif kind is float or kind is bool or (kind is int and abs(value) < LARGEST_VALUE):
-                    columns.append(places[column])
-                    values.append(value)
-                else:
-                    try:
-                        for entry, amount in _entries(column, value, origin):
-                            columns.append(places[entry])
-                            values.append(amount)
-                    except ValueError as error:
-                        refused[column] = refused.get(column) or origin.error(number, str(error))
+            columns += map(places.__getitem__, _names_of(row, number))
+            amounts += [1.0] * len(row)
+            row, form = {}, Form.NAMES
+        for key, value in row.items():
+            column, kind = key if type(key) is str else str(key), type(value)
+            if kind is str:
+                if (place := levels[column].get(value)) is None:
+                    place = levels[column][value] = places[column, value]
+                columns.append(place)
+                amounts.append(1.0)
+            elif kind is float or kind is bool or (kind is int and abs(value) < LARGEST_VALUE):
+                columns.append(places[column])
+                amounts.append(value)
+            else:
+                try:
+                    for entry, amount in _entries(column, value, origin):
+                        columns.append(places[entry])
+                        amounts.append(amount)
+                except ValueError as error:
+                    refused[column] = refused.get(column) or origin.error(number, str(error))
         starts.append(len(columns))
-    arrays = np.array(starts, np.int64), np.array(columns, np.int32), np.array(values, np.float64)
+    arrays = np.array(starts, np.int64), np.array(columns, np.int32), np.array(amounts, np.float64)
     return Cells(Matrix((len(starts) - 1, len(places)), *arrays), list(places), form, origin, refused=refused)
 
 

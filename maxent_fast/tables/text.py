@@ -1,9 +1,10 @@
 """Free text as tf-idf features of words and of character n-grams, by scikit-learn's analysers."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from maxent_fast.arrays import Vector
+from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.tables.records import read_names
 
 # A saved model depends on these. Single characters and pairs are what serve a script without spaces.
@@ -29,17 +31,15 @@ class TextEncoder:
     idfs: dict[str, Vector]
 
     @classmethod
-    def learn(cls, texts: Sequence[str], repeats: Vector, min_count: int) -> Self:
-        """`repeats` says how many rows have each text."""
-        tokens, pieces = _split(texts)
-        terms, idfs = {}, {}
-        for kind, options in ANALYSERS.items():
-            analysed = read_names(list(map(CountVectorizer(**options).build_analyzer(), pieces)))
-            n_rows = repeats @ (tokens @ analysed.matrix.to_scipy()).sign()
-            kept = sorted(np.flatnonzero(n_rows >= min_count).tolist(), key=analysed.keys.__getitem__)
-            terms[kind] = [str(analysed.keys[place]) for place in kept]
-            idfs[kind] = 1 + np.log((1 + repeats.sum()) / (1 + n_rows[kept]))
-        return cls(terms, idfs)
+    def learn(cls, texts: Sequence[str], repeats: Vector, min_count: int) -> tuple[Self, Any]:
+        """`repeats` says how many rows have each text. It also returns what `encode` would, at no further cost."""
+        terms, idfs, blocks = {}, {}, []
+        for kind, counts, found in _count_terms(texts):
+            n_rows = np.bincount(counts.indices, np.repeat(repeats, np.diff(counts.indptr)), len(found))
+            kept = sorted(np.flatnonzero(n_rows >= min_count).tolist(), key=found.__getitem__)
+            terms[kind], idfs[kind] = [found[j] for j in kept], 1 + np.log((1 + repeats.sum()) / (1 + n_rows[kept]))
+            blocks.append(_tf_idf(counts[:, kept], idfs[kind]))
+        return cls(terms, idfs), sparse.hstack(blocks, format="csr")
 
     def feature_names(self, column: str) -> list[str]:
         return [f"{column}:{kind}={term}" for kind, terms in self.terms.items() for term in terms]
@@ -49,27 +49,31 @@ class TextEncoder:
 
     def encode(self, texts: Sequence[str]) -> Any:
         """A sparse row for each text, with a column for each of `feature_names`."""
-        tokens, pieces = _split(texts)
-        blocks = [sparse.csr_array((len(texts), 0))]
-        for kind, vectoriser in self._vectorisers.items():
-            counts = tokens @ sparse.csr_array(vectoriser.transform(pieces))
-            counts.data = (1 + np.log(counts.data)) * self.idfs[kind][counts.indices]
-            blocks.append(normalize(counts, copy=False))
+        blocks = []
+        for kind, counts, found in _count_terms(texts):
+            places = np.fromiter(map(self._places[kind].get, found, repeat(-1)), np.int32, len(found))
+            shape = len(texts), len(self.terms[kind])
+            known = Matrix(shape, counts.indptr, places[counts.indices], counts.data).without_negative_columns()
+            blocks.append(_tf_idf(known.to_scipy(), self.idfs[kind]))
         return sparse.hstack(blocks, format="csr")
 
     @cached_property
-    def _vectorisers(self) -> dict[str, Any]:
-        return {
-            kind: CountVectorizer(vocabulary=terms, **ANALYSERS[kind]) for kind, terms in self.terms.items() if terms
-        }
+    def _places(self) -> dict[str, dict[str, int]]:
+        return {kind: {term: place for place, term in enumerate(terms)} for kind, terms in self.terms.items()}
 
 
-def _split(texts: Sequence[str]) -> tuple[Any, Sequence[Any]]:
-    """The counts of each text's pieces between spaces, and the distinct pieces.
+def _count_terms(texts: Sequence[str]) -> Iterator[tuple[str, Any, Sequence[Any]]]:
+    """For each analyser, the counts of texts × terms, and the terms.
 
-    No term spans a space, so each piece is analysed once, however often it occurs.
+    No term spans a space, so each piece between spaces is analysed once, however often it occurs.
     """
-    cells = read_names([unicodedata.normalize("NFC", text).lower().split() for text in texts])
-    counts = cells.matrix.to_scipy()
-    counts.sum_duplicates()
-    return counts, cells.keys
+    pieces = read_names(unicodedata.normalize("NFC", text).lower().split() for text in texts)
+    for kind, options in ANALYSERS.items():
+        analyse = CountVectorizer(lowercase=False, **options).build_analyzer()
+        terms = read_names(map(analyse, pieces.keys))
+        yield kind, pieces.matrix.to_scipy() @ terms.matrix.to_scipy(), terms.keys
+
+
+def _tf_idf(counts: Any, idfs: Vector) -> Any:
+    counts.data = (1 + np.log(counts.data)) * idfs[counts.indices]
+    return normalize(counts, copy=False) if counts.nnz else counts

@@ -21,7 +21,7 @@ DAYS = [datetime.datetime(2021, month, 1) for month in range(1, 5)]
 def test_a_categorical_of_numbers_is_not_a_number():
     model = MaxEntClassifier().fit(pd.DataFrame({"zone": pd.Categorical([10, 20, 30] * 10)}), [0, 1, 0] * 10)
     for X in (pd.DataFrame({"zone": [10.0, 20.0, 30.0]}), [{"zone": 10}, {"zone": "20"}, {"zone": "30.0"}]):
-        np.testing.assert_allclose(model.predict_proba(X)[:, 1], [0.111, 0.778, 0.111], atol=0.06)
+        np.testing.assert_allclose(model.predict_proba(X)[:, 1], [0.111, 0.778, 0.111], atol=5e-4)
         np.testing.assert_allclose(model.predict_proba(X)[:, 1], model.predict_proba(np.eye(3))[:, 1])
 
 
