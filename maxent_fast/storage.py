@@ -35,7 +35,13 @@ class Saveable:
     """
 
     def save(self, path: FilePath) -> None:
-        """Write the model to exactly this path. If that fails, an older file there stays whole."""
+        """Write the model to exactly this path. If that fails, an older file there stays whole.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. `maxent_fast.load` opens it.
+        """
         reading = {"reading_": self.reading_} if hasattr(self, "reading_") else {}
         write_state(path, self._saved_class().__name__, self._to_state() | reading)
 

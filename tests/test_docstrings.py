@@ -14,9 +14,14 @@ docscrape = pytest.importorskip("numpydoc.docscrape")
 
 # Functions, and classes with their public methods. The package's top-level names are checked even if not listed.
 LISTED = [
+    "GainSelector",
+    "MaxEntClassifier",
+    "MaxEntClassifierCV",
     "MaxEntLanguageModel",
     "MaxEntParser",
+    "MaxEntRanker",
     "MaxEntTagger",
+    "io.formats.read",
     "nltk.MaxentClassifier",
     "plot.convergence",
     "plot.cross_validation",
@@ -30,8 +35,6 @@ LISTED = [
     "text.evaluation.word_scores",
 ]
 EXTRAS = {"nltk": "nltk", "plot": "matplotlib"}
-# Inherited methods that have only a summary.
-SUMMARY_ONLY = {"Saveable.save"}
 STARS = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
 
 
@@ -60,8 +63,6 @@ def test_parameters_and_results_are_described(documented):
     for public in documented:
         name = public.__qualname__
         assert public.__doc__, name
-        if name in SUMMARY_ONLY:
-            continue
         sections, signature = docscrape.NumpyDocString(inspect.getdoc(public)), inspect.signature(public)
         parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "self"]
         names = [STARS.get(parameter.kind, "") + parameter.name for parameter in parameters]

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -43,8 +44,11 @@ def typed_labels(labels: Array) -> Array:
 def warn_of_letter_case(names: Iterable[str], what: str) -> None:
     spellings: dict[str, str] = {}
     for name in names:
-        if (first := spellings.setdefault(name.casefold(), name)) != name:
-            warnings.warn(f"{quoted(first)} and {quoted(name)} differ only in case, and are two {what}.", stacklevel=2)
+        # In a tag or a level, a final point may be meant.
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix("." if what == "labels" else "")
+        if (first := spellings.setdefault(plain, name)) != name:
+            how = "case" if first.casefold() == name.casefold() else "width or punctuation"
+            warnings.warn(f"{quoted(first)} and {quoted(name)} differ only in {how}, and are two {what}.", stacklevel=2)
             return
 
 

@@ -36,8 +36,8 @@ def encode(schema: Schema, cells: Cells, excused: Array | None = None, *, is_tra
         matrix, indicators = _with_missing_filled(schema, cells, matrix, excused)
         extras.append(indicators)
     if not is_training:
-        if cells.form is Form.RECORDS and schema.filled:
-            warn_of_absent_columns(schema, cells, has_unknown)
+        if cells.form is not Form.NAMES and schema.filled:
+            warn_of_absent_columns(schema, cells, places)
         if has_unknown and UNKNOWN in places:
             warn_of_unknown(schema, cells, places)
     extras = [extra for extra in extras if extra.nnz]

@@ -14,14 +14,18 @@ UNKNOWN, EMPTY, TEXT = range(-1, -4, -1)
 NAMES_SHOWN = 5
 
 
-def warn_of_absent_columns(schema: Schema, cells: Cells, has_unknown: bool) -> None:
+def warn_of_absent_columns(schema: Schema, cells: Cells, places: list[int]) -> None:
     """Sparse dicts may leave out any key. But one that every training row had has more likely been renamed."""
-    present = set(map(column_of, cells.keys))
+    if cells.matrix.shape[0] > 1:
+        present = {column_of(key) for key, place in zip(cells.keys, places, strict=True) if place != EMPTY}
+    else:
+        # One empty cell is no cause.
+        present = {*cells.columns, *map(column_of, cells.keys)}
     absent = [column for column in schema.filled if column not in present]
     if absent and cells.matrix.shape[0]:
         is_dense = schema.columns or len(schema.filled) == len(schema.inputs)
         absent = [column for column in absent if not (schema.columns and column in schema.numbers)]
-        if absent and (is_dense or (has_unknown and not present <= schema.inputs.keys())):
+        if absent and (is_dense or (UNKNOWN in places and not present <= schema.inputs.keys())):
             listed = first_few(absent, NAMES_SHOWN, repr)
             warn(f"{cells.origin.place(None)}: no row has {listed}, which every training row had. It counts as zero.")
 

@@ -67,6 +67,11 @@ def test_the_cause_is_named(run, options, files, message):
     assert message in run(f"train {options} -o m", 1, **files)
 
 
+@pytest.mark.parametrize("label", ["stay.", "ｓｔａｙ"])
+def test_labels_that_are_nearly_one_get_a_warning(run, label):
+    run("train a.csv -o m", warning="differ only in", a_csv=f"x,label\n1,stay\n2,{label}\n9,leave\n")
+
+
 def test_the_cures_work(run):
     run("train a.csv --na-is-text -o m", a_csv="x,label\n1,NA\n9,EU\n")
     assert run("evaluate m a.csv").count("NA") == 1

@@ -14,6 +14,9 @@ from maxent_fast.solvers.newton.options import OPTIONS as NEWTON_OPTIONS
 from tests.campaign.fits import large_solvers
 from tests.problems import problem_pair, random_data
 
+# The same labels serve the classifier and the ranker, so a set may hold several.
+pytestmark = pytest.mark.filterwarnings("ignore:.*sets have several chosen")
+
 
 def shops_and_times(n_shops, n_labels=2):
     """Indicators, the start and end of a visit as timestamps, the same span in plain units, and labels."""

@@ -81,6 +81,8 @@ def test_what_is_wholly_unknown_gets_a_warning():
     with pytest.warns(UserWarning, match="none of the values of 'sex'. It was trained on 'F', 'M'") as caught:
         model.predict(pd.DataFrame({"sex": ["female", "female"], "age": [20, 60]}))
     assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match="no row has 'sex'"):
+        model.predict(pd.DataFrame({"sex": [None, None], "age": [20, 60]}))
     model = MaxEntClassifier().fit([{"age": 20}, {"age": 60}], ["n", "y"])
     with pytest.warns(UserWarning, match="row 1: the model knows none of the features here, such as 'Age'"):
         model.predict([{"age": 58}, {"Age": 58}])

@@ -156,7 +156,24 @@ class MaxEntClassifierCV(LinearClassifier):
         self.text = text
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """As `MaxEntClassifier.fit`. `sample_weight` also weights the scores, and `groups` go to the splitter."""
+        """Score every setting on the folds, and fit all rows with the best.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The training rows.
+        y : array or data frame
+            A label for each row or, for soft labels, a row of proportions.
+        sample_weight : array or None, default=None
+            How many times each row counts, in the fits and in the scores.
+        groups : array or None, default=None
+            A label for each row, for a splitter such as `GroupKFold`.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         with fitting(self):
             X = list(X) if isinstance(X, Iterator) else X
             self.Cs_, self.l1_ratios_ = checked_Cs(self.Cs), checked_values("l1_ratios", self.l1_ratios, "l1_ratio")
@@ -168,7 +185,22 @@ class MaxEntClassifierCV(LinearClassifier):
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring` if one was given, and otherwise the accuracy."""
+        """By `scoring` if one was given, and otherwise the accuracy.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The rows, in any form that has the training columns.
+        y : array or data frame
+            A label for each row or, for soft labels, a row of proportions.
+        sample_weight : array or None, default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        float
+            Greater is better.
+        """
         if self.scoring in ("auto", None):
             return super().score(X, y, sample_weight)
         # The scorer gets what it gets in the folds: plain labels, with a weighted row for each proportion.
@@ -183,7 +215,13 @@ class MaxEntClassifierCV(LinearClassifier):
         return prior_name(self.l1_ratio_ if hasattr(self, "l1_ratio_") else np.min(self.l1_ratios))
 
     def get_metadata_routing(self) -> Any:
-        """With scikit-learn's metadata routing, `fit` asks for `groups` whenever its splitter does."""
+        """With scikit-learn's metadata routing, `fit` asks for `groups` whenever its splitter does.
+
+        Returns
+        -------
+        MetadataRequest
+            What each method asks for.
+        """
         request = copy.deepcopy(super().get_metadata_routing())
         wants_groups = hasattr(self.cv, "get_metadata_routing") and self.cv.get_metadata_routing().consumes(
             "split", ["groups"]
@@ -193,7 +231,18 @@ class MaxEntClassifierCV(LinearClassifier):
         return request
 
     def classifier(self, **settings: Any) -> MaxEntClassifier:
-        """An unfitted `MaxEntClassifier` with this model's settings, and any others that are given."""
+        """An unfitted `MaxEntClassifier` with this model's settings.
+
+        Parameters
+        ----------
+        **settings : dict
+            Any others, such as `C`.
+
+        Returns
+        -------
+        MaxEntClassifier
+            A new model.
+        """
         shared = MaxEntClassifier().get_params().keys() & self.get_params(deep=False).keys()
         return MaxEntClassifier(**{name: getattr(self, name) for name in shared} | settings)
 

@@ -160,10 +160,21 @@ class MaxEntClassifier(LinearClassifier):
         self.text = text
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, a sparse matrix, a numeric data frame, a list of dicts, or a list of lists of names.
-        A Dask array or data frame stays on the workers of the current `Client`.
+        """Find the weights that minimise the objective.
 
-        y holds a label per row or, for soft labels, a row of proportions. A weight counts repeats of its row.
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The training rows. A Dask array or data frame stays on the workers of the current `Client`.
+        y : array or data frame
+            A label for each row or, for soft labels, a row of proportions.
+        sample_weight : array or None, default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         with fitting(self) as fit:
             try:

@@ -27,26 +27,70 @@ class LinearClassifier(Saveable, TakesTables, ClassifierMixin, BaseEstimator):
     n_threads: int | None
 
     def predict(self, X: Any) -> Array:
-        """The most probable label of each row."""
+        """The most probable label of each row.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The rows, in any form that has the training columns. Dask input gives a Dask array.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Entries of `classes_`.
+        """
         if is_dask(X):
             return self._lazily(LinearClassifier.predict, X)
         best = self._answers(X, Output.BEST_LABELS)
         return self.classes_[best[:, 0].astype(np.intp)]
 
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each label, in the order of `classes_`."""
+        """The probability of each label, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The rows, in any form that has the training columns. Dask input gives a Dask array.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            Each row sums to 1.
+        """
         if is_dask(X):
             return self._lazily(LinearClassifier.predict_proba, X)
         return self._answers(X, Output.PROBABILITIES)
 
     def predict_log_proba(self, X: Any) -> Array:
-        """Log-probabilities, which stay finite where probabilities underflow."""
+        """Log-probabilities, which stay finite where probabilities underflow.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The rows, in any form that has the training columns. Dask input gives a Dask array.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            Natural logarithms.
+        """
         if is_dask(X):
             return self._lazily(LinearClassifier.predict_log_proba, X)
         return self._answers(X, Output.LOG_PROBABILITIES)
 
     def decision_function(self, X: Any) -> Array:
-        """The score of each label; with two labels, the log-odds of the second."""
+        """The score of each label; with two labels, the log-odds of the second.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The rows, in any form that has the training columns. Dask input gives a Dask array.
+
+        Returns
+        -------
+        ndarray of shape (rows, labels) or (rows,)
+            The sums of the weights, with the intercepts.
+        """
         if is_dask(X):
             return self._lazily(LinearClassifier.decision_function, X)
         scores = self._answers(X, Output.SCORES)
@@ -55,7 +99,22 @@ class LinearClassifier(Saveable, TakesTables, ClassifierMixin, BaseEstimator):
         return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy: the weighted proportion of y that falls on the most probable label. y is as in `fit`."""
+        """Accuracy: the weighted proportion of y that falls on the most probable label.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The rows, in any form that has the training columns.
+        y : array or data frame
+            A label for each row or, for soft labels, a row of proportions.
+        sample_weight : array or None, default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+        """
         if not is_dask(X):
             hits, total = self._hits_and_total(X, y, sample_weight)
         else:

@@ -96,7 +96,22 @@ class GainSelector(TakesTables, TransformerMixin, BaseEstimator):
         self.text = text
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X, y and `sample_weight` are as in `MaxEntClassifier.fit`."""
+        """Choose features one after another, each by its gain.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The training rows.
+        y : array or data frame
+            A label for each row or, for soft labels, a row of proportions.
+        sample_weight : array or None, default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         with fitting(self), single_threaded_blas:
             n_threads = thread_count(self.n_threads)
             events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
@@ -110,7 +125,18 @@ class GainSelector(TakesTables, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The chosen columns, in the order of X: as CSR if X is sparse or holds names, or else as an array."""
+        """The chosen features, in the order of X.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The rows, in any form that has the training columns.
+
+        Returns
+        -------
+        ndarray or sparse array
+            It is sparse if X is, or if X holds names, categories or text.
+        """
         check_is_fitted(self, "selected_")
         rows = prediction_matrix(self, X).to_scipy()
         # For its errors: this view of X has not been checked for NaN.
@@ -118,11 +144,34 @@ class GainSelector(TakesTables, TransformerMixin, BaseEstimator):
         return rows[:, self.get_support(indices=True)]
 
     def get_support(self, indices: bool = False) -> Array:
-        """Whether each column was chosen or, with `indices`, the chosen ones in the order of `transform`."""
+        """Which features were chosen.
+
+        Parameters
+        ----------
+        indices : bool, default=False
+            Whether to list their places rather than mark them.
+
+        Returns
+        -------
+        ndarray
+            A truth value for each feature, or the places in the order of `transform`.
+        """
         check_is_fitted(self, "selected_")
         return np.sort(self.selected_) if indices else np.isin(np.arange(self._n_features), self.selected_)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the chosen features.
+
+        Parameters
+        ----------
+        input_features : sequence of str or None, default=None
+            A name for each column of X. By default, those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str
+            In the order of `transform`.
+        """
         check_is_fitted(self, "selected_")
         if input_features is not None and len(input_features) != self.n_features_in_:
             found = len(input_features)

@@ -165,11 +165,27 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
     def fit(
         self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None, clusters: Any = None
     ) -> Self:
-        """X has a row for each candidate, y its count or share, and `groups` the label of its set.
+        """Find the weights that minimise the objective.
 
-        `offset` is added to each candidate's score. `sample_weight` counts repeats of a set, and `clusters` labels the
-        sets whose errors go together. Those two take a value for each row or each set, or a dict by group label.
-        A Dask array or data frame stays on the workers of the current `Client`.
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            A row for each candidate. A Dask array or data frame stays on the workers of the current `Client`.
+        y : array
+            How often each candidate was chosen, or its proportion of the choices.
+        groups : array or data frame
+            The label of each candidate's set. Several columns together may name it.
+        offset : array or None, default=None
+            Added to each candidate's score. Minus infinity means that it is not on offer.
+        sample_weight : array, dict or None, default=None
+            How many times each set counts: a value for each row or each set, or a dict by group label.
+        clusters : array, dict or None, default=None
+            Labels the sets whose errors go together. It is given like `sample_weight`.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         with fitting(self) as fit, single_threaded_blas:
             run = self._fit_on_shards if is_dask(X) else self._fit_in_memory
@@ -264,28 +280,86 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         self.log_likelihood_ = -evidence.loss
 
     def decision_function(self, X: Any, offset: Any = None) -> Vector:
-        """Each candidate's score, which means something only beside its rivals'."""
+        """Each candidate's score, which means something only beside its rivals'.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            A row for each candidate. Dask input gives a Dask array.
+        offset : array or None, default=None
+            Added to each candidate's score. Minus infinity means that it is not on offer.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The offsets plus the sums of the weights.
+        """
         if is_dask(X):
             return self._lazily(MaxEntRanker.decision_function, X, float, offset=offset)
         scores = self._scores(self._rows(X, offset))
         return scores if offset is None else scores + offset_values(offset, len(scores))
 
     def predict_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
-        """The probability of each candidate within its set, in the order of the rows."""
+        """The probability of each candidate within its set, in the order of the rows.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            A row for each candidate. Dask input gives a Dask array.
+        groups : array or data frame
+            The label of each candidate's set. Several columns together may name it.
+        offset : array or None, default=None
+            Added to each candidate's score. Minus infinity means that it is not on offer.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            They sum to 1 in each set.
+        """
         if is_dask(X):
             return self._lazily(MaxEntRanker.predict_proba, X, float, groups=groups, offset=offset)
         sets, probabilities, _ = self._distributions(X, groups, offset)
         return sets.scattered(probabilities)
 
     def predict_log_proba(self, X: Any, groups: Any, offset: Any = None) -> Vector:
-        """Log-probabilities, which stay finite where probabilities underflow."""
+        """Log-probabilities, which stay finite where probabilities underflow.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            A row for each candidate. Dask input gives a Dask array.
+        groups : array or data frame
+            The label of each candidate's set. Several columns together may name it.
+        offset : array or None, default=None
+            Added to each candidate's score. Minus infinity means that it is not on offer.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Natural logarithms.
+        """
         if is_dask(X):
             return self._lazily(MaxEntRanker.predict_log_proba, X, float, groups=groups, offset=offset)
         sets, _, logs = self._distributions(X, groups, offset)
         return sets.scattered(logs)
 
     def predict(self, X: Any, groups: Any, offset: Any = None) -> Array:
-        """True for the most probable candidate of each set; of several that tie, the first."""
+        """True for the most probable candidate of each set; of several that tie, the first.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            A row for each candidate. Dask input gives a Dask array.
+        groups : array or data frame
+            The label of each candidate's set. Several columns together may name it.
+        offset : array or None, default=None
+            Added to each candidate's score. Minus infinity means that it is not on offer.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Truth values.
+        """
         if is_dask(X):
             return self._lazily(MaxEntRanker.predict, X, bool, groups=groups, offset=offset)
         sets, _, logs = self._distributions(X, groups, offset)
@@ -294,7 +368,26 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         return sets.scattered(is_chosen)
 
     def score(self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None) -> float:
-        """Accuracy: the proportion of y that falls on each set's best candidate. Tied candidates split the credit."""
+        """Accuracy: the proportion of y that falls on each set's best candidate. Tied candidates split the credit.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            A row for each candidate.
+        y : array
+            How often each candidate was chosen, or its proportion of the choices.
+        groups : array or data frame
+            The label of each candidate's set. Several columns together may name it.
+        offset : array or None, default=None
+            Added to each candidate's score. Minus infinity means that it is not on offer.
+        sample_weight : array, dict or None, default=None
+            How many times each set counts: a value for each row or each set, or a dict by group label.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+        """
         hits, total = self._hits_and_total(X, y, groups, offset, sample_weight)
         if not total:
             raise ValueError("y is zero everywhere, so there is no choice to score.")
@@ -309,7 +402,26 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         return np.array([hits.sum(), counts.sum()])
 
     def log_likelihood(self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None) -> float:
-        """Σ s · y · log p on any data."""
+        """Σ s · y · log p on any data.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            A row for each candidate.
+        y : array
+            How often each candidate was chosen, or its proportion of the choices.
+        groups : array or data frame
+            The label of each candidate's set. Several columns together may name it.
+        offset : array or None, default=None
+            Added to each candidate's score. Minus infinity means that it is not on offer.
+        sample_weight : array, dict or None, default=None
+            How many times each set counts: a value for each row or each set, or a dict by group label.
+
+        Returns
+        -------
+        float
+            In nats.
+        """
         if is_dask(X):
             return float(self._summed(MaxEntRanker.log_likelihood, X, y, groups, offset, sample_weight))
         sets, _, logs = self._distributions(X, groups, offset)
@@ -363,22 +475,52 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         return float(np.log(inference.evidence.n_choices)) * inference.identification()[1] - 2 * self.log_likelihood_
 
     def standard_errors(self, kind: str = "plain") -> Vector:
-        """One for each weight. `kind` is "plain", "robust", or "clustered" after a fit with `clusters`.
+        """The standard error of each weight.
 
-        A weight that is held at a bound has NaN. So has one that the data cannot identify, which a warning names.
+        Parameters
+        ----------
+        kind : {"plain", "robust", "clustered"}, default="plain"
+            The last needs a fit with `clusters`.
+
+        Returns
+        -------
+        ndarray of shape (features,)
+            A weight at a bound has NaN. So has one that the data cannot identify, which a warning names.
         """
         errors = self._fitted_inference().standard_errors(kind)
         self._warn_of_unidentified()
         return errors
 
     def covariance(self, kind: str = "plain") -> Array:
-        """The weights' covariance matrix, whose diagonal holds the squares of `standard_errors`."""
+        """The weights' covariance matrix, whose diagonal holds the squares of `standard_errors`.
+
+        Parameters
+        ----------
+        kind : {"plain", "robust", "clustered"}, default="plain"
+            The last needs a fit with `clusters`.
+
+        Returns
+        -------
+        ndarray of shape (features, features)
+            With NaN where `standard_errors` has it.
+        """
         covariance = self._fitted_inference().covariance(kind)
         self._warn_of_unidentified()
         return covariance
 
     def summary(self, kind: str = "plain") -> Summary:
-        """The fit and its weights as a table, with this kind of standard errors."""
+        """The fit and its weights as a table.
+
+        Parameters
+        ----------
+        kind : {"plain", "robust", "clustered"}, default="plain"
+            The last needs a fit with `clusters`.
+
+        Returns
+        -------
+        str
+            A notebook or console shows it without quotes.
+        """
         inference = self._fitted_inference()
         return summarise(feature_names(self), self.coef_, inference, self.result_, self.aic_, self.bic_, kind)
 

@@ -46,7 +46,8 @@ def test_travel_mode(data):
 
 def test_hungarian_vowel_harmony(data):
     table = pd.read_csv(data / "maxent_ot/sample_hu_wug.txt", sep="\t", header=None, skiprows=2)
-    model = MaxEntRanker(np.inf, bounds=(0, None)).fit(-table.iloc[:, 3:].to_numpy(), table[2], table[0])
+    with pytest.warns(UserWarning, match="44 of the 1,642 sets have several chosen"):
+        model = MaxEntRanker(np.inf, bounds=(0, None)).fit(-table.iloc[:, 3:].to_numpy(), table[2], table[0])
     published = [3.581, 2.223, 0.950, 1.052, 1.939, 1.037, 0.433, 0.368, 0.688, 0.805]
     np.testing.assert_allclose(model.coef_, published, atol=0.002)
 
@@ -77,6 +78,7 @@ def test_redwoods_parses_are_ranked_far_above_chance(data):
                 parses.append((names, int(count), n_sentences))
     train, test = ([*zip(*(p for p in parses if (p[2] % 5 == 0) == held), strict=True)] for held in (False, True))
     model = MaxEntRanker().fit(*train)
-    accuracy, chance = model.score(*test), model.score([[]] * len(test[0]), *test[1:])
+    with pytest.warns(UserWarning, match="knows none of the features"):
+        accuracy, chance = model.score(*test), model.score([[]] * len(test[0]), *test[1:])
     print(f"{n_sentences} sentences, {len(model.coef_)} features: {accuracy:.1%} right, {chance:.1%} by chance")
     assert accuracy > 0.75 > 0.35 > chance
