@@ -130,8 +130,8 @@ def test_texts_in_folders(run):
 
 
 def test_twenty_newsgroups_from_its_raw_files(run, data):
-    """scikit-learn's TfidfVectorizer and LogisticRegression get 82.7 % with their defaults."""
+    """scikit-learn's TfidfVectorizer and LogisticRegression get 82.8 % with their defaults."""
     with tarfile.open(data / "20newsgroups/20news-bydate.tar.gz") as archive:
         archive.extractall(filter="data")
     run("train 20news-bydate-train --encoding latin-1 --tol 1e-4 -o m")
-    assert json.loads(run("evaluate m 20news-bydate-test --json"))["accuracy"] > 0.827
+    assert json.loads(run("evaluate m 20news-bydate-test --json"))["accuracy"] > 0.828
