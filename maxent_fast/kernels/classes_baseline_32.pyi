@@ -1,4 +1,5 @@
 from maxent_fast.arrays import Array
+from maxent_fast.layouts.classes.dual_terms import KernelTerms
 from maxent_fast.layouts.matrix import Matrix
 
 N_LANES: int
@@ -23,11 +24,16 @@ class ClassRows:
 
 class Ascent:
     def __init__(
-        self, rows: ClassRows, row_weights: Array, squared_norms: Array, weights: Array, logs: Array, curvatures: Array
+        self,
+        rows: ClassRows,
+        row_weights: Array,
+        squared_norms: Array,
+        weights: Array,
+        logs: Array,
+        curvatures: Array,
+        terms: KernelTerms,
     ) -> None: ...
-    def ascend(
-        self, order: Array, *, rate: float, intercept_rate: float, threshold: float, damping: float
-    ) -> float: ...
+    def ascend(self, order: Array, damping: float) -> float: ...
 
 def expectations(
     rows: ClassRows,
@@ -52,7 +58,7 @@ def variances(
     table_out: Array | None = None,
 ) -> None: ...
 def move_centre(
-    weights: Array, iterate: Array, centre: Array, threshold: float, momentum: float, follow: float, n_threads: int
+    sums: Array, iterate: Array, centre: Array, terms: KernelTerms, momentum: float, n_threads: int
 ) -> tuple[float, float, float, float]: ...
 def row_gaps(
     rows: ClassRows, labels: Array, row_weights: Array, weights: Array, logs: Array, gaps_out: Array

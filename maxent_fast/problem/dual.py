@@ -3,28 +3,27 @@
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.penalty import Penalty
 from maxent_fast.problem.loss import DualPoint, Problem
 
 
 class Proximal(NamedTuple):
-    """The terms of a round of dual ascent, whose weights are u = follow · centre − rate · g.
+    """The rates of a round of dual ascent. A weight's own is r = rate · its relative rate, which is 1 / (l2 + κ).
 
-    g is the dual point's gradient, rate = 1 / (l2 + κ), and follow = κ · rate.
-    Scores use u shrunk by `threshold`. The intercepts are centre − intercept_rate · g.
+    With g the dual point's gradient, the weight is u = mean + (1 − r · l2) · (centre − mean) − r · g, shrunk towards
+    the mean by r · l1 and clipped to its bounds. The intercepts are centre − intercept_rate · g.
     """
 
     rate: float
-    follow: float
-    threshold: float
     intercept_rate: float
 
 
 class Movement(NamedTuple):
     """What a move of the centre found out about the new iterate w."""
 
-    drift: float
-    """‖w − the old centre‖², without the intercepts."""
-    intercept_drift: float
+    pull: float
+    """The old centre's pull on w, as a squared gradient in the units of a typical column. It omits the intercepts."""
+    intercept_pull: float
     agreement: float
     """(w − the old centre) · (w − the old iterate): negative once momentum has overshot."""
 
@@ -48,8 +47,11 @@ class Dual(Protocol):
     def move_centre(self, momentum: float) -> Movement:
         """Take the weights as the new iterate, and put the centre past it by this fraction of the last step."""
 
-    def norms(self) -> tuple[float, float]:
-        """‖w‖² and ‖w‖₁ of the iterate, without the intercepts."""
+    def squared_norm(self) -> float:
+        """That of the iterate without its intercepts, in the units of a typical column."""
+
+    def penalty_value(self) -> float:
+        """The penalty at the iterate."""
 
     def row_gaps(self) -> tuple[float, Array]:
         """The loss at the iterate, and s · KL(q ‖ p) for each row."""
@@ -68,6 +70,9 @@ class DualRows(Protocol):
 
     row_weights: Array
     squared_norms: Array
+    """Each column counts by its relative rate, which is low for a large one and under a strong prior."""
+    l2: float
+    """The largest product of a weight's L2 term and its relative rate."""
 
     def dual(self, start: Vector, terms: Proximal) -> Dual:
         """A state whose centre is at `start`."""
@@ -82,7 +87,4 @@ class HasRowSweep(Problem, Protocol):
     @property
     def scores_per_row(self) -> int: ...
 
-    def unevenness(self) -> float:
-        """A typical row's squared norm, over what it would be if all columns had the median column's units."""
-
-    def dual_rows(self, *, single_precision: bool) -> DualRows: ...
+    def dual_rows(self, penalty: Penalty, *, single_precision: bool) -> DualRows: ...

@@ -43,8 +43,6 @@ class AutoOptions:
     """Under a strong L1 prior, dual ascent often proves the weights after all, within this many iterates."""
     max_l1_iterates: int = 28
     """Under a weak one it crawls."""
-    max_unevenness: float = 1000
-    """A row's step is sized for its largest columns, so beside a column of incomes or dates the others hardly move."""
     max_newton_steps: int = 300
     """Newton's method needs a few dozen steps. By this many it is creeping."""
     stagnant_steps: int = 100
@@ -87,9 +85,7 @@ def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
         dual_work = max(OPTIONS.dual_passes * problem.pass_work, OPTIONS.negligible_work)
         if _newton_work(problem, penalty) <= dual_work:
             return False
-    if not (penalty.is_uniform and penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4):
-        return False
-    return problem.unevenness() <= OPTIONS.max_unevenness
+    return penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4
 
 
 def _dual_while_fast(
@@ -112,6 +108,6 @@ def _dual_while_fast(
             if not OPTIONS.passes_per_dual_iterate * remaining < pace * budget:
                 break
         is_close = len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1]
-        if not penalty.l2[0] and (is_close or len(gaps) > OPTIONS.max_l1_iterates):
+        if not penalty.l2.all() and (is_close or len(gaps) > OPTIONS.max_l1_iterates):
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

@@ -17,7 +17,7 @@ class Entry(NamedTuple):
     max_iter: int
     needs: type = object
     needs_in_words: str = ""
-    needs_plain_prior: bool = False
+    needs_prior: bool = False
     is_textbook: bool = False
     """Whether users want its own iterates, so that it must reach `tol` without the help of Newton's method."""
     is_scaling: bool = False
@@ -35,7 +35,7 @@ SOLVERS = {
     "scgis": Entry(scgis, 20_000, HasColumnSweep, "a sequential sweep over the columns", is_scaling=True),
     "lbfgs": Entry(lbfgs, 20_000, takes_orthant_steps=True),
     "newton": Entry(newton, 1000, HasHessian, "the Hessian", takes_orthant_steps=True, is_newton=True),
-    "dual": Entry(dual, 1000, HasRowSweep, "a sequential sweep over the rows", needs_plain_prior=True),
+    "dual": Entry(dual, 1000, HasRowSweep, "a sequential sweep over the rows", needs_prior=True),
 }
 
 
@@ -49,9 +49,6 @@ def find_solver(name: str, problem: Problem, penalty: Penalty) -> Entry:
         raise ValueError(
             f"solver={name!r} cannot run on {problem.description}: it needs {entry.needs_in_words}. Use one of {able}."
         )
-    if entry.needs_plain_prior and not (penalty.is_uniform and penalty.covers_all):
-        raise ValueError(
-            f"solver={name!r} needs a finite C and one prior for all weights, centred on zero and without bounds. "
-            "Use solver='auto'."
-        )
+    if entry.needs_prior and not penalty.covers_all:
+        raise ValueError(f"solver={name!r} needs a finite C and no prior_strength of 0. Use solver='auto'.")
     return entry

@@ -91,11 +91,6 @@ cdef inline void rescale(const real* values, Py_ssize_t n, real factor, real* ou
         store(out + v * LANES, factor * load(values + v * LANES))
 
 
-cdef inline vec shrunk(vec value, real threshold) noexcept nogil:
-    """Soft thresholding."""
-    return value - vec_min(vec_max(value, splat(-threshold)), splat(threshold))
-
-
 cdef inline vec sigmoid(vec score) noexcept nogil:
     cdef vec lesser = vec_exp(-vec_abs(score))
     return if_less(score, splat(0), lesser, splat(1)) / (splat(1) + lesser)

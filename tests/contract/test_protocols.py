@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from maxent_fast import problem as protocols
+from maxent_fast.penalty import Penalty
 from tests.problems import assert_close, assert_sampled_hessian_agrees, random_weights
 
 
@@ -132,10 +133,9 @@ def test_a_scaling_step_lowers_the_objective(case, penalty_of, kind):
 @pytest.mark.parametrize("single_precision", [False, True])
 def test_dual_ascent_rises_and_knows_its_distance_from_the_model(case, single_precision):
     problem, expected = needs(protocols.HasRowSweep, case)
-    rows, tolerance = problem.dual_rows(single_precision=single_precision), 1e-4 if single_precision else 1e-10
-    state = rows.dual(
-        np.zeros(problem.n_weights), protocols.Proximal(rate=0.01, follow=0, threshold=0, intercept_rate=0.01)
-    )
+    penalty, tolerance = Penalty(problem.n_weights - expected.n_intercepts, l2=100), 1e-4 if single_precision else 1e-10
+    rows = problem.dual_rows(penalty, single_precision=single_precision)
+    state = rows.dual(np.zeros(problem.n_weights), protocols.Proximal(rate=0.01, intercept_rate=0.01))
     # At first each row is sure of its own outcome.
     weights, firsts = random_weights(problem), expected.firsts
     loss, differences = state.disagreements(weights)

@@ -10,7 +10,7 @@ from maxent_fast.solvers import SOLVERS, minimise
 def test_the_optimum_is_reached_and_the_bound_is_true(layout, penalty_of, solver, monkeypatch):
     problem, expected = case = layout(2)
     penalty, entry = penalty_of(case), SOLVERS[solver]
-    if not isinstance(problem, entry.needs) or (entry.needs_plain_prior and not penalty.is_uniform):
+    if not isinstance(problem, entry.needs) or (entry.needs_prior and not penalty.covers_all):
         with pytest.raises(ValueError, match=f"solver='{solver}' (cannot run|needs)"):
             minimise(problem, penalty, solver=solver)
         return

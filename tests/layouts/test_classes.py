@@ -109,14 +109,16 @@ def test_predictions(pair):
 def test_a_round_of_dual_ascent_keeps_its_identities(pair, single_precision):
     """The weights follow from the distributions, and the rows' gaps add up to the duality gap."""
     compiled, expected = pair
-    rows, n = compiled.dual_rows(single_precision=single_precision), compiled.features.n_pairs
-    state = rows.dual(np.zeros(compiled.n_weights), Proximal(rate=0.01, follow=0, threshold=0.005, intercept_rate=0.01))
+    n = compiled.features.n_pairs
+    rows = compiled.dual_rows(penalty := Penalty(n, l2=100, l1=0.5), single_precision=single_precision)
+    state = rows.dual(np.zeros(compiled.n_weights), Proximal(rate=0.01, intercept_rate=0.01))
     gains = [state.ascend(np.arange(len(compiled.labels))) for _ in range(3)]
     state.move_centre(0)
     weights, (loss, gaps), tolerance = state.iterate(), state.row_gaps(), 1e-4 if single_precision else 1e-10
     assert gains[0] > gains[1] > gains[2] > 0
     assert_close(loss, expected.evaluate(weights), tolerance)
-    assert_close(state.norms(), [weights[:n] @ weights[:n], np.abs(weights[:n]).sum()], tolerance)
+    assert_close(state.squared_norm(), weights[:n] @ weights[:n], tolerance)
+    assert_close(state.penalty_value(), penalty.value(weights), tolerance)
     if not compiled.features.has_intercept:
         constant, gradient = state.feasible_dual_point()
         assert_close(weights, -np.sign(gradient) * np.maximum(0.01 * np.abs(gradient) - 0.005, 0), 10 * tolerance)
@@ -125,10 +127,9 @@ def test_a_round_of_dual_ascent_keeps_its_identities(pair, single_precision):
 
 def test_recomputing_the_dual_weights_changes_only_their_rounding(pair):
     compiled, _ = pair
-    rows = compiled.dual_rows(single_precision=False)
-    state = rows.dual(
-        np.zeros(compiled.n_weights), Proximal(rate=0.01, follow=0.9, threshold=0.005, intercept_rate=0.01)
-    )
+    l2, l1, mean = np.random.default_rng(0).uniform(0.1, 1, (3, compiled.features.n_pairs))
+    rows = compiled.dual_rows(Penalty(len(l2), l2, l1, mean, upper=0.8), single_precision=False)
+    state = rows.dual(np.zeros(compiled.n_weights), Proximal(rate=0.01, intercept_rate=0.01))
     for momentum in (0.5, 0.0):
         state.ascend(np.arange(len(compiled.labels)))
         state.move_centre(momentum)

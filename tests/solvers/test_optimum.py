@@ -129,14 +129,14 @@ def test_separation_is_found_among_many_weights(solver, quasi, large):
     assert np.isfinite(weights).all()
 
 
-def test_dual_ascent_gives_way_on_columns_of_wildly_different_scales(monkeypatch):
+def test_dual_ascent_proves_columns_of_wildly_different_scales(monkeypatch):
     monkeypatch.setattr(loop, "POLISH_WORK", 0)
     monkeypatch.setitem(vars(NEWTON_OPTIONS), "direct_work", 0)
     monkeypatch.setitem(vars(NEWTON_OPTIONS), "direct_passes", 0)
     X, labels, row_weights = random_data("dense", 2000, 60, 8)
     problem, _ = problem_pair(X * np.logspace(-1, 3, 60), labels, row_weights)
     result = minimise(problem, penalty_for(problem, "l2"))[1]
-    assert (result.status, result.solver) == ("converged", "dual+lbfgs")
+    assert (result.status, result.solver) == ("converged", "dual")
 
 
 @pytest.mark.parametrize("n_labels", [2, 5])

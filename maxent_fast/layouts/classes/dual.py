@@ -1,35 +1,56 @@
 """The state of dual ascent on the class-by-predicate layout."""
 
+from functools import cached_property
+
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.classes import dual_points
+from maxent_fast.layouts.classes.dual_columns import centred, column_means, column_rates
+from maxent_fast.layouts.classes.dual_terms import KernelTerms, PairTerms, intercept_terms, shortest
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
-from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.layouts.classes.tilt import Tilt
+from maxent_fast.penalty import Penalty
 from maxent_fast.problem import DualPoint, Movement, Proximal
 
 # The logarithm of a probability that is zero in either precision, yet small enough to subtract without loss.
 LOG_OF_NONE = -120.0
+# Single precision serves while the prior's means and bounds, and the columns' scales, are within this.
+SINGLE_RANGE = 1e9
 
 Sums = tuple[float, float, float, float]
 """What the kernel `move_centre` returns."""
 
 
 class ClassDualRows:
-    def __init__(self, problem: ClassLoss, single_precision: bool) -> None:
-        features, matrix = problem.features, problem.matrix
-        bits = problem.fast_bits if single_precision else 64
-        self.problem, self.column_means = problem, None
-        if matrix.starts is None and features.has_intercept:
-            # The intercepts can absorb the columns' means, which would otherwise make all rows point one way.
-            X = matrix.to_scipy()
-            self.column_means = X[:: max(1, len(X) // 2000)].mean(axis=0, dtype=np.float64)
-            matrix = Matrix.viewing(np.subtract(X, self.column_means, out=np.empty(X.shape, f"float{bits}")))
+    def __init__(self, problem: ClassLoss, penalty: Penalty, single_precision: bool) -> None:
+        self.problem, self.penalty, features = problem, penalty, problem.features
+        matrix, self.column_means = problem.matrix, column_means(problem.matrix, features)
+        self.column_rates, self._large, self._large_values = column_rates(matrix, self.column_means, features, penalty)
+        self.relative_rates = np.ones(1)
+        if self.column_rates is not None:
+            self.relative_rates = np.repeat(self.column_rates, np.diff(features.listed()[0])[: matrix.shape[1]])
+        self.l2 = float((shortest(penalty.l2) * self.relative_rates).max())
+        demands = (
+            abs(penalty.mean).max(),
+            penalty.lower.max(),
+            -penalty.upper.min(),
+            self.relative_rates.min() ** -0.5,
+        )
+        bits = problem.fast_bits if single_precision and max(demands) < SINGLE_RANGE else 64
+        matrix = centred(matrix, self.column_means, f"float{bits}")
         self.passes = passes = Passes(matrix, features, problem.row_weights, problem.n_threads, bits, padded=True)
         self.row_weights, self.squared_norms = passes.row_weights, np.empty(matrix.shape[0], passes.dtype)
-        passes.kernel.squared_norms(passes.rows, self.squared_norms)
+        if self.column_rates is None:
+            passes.kernel.squared_norms(passes.rows, self.squared_norms)
+        else:
+            self.squared_norms[:] = passes.matrix.squared().to_scipy() @ self.column_rates.astype(passes.dtype)
+
+    @cached_property
+    def tilt(self) -> Tilt | None:
+        return None if self._large is None else Tilt(self.problem, self.penalty, self._large, self._large_values)
 
     def dual(self, start: Vector, terms: Proximal) -> "ClassDual":
         return ClassDual(self, start, terms)
@@ -38,7 +59,10 @@ class ClassDualRows:
 class ClassDual:
     def __init__(self, rows: ClassDualRows, start: Vector, terms: Proximal) -> None:
         problem, passes = rows.problem, rows.passes
-        self._problem, self._passes, self._column_means, self._terms = problem, passes, rows.column_means, terms
+        self._rows, self._problem, self._passes, self._column_means = rows, problem, passes, rows.column_means
+        self._pairs = PairTerms(rows.penalty, terms, rows.relative_rates)
+        self._terms, self._intercept_terms = self._pairs.for_kernels(passes, rows.column_rates), intercept_terms(passes)
+        self._has_centre = bool(self._pairs.follow.any())
         self.curvatures, self._gaps = np.zeros((2, len(problem.labels)), passes.dtype)
         self._weights, self._iterate, self._centre = (passes.new_weights() for _ in range(3))
         self._n_pairs = len(self._weights) - problem.features.has_intercept * passes.pitch
@@ -52,25 +76,25 @@ class ClassDual:
         else:
             self._table[np.arange(len(problem.labels)), problem.labels] = 0
         loss_at_zero = float(problem.row_weights.sum() * np.log(problem.features.n_labels))
-        self.loss_at_start = self._resume(start.copy()) if start.any() else loss_at_zero
+        self.loss_at_start = self._resume(start.copy()) if start.any() or self._pairs.mean.any() else loss_at_zero
         self._ascent = passes.kernel.Ascent(
-            passes.rows, rows.row_weights, rows.squared_norms, self._weights, self._logs, self.curvatures
+            passes.rows, rows.row_weights, rows.squared_norms, self._weights, self._logs, self.curvatures, self._terms
         )
 
     def _resume(self, start: Vector) -> float:
         """Centre on `start`, and take the model's distributions there if their dual objective beats a cold start's."""
-        passes, terms, n = self._passes, self._terms, self._problem.features.n_pairs
+        passes, pairs, n = self._passes, self._pairs, self._problem.features.n_pairs
+        intercept_rate = self._terms.intercept_rate
         if self._column_means is not None:
             start[n:] += self._column_means @ start[:n].reshape(-1, len(start) - n)
         gradient = np.empty_like(start)
         loss = self._problem.expectations(passes, start, gradient, minus_observed=True)
         constant = loss - gradient[:n] @ start[:n]
         self._iterate[:] = self._centre[:] = passes.pack(start)
-        cold = np.concatenate([terms.follow * start[:n], start[n:]])
-        warm = cold - np.concatenate([terms.rate * gradient[:n], terms.intercept_rate * gradient[n:]])
-        cold_cost, warm_cost = (np.square(np.maximum(abs(u[:n]) - terms.threshold, 0)).sum() for u in (cold, warm))
-        intercept_cost = terms.intercept_rate * (gradient[n:] @ gradient[n:])
-        is_warm = 2 * constant > (warm_cost - cold_cost) / terms.rate + intercept_cost
+        cold = np.concatenate([pairs.sums_at(start[:n]), start[n:]])
+        warm = cold - np.concatenate([pairs.rates * gradient[:n], intercept_rate * gradient[n:]])
+        intercept_cost = intercept_rate * (gradient[n:] @ gradient[n:])
+        is_warm = 2 * constant > pairs.cost(warm[:n]) - pairs.cost(cold[:n]) + intercept_cost
         if is_warm:
             output = Output.SCORES if passes.pitch == 1 else Output.LOG_PROBABILITIES
             passes.kernel.predict(passes.rows, self._centre, None, output, self._table)
@@ -78,43 +102,37 @@ class ClassDual:
         return loss
 
     def ascend(self, order: Array, damping: float = 1.0) -> float:
-        rate, _, threshold, intercept_rate = self._terms
-        return self._ascent.ascend(
-            order, rate=rate, intercept_rate=intercept_rate, threshold=threshold, damping=damping
-        )
+        return self._ascent.ascend(order, damping)
 
     def recompute(self) -> None:
-        problem, terms, n = self._problem, self._terms, self._problem.features.n_pairs
+        problem, pairs, n = self._problem, self._pairs, self._problem.features.n_pairs
         sums = dual_points.DualPointSums(problem.exact, problem.labels, 0, None, self._table)
         moves = sums.dual_point(np.zeros(problem.features.n_labels)).gradient
         if self._column_means is not None:
             moves[:n] -= np.outer(self._column_means, moves[n:]).reshape(-1)
-        moves[:n] *= -terms.rate
-        moves[n:] *= -terms.intercept_rate
-        self._weights[:] = self._centre
-        self._weights[: self._n_pairs] *= terms.follow
-        self._weights += self._passes.pack(moves)
+        centre = self._passes.unpack(self._centre, np.empty_like(moves))
+        moves[:n] = pairs.sums_at(centre[:n]) - pairs.rates * moves[:n]
+        moves[n:] = centre[n:] - self._terms.intercept_rate * moves[n:]
+        self._weights[:] = self._passes.pack(moves)
 
     def move_centre(self, momentum: float) -> Movement:
-        n, for_intercepts = self._n_pairs, self._terms._replace(follow=1, threshold=0)
-        moved = self._move(self._weights[n:], self._iterate[n:], self._centre[n:], momentum, for_intercepts)
-        intercept_drift, agreement = moved[2:]
-        self._norms, drift = None, 0.0
+        n, terms = self._n_pairs, self._terms
+        moved = self._move(self._weights[n:], self._iterate[n:], self._centre[n:], self._intercept_terms, momentum)
+        intercept_pull, agreement = moved[2:]
+        self._norms, pull = None, 0.0
         # Without κ the centre has no effect, so the pairs' iterate is left until it is read.
-        if self._terms.follow:
-            squares, sizes, drift, agreement = self._move_pairs(momentum)
+        if self._has_centre:
+            squares, sizes, pull, agreement = self._move_pairs(momentum)
             self._norms = squares, sizes
-        return Movement(drift, intercept_drift, agreement)
+        return Movement(pull / terms.rate / terms.rate, intercept_pull / terms.intercept_rate**2, agreement)
 
-    def _move(self, weights: Array, iterate: Array, centre: Array, momentum: float, terms: Proximal) -> Sums:
-        return self._passes.kernel.move_centre(
-            weights, iterate, centre, terms.threshold, momentum, terms.follow, self._passes.n_threads
-        )
+    def _move(self, weights: Array, iterate: Array, centre: Array, terms: KernelTerms, momentum: float) -> Sums:
+        return self._passes.kernel.move_centre(weights, iterate, centre, terms, momentum, self._passes.n_threads)
 
     def _move_pairs(self, momentum: float) -> Sums:
         # Without κ the centre is the iterate, and its memory is never touched.
-        n, centre = self._n_pairs, self._centre if self._terms.follow else self._iterate
-        return self._move(self._weights[:n], self._iterate[:n], centre[:n], momentum, self._terms)
+        n, centre = self._n_pairs, self._centre if self._has_centre else self._iterate
+        return self._move(self._weights[:n], self._iterate[:n], centre[:n], self._terms, momentum)
 
     def _current(self) -> tuple[Array, tuple[float, float]]:
         """The iterate as the kernels read it, and its norms."""
@@ -122,8 +140,14 @@ class ClassDual:
             self._norms = self._move_pairs(0)[:2]
         return self._iterate, self._norms
 
-    def norms(self) -> tuple[float, float]:
-        return self._current()[1]
+    def squared_norm(self) -> float:
+        return self._current()[1][0]
+
+    def penalty_value(self) -> float:
+        penalty = self._rows.penalty
+        if not penalty.is_uniform or self._rows.column_rates is not None:
+            return penalty.value(self.iterate())
+        return float(np.dot((penalty.l2[0] / 2, penalty.l1[0]), self._current()[1]))
 
     def row_gaps(self) -> tuple[float, Array]:
         passes, labels, iterate = self._passes, self._problem.labels, self._current()[0]
@@ -132,8 +156,10 @@ class ClassDual:
 
     def iterate(self) -> Vector:
         weights = self._passes.unpack(self._current()[0], np.empty(self._problem.n_weights))
+        n = self._problem.features.n_pairs
+        if self._passes.dtype == np.float32 and not self._rows.penalty.is_smooth:
+            self._pairs.restore_digits(weights[:n])
         if self._column_means is not None:
-            n = self._problem.features.n_pairs
             weights[n:] -= self._column_means @ weights[:n].reshape(-1, len(weights) - n)
         return weights
 
@@ -144,4 +170,5 @@ class ClassDual:
         return loss, differences
 
     def feasible_dual_point(self) -> DualPoint | None:
-        return dual_points.feasible_dual_point(self._problem.exact, self._problem.labels, logs=self._table)
+        logs = self._table if self._rows.tilt is None else self._rows.tilt.applied_to(self._table, self.iterate())
+        return dual_points.feasible_dual_point(self._problem.exact, self._problem.labels, logs=logs)

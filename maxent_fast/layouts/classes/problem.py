@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, weight_range
 from maxent_fast.layouts.classes import dual_points, prediction, scaling
@@ -13,8 +12,6 @@ from maxent_fast.layouts.classes.hessian import ClassHessian
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import DualPoint, SampledHessian, Scaler
-
-PROBE_ROWS = 32
 
 
 class ClassProblem(ClassLoss):
@@ -84,18 +81,5 @@ class ClassProblem(ClassLoss):
     def scores_per_row(self) -> int:
         return self.features.width
 
-    def unevenness(self) -> float:
-        matrix = self.matrix
-        if matrix.values is None:
-            return 1.0
-        sample = sparse.coo_array(matrix.to_scipy()[:: max(1, matrix.shape[0] // PROBE_ROWS)])
-        sample.eliminate_zeros()
-        if not sample.nnz:
-            return 1.0
-        squares, columns = np.square(sample.data, dtype=np.float64), np.unique(sample.col, return_inverse=True)[1]
-        unit = np.median(np.bincount(columns, squares) / np.bincount(columns))
-        lengths = np.bincount(sample.row)
-        return float(np.median(np.bincount(sample.row, squares)[lengths > 0] / lengths[lengths > 0]) / (unit + 1e-100))
-
-    def dual_rows(self, *, single_precision: bool) -> ClassDualRows:
-        return ClassDualRows(self, single_precision)
+    def dual_rows(self, penalty: Penalty, *, single_precision: bool) -> ClassDualRows:
+        return ClassDualRows(self, penalty, single_precision)

@@ -6,7 +6,8 @@ Each row keeps a distribution q over its outcomes. A round adds κ/2 · ‖w −
     w = shrink(κ · centre + Σ s · x ⊗ (onehot(y) − q), l1) / (l2 + κ),
 
 gives rows in turn their best q, and then moves the centre past the new w. The extra term keeps each row's problem easy
-however weak the prior, and lets L1 and the unpenalised intercepts use the same step.
+however weak the prior, and lets L1 and the unpenalised intercepts use the same step. A bound is a clip where L1 is a
+shrink, and a prior's mean shifts both. Each weight has its own κ, so a large column takes short steps.
 """
 
 from collections.abc import Generator, Iterator
@@ -38,26 +39,29 @@ class _Ascent:
 
     def __init__(self, problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float, single: bool) -> None:
         self._penalty, self._start, self._tol, self._single_precision = penalty, start, tol, single
-        rows = problem.dual_rows(single_precision=single)
-        self._proximal = ProximalTerm(problem, penalty, rows)
+        rows = problem.dual_rows(penalty, single_precision=single)
+        self._proximal = ProximalTerm(problem, rows)
         self._state = rows.dual(start, self._proximal.terms)
         self._schedule = Schedule(self._state, self._proximal.terms.rate * rows.squared_norms)
         self._evidence = Evidence(problem, penalty, rows, self._state, tol)
         self._gap_per_gain = 1.0
         """Between checks, the rows' part of the gap is guessed from a sweep's gain by their ratio at the last check."""
+        self._recompute_at = OPTIONS.recompute_sweeps
         self._goal = 0.9 * tol
         """The relative gap that a guess must reach to be worth a proof."""
 
     def iterates(self, sweeps_per_round: int) -> Iterator[Iterate]:
         """One every few rounds, since the objective takes a pass of its own."""
         self.sweeps_per_round, start = sweeps_per_round, self._start
-        objective = self._state.loss_at_start + (self._penalty.value(start) if start.any() else 0)
+        objective = self._state.loss_at_start + (
+            self._penalty.value(start) if start.any() or self._penalty.mean.any() else 0
+        )
         yield Iterate(objective, np.inf, lambda: start)
-        stalls, recomputed_at = StallCounter(factor=0.9), 0
+        stalls = StallCounter(factor=0.9)
         while stalls.idle_steps < OPTIONS.max_idle_checks:
-            if self._single_precision and self._schedule.n_sweeps >= recomputed_at + OPTIONS.recompute_sweeps:
+            if self._single_precision and self._schedule.n_sweeps >= self._recompute_at:
                 self._state.recompute()
-                recomputed_at = self._schedule.n_sweeps
+                self._recompute_at = self._schedule.n_sweeps + OPTIONS.recompute_sweeps
             gain = yield from self._rounds(objective)
             previous, (objective, gap) = objective, self._check(gain)
             yield self._evidence.iterate(objective, gap)
@@ -80,16 +84,19 @@ class _Ascent:
             self._proximal.move_centre(self._state, gain)
             if (gap := self._gap_per_gain * gain + self._proximal.gap) < self._goal * objective:
                 yield self._evidence.mended_iterate(gap)
-                # It was not proven, and proofs after every round would crowd out the work.
-                self._goal /= 3
+                # It was not proven, and proofs after every round would crowd out the work. Rounding may be why.
+                self._goal, self._recompute_at = self._goal / 3, 0
                 break
         return gain
 
     def _check(self, gain: float) -> tuple[float, float]:
         """Measure the objective and the duality gap, and steer the schedule to the rows that hold the gap."""
         loss, gaps = self._state.row_gaps()
-        objective = loss + float(np.dot((self._penalty.l2[0] / 2, self._penalty.l1[0]), self._state.norms()))
-        rows_gap = float(np.maximum(gaps, 0, out=gaps).sum(dtype=np.float64))
+        objective = loss + self._state.penalty_value()
+        # Rounding cancels in the plain sum, but may take it below zero.
+        rows_gap = max(
+            float(gaps.sum(dtype=np.float64)), float(np.maximum(gaps, 0, out=gaps).sum(dtype=np.float64)) / 4
+        )
         self._gap_per_gain = rows_gap / gain if gain > 0 else 1.0
         self._schedule.favour(gaps, max(rows_gap, max(0.1 * self._tol, 1e-7) * objective))
         return objective, rows_gap + self._proximal.gap

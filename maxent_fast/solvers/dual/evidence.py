@@ -67,9 +67,13 @@ class Evidence:
     def _weight_error(self, weights: Vector, gradient: Vector) -> float:
         problem, penalty = self.problem, self.penalty
         # A row that is lighter still is moved by no more than the weights are.
-        lightest = max(lightest_row(problem), float(penalty.l2[0]) / max(float(self.rows.squared_norms.max()), 1))
+        lightest = max(lightest_row(problem), self.rows.l2 / max(float(self.rows.squared_norms.max()), 1))
+        is_even = isinstance(problem, HasHessian) and has_even_rows(problem)
+        if not is_even and self.rows.l2:
+            # A light group may lie in the difference of thousands of columns. Their residuals r add up, to r / l2.
+            lightest = min(lightest, self.rows.l2)
         error = error_from_gradient(penalty, weights, gradient, lightest)
-        if error > probability_tol(self.tol) and isinstance(problem, HasHessian) and has_even_rows(problem):
+        if is_even and error > probability_tol(self.tol):
             # That is far too much for a common predicate.
             pseudo_gradient = np.empty_like(weights)
             penalty.value_and_pseudo_gradient(weights, gradient, pseudo_gradient)

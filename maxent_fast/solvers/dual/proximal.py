@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Dual, DualRows, HasRowSweep, Proximal
 from maxent_fast.solvers.dual.options import OPTIONS
 
@@ -11,16 +10,15 @@ SAMPLED_ROWS = 2000
 
 
 class ProximalTerm:
-    def __init__(self, problem: HasRowSweep, penalty: Penalty, rows: DualRows) -> None:
-        self._l2 = float(penalty.l2[0])
+    def __init__(self, problem: HasRowSweep, rows: DualRows) -> None:
+        self._l2 = rows.l2
         mean_weight = float(rows.row_weights.mean())
         sizes = (rows.row_weights * rows.squared_norms)[:: len(rows.row_weights) // SAMPLED_ROWS + 1]
         typical = float(np.median(sizes[sizes > 0])) if sizes.any() else mean_weight
         self._typical_squared_norm = typical / mean_weight
         self.kappa = _strength(problem, typical, self._l2)
         rate = 1 / (self._l2 + self.kappa)
-        threshold = float(penalty.l1[0]) * rate
-        self.terms = Proximal(rate, self.kappa * rate, threshold, OPTIONS.intercept_condition / mean_weight)
+        self.terms = Proximal(rate, OPTIONS.intercept_condition / mean_weight)
         root = np.sqrt(min(self._l2 * rate, 1))
         self._max_momentum = (1 - root) / (1 + root)
         self._rounds_since_restart = 0
@@ -33,12 +31,11 @@ class ProximalTerm:
         limit = OPTIONS.lagging_momentum if is_lagging else self._max_momentum
         moved = state.move_centre(min(limit, age / (age + 3)))
         self._rounds_since_restart = age + 1 if moved.agreement >= 0 else 0
-        of_intercepts = moved.intercept_drift / self.terms.intercept_rate**2
-        squared_gradient = self.kappa**2 * moved.drift + 0.3 * self._typical_squared_norm * of_intercepts
+        squared_gradient = moved.pull + 0.3 * self._typical_squared_norm * moved.intercept_pull
         if self._l2:
             self.gap = squared_gradient / (2 * self._l2)
         else:
-            self.gap = OPTIONS.largest_to_typical_gradient * float(np.sqrt(squared_gradient * state.norms()[0]))
+            self.gap = OPTIONS.largest_to_typical_gradient * float(np.sqrt(squared_gradient * state.squared_norm()))
 
     def restart_momentum(self) -> None:
         self._rounds_since_restart = 0

@@ -25,10 +25,29 @@ def _powers_of_years(degree):
     return years**powers, centred**powers, y
 
 
-def test_dual_ascent_is_skipped_only_if_a_column_dwarfs_the_rest():
+@pytest.mark.parametrize("n_labels", [2, 4])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"fit_intercept": False},
+        {"pairs": "observed"},
+        {"l1_ratio": 0.5},
+        {"bounds": (-0.1, 0.3)},
+        {"prior_mean": np.r_[np.linspace(-1, 1, 800), 0], "l1_ratio": 0.3},
+        {"prior_strength": np.geomspace(0.1, 10, 801)},
+    ],
+)
+def test_dual_ascent_alone_proves_a_fit_beside_a_large_column(settings, n_labels, monkeypatch):
+    monkeypatch.setattr("maxent_fast.solvers.loop.POLISH_WORK", 0)
     X, y = _indicators_and_incomes(0)
-    assert MaxEntClassifier(n_threads=1).fit(X, y).result_.solver == "lbfgs"
-    assert MaxEntClassifier(1e-8, n_threads=1).fit(1e4 * X[:, :-1], y).result_.solver == "dual"
+    found, expected = (
+        MaxEntClassifier(solver=name, tol=tol, n_threads=1, **settings).fit(X, y % n_labels)
+        for name, tol in (("dual", 1e-6), ("newton", 1e-9))
+    )
+    assert (found.result_.solver, found.result_.is_estimate) == ("dual", False)
+    assert -1e-9 < found.result_.objective / expected.result_.objective - 1 <= found.result_.bound + 1e-12
+    np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=0.01)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,0 +1,117 @@
+"""The columns as dual ascent sees them: centred, and each with a rate of its own.
+
+A row's step is sized for its largest columns, so beside a column of incomes the others would hardly move. A weak prior
+has the same effect as large values. Such a column gets the rate that a column of typical size would have.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.features import ClassFeatures
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.penalty import Penalty
+
+# The mean of about this many rows is within a fortieth of a standard deviation of the column's.
+CENTRING_ROWS = 2000
+# This many rows show every column that is common enough to slow most of them.
+SIZING_ROWS = 300
+# A large column's squares are this many times a typical column's. With less there is little to gain.
+LARGE_SQUARE = 4.0
+# It also makes up this fraction of a typical row's squared norm.
+LARGE_PART = 0.25
+# Such columns are slowed only if they outweigh all others by this factor. Slowing the commonest words of `news-counts`,
+# which come to half of it, makes that fit ten times longer.
+DOMINANCE = 4.0
+# An outlier's row learns slowly, so no value counts as more than this many typical squares. Without it, `survey`: 3.
+MAX_OUTLIER = 10.0
+# Outliers or not, a column keeps as much pull as an indicator in this many rows.
+MIN_ROWS = 1000
+# No rate is higher, since the sample may lack a column whose prior is next to none.
+MAX_RELATIVE_RATE = 30.0
+# So many entries stay in a core's own cache.
+BLOCK_ENTRIES = 1 << 15
+
+
+class ColumnRates(NamedTuple):
+    rates: Vector | None = None
+    """For each column, relative to a typical one. None means all ones."""
+    large: Array | None = None
+    """The columns whose rate was lowered, the largest first."""
+    large_values: Any = None
+    """Those columns as they were given, dense or sparse."""
+
+
+def column_means(matrix: Matrix, features: ClassFeatures) -> Vector | None:
+    """The mean of each column that is in every row, which the intercepts can absorb, and 0 for the others."""
+    if matrix.values is None or not features.has_intercept or features.pair_starts is not None:
+        return None
+    is_full = matrix.column_counts == matrix.shape[0]
+    return is_full * _sample(matrix, CENTRING_ROWS).astype(np.float64).mean(axis=0) if is_full.any() else None
+
+
+def centred(matrix: Matrix, means: Vector | None, dtype: DTypeLike) -> Matrix:
+    if means is None or matrix.values is None:
+        return matrix
+    values = np.empty(matrix.n_entries, dtype)
+    if matrix.starts is None:
+        np.subtract(matrix.to_scipy(), means, out=values.reshape(matrix.shape))
+    else:
+        for first in range(0, len(values), BLOCK_ENTRIES):
+            block = slice(first, first + BLOCK_ENTRIES)
+            np.subtract(matrix.values[block], means.take(matrix.columns[block]), out=values[block])
+    return replace(matrix, values=values, known_range=None)
+
+
+def column_rates(matrix: Matrix, means: Vector | None, features: ClassFeatures, penalty: Penalty) -> ColumnRates:
+    """For the matrix as it will be without these means."""
+    priors = _rates_of_priors(features, penalty)
+    if priors is None and matrix.values is None:
+        return ColumnRates()
+    columns, squares, frequencies = _sampled_sizes(matrix, means)
+    squares = squares if priors is None else squares * priors[columns]
+    typical, parts = float(np.median(squares)) if len(columns) else 0.0, squares * frequencies
+    is_large = (squares > LARGE_SQUARE * typical) & (parts > LARGE_PART * typical * frequencies.sum())
+    if not parts[is_large].sum() > DOMINANCE * parts[~is_large].sum():
+        return ColumnRates(None if priors is None else priors.clip(max=MAX_RELATIVE_RATE))
+    chosen = np.flatnonzero(is_large)[np.argsort(-squares[is_large])]
+    large, rates = columns[chosen], np.ones(matrix.shape[1]) if priors is None else priors
+    values = matrix.to_scipy()[:, large]
+    extremes = np.array(
+        [sparse.coo_array(found).toarray().ravel() for found in (values.min(axis=0), values.max(axis=0))]
+    )
+    outliers = np.square(extremes - (0 if means is None else means[large]), dtype=np.float64).max(axis=0) * rates[large]
+    sizes = np.minimum(outliers / MAX_OUTLIER, parts[chosen] * matrix.shape[0] / MIN_ROWS)
+    rates[large] *= typical / np.maximum(sizes, squares[chosen])
+    return ColumnRates(rates.clip(max=MAX_RELATIVE_RATE), large, values)
+
+
+def _rates_of_priors(features: ClassFeatures, penalty: Penalty) -> Vector | None:
+    """The inverse of each column's strongest L2 term, relative to the median."""
+    if len(penalty.l2) == 1 or not penalty.l2.all():
+        return None
+    starts = features.listed()[0][: features.n_predicates + 1]
+    is_used, rates = np.diff(starts) > 0, np.ones(features.n_predicates)
+    strengths = np.maximum.reduceat(penalty.l2, starts[:-1][is_used])
+    rates[is_used] = np.median(strengths) / strengths
+    return rates if (rates != 1).any() else None
+
+
+def _sample(matrix: Matrix, n_rows: int) -> Any:
+    return matrix.to_scipy()[:: max(1, matrix.shape[0] // n_rows)]
+
+
+def _sampled_sizes(matrix: Matrix, means: Vector | None) -> tuple[Array, Vector, Vector]:
+    """The columns in some rows, the mean square of each one's non-zeros, and the fraction of the rows that have one."""
+    sample = centred(Matrix.viewing(_sample(matrix, SIZING_ROWS)), means, np.float64).to_scipy()
+    if sparse.issparse(sample):
+        counts = np.bincount(sample.indices, sample.data != 0)
+        sums = np.bincount(sample.indices, np.square(sample.data, dtype=np.float64))
+    else:
+        counts, sums = np.count_nonzero(sample, axis=0), np.einsum("ij,ij->j", sample, sample, dtype=np.float64)
+    columns = np.flatnonzero(sums > 0)
+    return columns, sums[columns] / counts[columns], counts[columns] / sample.shape[0]
