@@ -14,7 +14,7 @@ KERNEL_TESTS := tests/contract/test_protocols.py tests/layouts tests/solvers/tes
 PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged
 BENCHMARKS := classifiers everyday classic ranking selection nltk_classifier reading frames language_model text cluster leaks huge
 
-.PHONY: demo test lint bench fuzz campaign wheel sanitize clang no-openmp old-cpu oldest newest
+.PHONY: demo test lint bench fuzz campaign cliffs wheel sanitize clang no-openmp old-cpu oldest newest
 
 demo: .venv/.built
 	$(BIN)/maxent-fast demo
@@ -41,6 +41,9 @@ fuzz: .venv/.built .venv/.group-test
 
 campaign: .venv/.built .venv/.group-test
 	$(PYTEST) $(BIN)/python -m tests.campaign --draws $(CAMPAIGN_DRAWS)
+
+cliffs: .venv/.built .venv/.group-bench
+	$(BIN)/python -m bench.cliffs
 
 .venv/.made:
 	$(PYTHON) -m venv .venv

@@ -66,6 +66,20 @@ class Penalty:
         values[: self.n_penalised] = setting
         return values
 
+    def among(self, places: Array) -> "Penalty":
+        """The same prior for some of the weights, with the intercepts among them as weights that nothing holds."""
+        is_penalised, table = places < self.n_penalised, np.tile([0, 0, 0, -np.inf, np.inf], (len(places), 1))
+        table[is_penalised] = self.table[places[is_penalised]] if len(self.table) > 1 else self.table
+        return Penalty(len(places), *table.T)
+
+    def within_orthant(self, weights: Vector, target: Vector) -> Vector:
+        """The target, with each weight stopped at the first bound or kink on its way there."""
+        stopped, n = target.copy(), self.n_penalised
+        crosses = (self.l1 > 0) & ((weights[:n] - self.mean) * (target[:n] - self.mean) < 0)
+        np.copyto(stopped[:n], self.mean, where=crosses)
+        self.clip(stopped)
+        return stopped
+
     def is_fixed(self, weights: Vector) -> Array:
         """Which weights sit on a bound or on the kink of an L1 term."""
         fixed, penalised = np.zeros(len(weights), bool), weights[: self.n_penalised]

@@ -43,3 +43,16 @@ def second_loop(
 class Coordinates:
     def __init__(self, penalty: Penalty, hessian: SampledHessian, damping: Vector, curvatures_out: Vector) -> None: ...
     def descend(self, gradient: Vector, start: Vector, state: Vector) -> float: ...
+
+def descend_dense(penalty: Penalty, features: Array, matrix: Array, state: Vector) -> float: ...
+def add_lower_gram(
+    column_starts: Array,
+    rows: Array,
+    column_values: Array,
+    row_starts: Array,
+    columns: Array,
+    row_values: Array,
+    factor: float,
+    out: Array,
+    n_threads: int,
+) -> None: ...

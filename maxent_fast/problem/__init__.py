@@ -5,7 +5,7 @@ parts of the data combine by addition. The other protocols are extras that a lay
 """
 
 from maxent_fast.problem.dual import Dual, DualRows, HasRowSweep, Movement, Proximal
-from maxent_fast.problem.hessian import Entries, HasFusedHessian, HasHessian, HasSampledHessian, Hessian, SampledHessian
+from maxent_fast.problem.hessian import HasFusedHessian, HasHessian, HasSampledHessian, Hessian, SampledHessian
 from maxent_fast.problem.loss import DualPoint, HasFlatDirections, HasIntercepts, Problem
 from maxent_fast.problem.own_steps import HasOwnSteps, Step
 from maxent_fast.problem.scaling import HasColumnSweep, HasTotals, Scaler, round_up_totals
@@ -14,7 +14,6 @@ __all__ = [
     "Dual",
     "DualPoint",
     "DualRows",
-    "Entries",
     "HasColumnSweep",
     "HasFlatDirections",
     "HasFusedHessian",

@@ -1,7 +1,7 @@
 """What Newton's method needs."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.problem.loss import Problem
@@ -53,29 +53,23 @@ class HasFusedHessian(HasHessian, Protocol):
         """As `evaluate`, in a pass that also finds the Hessian's matrix and keeps it for `hessian`."""
 
 
-class Entries(NamedTuple):
-    """A sparse matrix, column after column."""
-
-    rows: Array
-    values: Vector
-    n_rows: int
-
-
 class SampledHessian(NamedTuple):
     """The Hessian among some weights, as AᵀA − BᵀB, with a column of each matrix for each of `features`.
 
-    A is `added`, and has a row per cell. B is `removed`, and is empty or shares the columns' `starts`. `units` holds
-    each feature's largest value in size.
+    A is `added`, and has a row per cell. B is `removed`, and has no rows or the same number of entries in each column.
+    Both are CSC arrays with 32-bit indices. `units` holds each feature's largest value in size.
     """
 
     features: Array
-    starts: Array
-    added: Entries
-    removed: Entries
+    added: Any
+    removed: Any
     units: Vector
+
+    def among(self, places: Array) -> "SampledHessian":
+        return SampledHessian(self.features[places], self.added[:, places], self.removed[:, places], self.units[places])
 
 
 @runtime_checkable
 class HasSampledHessian(Problem, Protocol):
-    def sampled_hessian(self, weights: Vector, features: Array, rare: float) -> SampledHessian:
-        """The Hessian among these features, in any order. A sample stands for the cells less probable than `rare`."""
+    def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
+        """The Hessian among these features, in any order, from about `n_draws` cells that are drawn by leverage."""

@@ -9,12 +9,18 @@ import numpy as np
 
 from maxent_fast.arrays import Vector, machine_memory
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasHessian, HasOwnSteps, HasRowSweep, HasSampledHessian, Problem
+from maxent_fast.problem import HasHessian, HasOwnSteps, HasRowSweep, Problem
 from maxent_fast.solvers.alternating import alternating
 from maxent_fast.solvers.dual.ascent import dual
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs import lbfgs
-from maxent_fast.solvers.newton.driver import newton, reuses_hessians, solves_directly
+from maxent_fast.solvers.newton.driver import (
+    has_few_free_weights,
+    newton,
+    reuses_hessians,
+    solves_directly,
+    uses_working_sets,
+)
 from maxent_fast.solvers.newton.quadratic import direct_work
 
 
@@ -34,15 +40,13 @@ class AutoOptions:
     """An iterate of dual ascent is several sweeps and a check."""
     lbfgs_passes: int = 3000
     """L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl."""
-    early_l1_gap: float = 0.2
+    l1_fall: float = 1e-3
     """Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over
-    at this gap if Newton's steps are cheap: if they are exact, or a row has one score."""
-    late_l1_gap: float = 2e-3
-    """With many labels it hands over at this gap."""
-    l1_patience: int = 8
-    """Under a strong L1 prior, dual ascent often proves the weights after all, within this many iterates."""
-    max_l1_iterates: int = 28
-    """Under a weak one it crawls."""
+    once an iterate lowers the objective by less than this fraction. At 1e-4, `news-l1`: 1.1."""
+    binary_l1_fall: float = 2e-2
+    """The same where a row has one score, since Newton's steps are then cheaper."""
+    working_set_passes: int = 300
+    """Working sets take about this long. On most of a ranker's sparse features L-BFGS needs a fifth of it."""
     max_newton_steps: int = 300
     """Newton's method needs a few dozen steps. By this many it is creeping."""
     stagnant_steps: int = 100
@@ -56,15 +60,19 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     skipped = 0
     if isinstance(problem, HasOwnSteps):
         start, skipped = (yield from alternating(problem, penalty, start)), 1
-    if isinstance(problem, HasRowSweep) and _suits_dual(problem, penalty):
+    has_working_sets = isinstance(problem, HasHessian) and uses_working_sets(problem, penalty)
+    needs_head_start = not (has_working_sets and has_few_free_weights(problem, penalty))
+    if needs_head_start and isinstance(problem, HasRowSweep) and _suits_dual(problem, penalty):
         start, skipped = (yield from _dual_while_fast(problem, penalty, start, tol)), 1
-    has_working_sets = not penalty.is_smooth and isinstance(problem, HasSampledHessian)
+    elif needs_head_start and has_working_sets:
+        iterates = (replace(iterate, solver="lbfgs") for iterate in lbfgs(problem, penalty, start, tol))
+        start, skipped = (yield from _while_fast(iterates, start, tol, 20, OPTIONS.working_set_passes)), 1
     if isinstance(problem, HasHessian) and (solves_directly(problem) or has_working_sets):
         for iterate in islice(newton(problem, penalty, start, tol), skipped, OPTIONS.max_newton_steps):
             start = iterate.weights()
             yield replace(iterate, solver="newton")
         # A working set's sampled Hessian can leave a large column's gradient high, which spoils the duality gap.
-        if solves_directly(problem) or not penalty.l2.all():
+        if not (has_working_sets and penalty.l2.all()):
             return
         start, skipped = start.copy(), 1
     objectives: deque[float] = deque(maxlen=OPTIONS.stagnant_steps)
@@ -91,23 +99,29 @@ def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
 def _dual_while_fast(
     problem: HasRowSweep, penalty: Penalty, start: Vector, tol: float
 ) -> Generator[Iterate, None, Vector]:
-    """Follow dual ascent until, at its recent pace, it would take longer than the next solver needs in all."""
     window, budget = 10, float(OPTIONS.lbfgs_passes)
-    l1_gap = max(OPTIONS.early_l1_gap / problem.scores_per_row**2, OPTIONS.late_l1_gap)
     if isinstance(problem, HasHessian) and solves_directly(problem):
-        window, budget, l1_gap = 3, _newton_work(problem, penalty) / problem.pass_work, OPTIONS.early_l1_gap
-    patience = OPTIONS.l1_patience if l1_gap < OPTIONS.early_l1_gap else 1
+        window, budget = 3, _newton_work(problem, penalty) / problem.pass_work
+    least_fall = OPTIONS.binary_l1_fall if problem.scores_per_row == 1 else OPTIONS.l1_fall
+    iterates = (replace(iterate, solver="dual") for iterate in dual(problem, penalty, start, tol))
+    n_iterates = budget / OPTIONS.passes_per_dual_iterate
+    return _while_fast(iterates, start, tol, window, n_iterates, -np.inf if penalty.l2.all() else least_fall)
+
+
+def _while_fast(
+    iterates: Iterator[Iterate], start: Vector, tol: float, window: int, budget: float, least_fall: float = -np.inf
+) -> Generator[Iterate, None, Vector]:
+    """Follow a solver until, at its pace over the last `window` iterates, it would need more than `budget` more."""
     gaps, objectives = [], []
-    for iterate in dual(problem, penalty, start, tol):
-        yield replace(iterate, solver="dual")
+    for iterate in iterates:
+        yield iterate
         gaps.append(max(iterate.estimate, 1e-300))
         objectives.append(iterate.objective)
         if len(gaps) > window + 1:
             pace = np.log(min(gaps[:-window]) / min(gaps)) / window
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
-            if not OPTIONS.passes_per_dual_iterate * remaining < pace * budget:
+            if not remaining < pace * budget:
                 break
-        is_close = len(gaps) > patience and gaps[-1] < l1_gap * objectives[-1]
-        if not penalty.l2.all() and (is_close or len(gaps) > OPTIONS.max_l1_iterates):
+        if len(gaps) > 1 and objectives[-2] < (1 + least_fall) * objectives[-1]:
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

@@ -1,11 +1,10 @@
-# Coordinate descent on the quadratic model of the objective, with the Hessian given as `SampledHessian`: AᵀA − BᵀB.
+# Coordinate descent on the quadratic model of the objective. Its Hessian is AᵀA − BᵀB, or a matrix.
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from common.arrays cimport double_data, int32_data
 from common.prior cimport Prior, Priors, clip, prior_at, priors_of, shrink
-from common.simd cimport dot, gather_column, scatter_column
+from common.simd cimport add_scaled, dot, gather_column, scatter_column
 
 ctypedef struct Side:
     # A or B, by columns, and where its product with the step lies in the state.
@@ -14,12 +13,19 @@ ctypedef struct Side:
     Py_ssize_t offset
 
 
+cdef inline double best_weight(Prior prior, double weight, double derivative, double curvature) noexcept nogil:
+    """Given the loss's first two derivatives along it."""
+    cdef double distance = shrink(curvature * (weight - prior.mean) - derivative, prior.l1) / (curvature + prior.l2)
+    return clip(prior.mean + distance, prior.lower, prior.upper)
+
+
 cdef class Coordinates:
     """The state is one vector: the weights, then A · step, then B · step."""
 
     cdef Priors priors
     cdef object owners
-    cdef const int64_t[::1] features, starts
+    cdef const int64_t[::1] features
+    cdef const int32_t[::1] starts
     cdef const double[::1] damping
     cdef double[::1] curvatures
     cdef Side added, removed
@@ -29,12 +35,13 @@ cdef class Coordinates:
         cdef Py_ssize_t j, first, size
         cdef double curvature
         self.owners, self.priors = (penalty, hessian), priors_of(penalty)
-        self.features, self.starts = hessian.features, hessian.starts
+        self.features, self.starts = hessian.features, hessian.added.indptr
         self.damping, self.curvatures, self.n = damping, curvatures_out, self.features.shape[0]
-        self.added = Side(int32_data(hessian.added.rows), double_data(hessian.added.values), self.n)
-        self.removed = Side(
-            int32_data(hessian.removed.rows), double_data(hessian.removed.values), self.n + hessian.added.n_rows
-        )
+        added, removed = hessian.added, hessian.removed
+        self.added = Side(int32_data(added.indices), double_data(added.data), self.n)
+        self.removed = Side(NULL, NULL, 0)
+        if removed.nnz:
+            self.removed = Side(int32_data(removed.indices), double_data(removed.data), self.n + added.shape[0])
         for j in range(self.n):
             first, size, curvature = self.starts[j], self.starts[j + 1] - self.starts[j], 0
             if size:
@@ -55,7 +62,7 @@ cdef class Coordinates:
             scatter_column(state + side.offset, 1, side.rows + first, side.values + first, size, step)
 
     def descend(self, const double[::1] gradient, const double[::1] start, double[::1] state):
-        """Give each weight in turn its best value, forwards and then backwards. Return the size of the change."""
+        """Give each weight in turn its best value, forwards and then backwards. Return about twice the gain."""
         cdef Py_ssize_t position, j
         cdef double derivative, moved, curvature, change = 0
         cdef Prior prior
@@ -67,11 +74,30 @@ cdef class Coordinates:
                 if curvature > 0:
                     derivative = gradient[j] + self.damping[j] * (state[j] - start[j])
                     derivative += self.product(self.added, j, &state[0]) - self.product(self.removed, j, &state[0])
-                    moved = shrink(self.curvatures[j] * (state[j] - prior.mean) - derivative, prior.l1) / curvature
-                    moved = clip(prior.mean + moved, prior.lower, prior.upper)
+                    moved = best_weight(prior, state[j], derivative, self.curvatures[j])
                     self.add_column(self.added, j, moved - state[j], &state[0])
                     self.add_column(self.removed, j, moved - state[j], &state[0])
-                    change += curvature * fabs(moved - state[j]) * max(fabs(moved), fabs(state[j]))
+                    change += curvature * (moved - state[j]) * (moved - state[j])
                     state[j] = moved
         PyErr_CheckSignals()
         return change
+
+
+def descend_dense(penalty, const int64_t[::1] features, const double[:, ::1] matrix, double[::1] state):
+    """The same, with a state of the weights and then the gradient. That and the matrix include the L2 term."""
+    cdef Priors priors = priors_of(penalty)
+    cdef Py_ssize_t position, j, n = features.shape[0]
+    cdef double moved, change = 0
+    cdef Prior prior
+    with nogil:
+        for position in range(2 * n):
+            j = min(position, 2 * n - 1 - position)
+            prior = prior_at(priors, features[j])
+            prior.l2 = 0
+            moved = best_weight(prior, state[j], state[n + j], matrix[j, j])
+            if moved != state[j]:
+                add_scaled(&state[n], moved - state[j], &matrix[j, 0], n)
+                change += matrix[j, j] * (moved - state[j]) * (moved - state[j])
+                state[j] = moved
+    PyErr_CheckSignals()
+    return change

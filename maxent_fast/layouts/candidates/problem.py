@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_fast.arrays import Vector, run_starts, weight_range
-from maxent_fast.layouts.candidates import scaling
+from maxent_fast.arrays import Array, Vector, run_starts, weight_range
+from maxent_fast.layouts.candidates import cells, scaling
 from maxent_fast.layouts.candidates.hessian import CandidateHessian
 from maxent_fast.layouts.candidates.loss import CandidateLoss
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.problem import Scaler
+from maxent_fast.problem import SampledHessian, Scaler
 
 # A bound on a step's score range that is below this decides every question that the exact range would.
 NEGLIGIBLE_RANGE = 1e-3
@@ -60,6 +60,9 @@ class CandidateProblem(CandidateLoss):
             matrix = Matrix.viewing(matrix.to_scipy()[rows])
         starts, counts = run_starts(self.sizes[is_kept]), np.sign(self.counts[rows])
         return CandidateProblem(matrix, starts, counts, None, self.rows.n_threads)
+
+    def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
+        return cells.sampled_hessian(self, weights, features, n_draws)
 
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return scaling.simultaneous_scaler(self, own_totals)

@@ -1,62 +1,91 @@
 """A classifier's Hessian among a few of its weights, on the cells that carry its curvature."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.layouts.cells import hessian_of_cells, inverse_curvatures
+from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
-from maxent_fast.problem import Entries, SampledHessian
+from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.problem import SampledHessian
 
 
-class CellSampler:
-    def __init__(self, passes: Passes) -> None:
-        self._passes, features = passes, passes.features
-        self._X = features.with_ones(passes.matrix.to_scipy())
-        self._draws = np.random.default_rng(0).random((self._X.shape[0], 1)).astype(passes.dtype)
-        self._table = np.empty((self._X.shape[0], features.n_labels), passes.dtype)
+def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws: float) -> SampledHessian:
+    problem, weights, places = _without_unused_columns(problem, weights, chosen)
+    passes, features, random = problem.fast, problem.features, np.random.default_rng(0)
+    probabilities, draws = _expected_draws(passes, weights, places, n_draws)
+    chances = np.minimum(draws.max(axis=1), 1)
+    rows = np.flatnonzero(random.random(len(chances)) < chances)
+    X = features.with_ones(passes.matrix.to_scipy()[rows])
+    probabilities, chances, row_weights = (
+        probabilities[rows].astype(np.float64),
+        chances[rows],
+        problem.row_weights[rows],
+    )
+    predicates, labels = features.pairs_at(places)
+    order = np.lexsort((-np.append(problem.matrix.column_counts, len(problem.labels))[predicates], labels))
+    chosen, predicates, labels = chosen[order], predicates[order], labels[order]
+    if features.width == 1:
+        masses = row_weights * probabilities[:, 0] * probabilities[:, 1] / chances
+        return hessian_of_cells(chosen, X[:, predicates].tocsc(), masses, None)
 
-    def sample(self, weights: Vector, chosen: Array, rare: float) -> SampledHessian:
-        """A cell less probable than `rare` is kept by chance, and then counts as that probable."""
-        passes, table = self._passes, self._table
-        passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, table)
-        predicates, labels = passes.features.pairs_at(chosen)
-        if passes.features.width == 1:
-            variances = table[:, 0] * table[:, 1]
-            rows = np.flatnonzero(variances > rare * self._draws[:, 0])
-            masses = passes.row_weights[rows] * np.maximum(variances[rows], rare, dtype=np.float64)
-            return _unmixed_cells(chosen, self._X[rows][:, predicates].tocsc(), masses)
-
-        rows, cell_labels = np.divmod(np.flatnonzero(table > rare * self._draws), table.shape[1])
-        # A row with one cell has no curvature.
-        kept = np.flatnonzero(np.bincount(rows)[rows] > 1)
-        kept = kept[np.argsort(cell_labels[kept].astype(np.min_scalar_type(table.shape[1])), kind="stable")]
-        rows, cell_labels = rows[kept], cell_labels[kept]
-        probabilities = np.maximum(table[rows, cell_labels], rare, dtype=np.float64)
-        by_label = np.argsort(labels, kind="stable")
-        cuts = np.arange(1, table.shape[1])
-        blocks = [
-            self._X[label_rows][:, label_predicates].tocsc()
-            for label_rows, label_predicates in zip(
-                np.split(rows, np.searchsorted(cell_labels, cuts)),
-                np.split(predicates[by_label], np.searchsorted(labels[by_label], cuts)),
-                strict=True,
-            )
-        ]
-        cells = _unmixed_cells(chosen[by_label], _diagonal_of(blocks), passes.row_weights[rows] * probabilities)
-        # A change that all of a row's scores share has no effect, so their mean is taken out.
-        roots, added = np.sqrt(probabilities / np.bincount(rows, probabilities)[rows]), cells.added
-        means = Entries(rows.astype(np.int32)[added.rows], added.values * roots[added.rows], len(table))
-        return cells._replace(removed=means)
+    # A row that is drawn keeps its likeliest cell and its strongest rival, and each of the others by chance.
+    draws = np.minimum(draws[rows], 1)
+    draws[np.arange(len(rows)), probabilities.argmax(axis=1)] = chances
+    cell_labels, rows = np.nonzero((random.random(draws.shape) * chances[:, None] < draws).T)
+    masses = row_weights[rows] * probabilities[rows, cell_labels] / draws[rows, cell_labels]
+    cuts = np.arange(1, features.width)
+    blocks = [
+        X[label_rows][:, label_predicates].tocsc()
+        for label_rows, label_predicates in zip(
+            np.split(rows, np.searchsorted(cell_labels, cuts)),
+            np.split(predicates, np.searchsorted(labels, cuts)),
+            strict=True,
+        )
+    ]
+    return hessian_of_cells(chosen, _diagonal_of(blocks), masses, rows)
 
 
-def _unmixed_cells(features: Array, values: sparse.csc_array, masses: Vector) -> SampledHessian:
-    """Σ mass · (the change of a cell's score)², given each cell's values."""
-    units = np.maximum.reduceat(np.append(np.abs(values.data), 0), values.indptr[:-1])
-    units[np.diff(values.indptr) == 0] = 1
-    rows, starts = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int64)
-    added = Entries(rows, values.data * np.sqrt(masses)[rows], len(masses))
-    return SampledHessian(features.astype(np.int64), starts, added, Entries(rows[:0], masses[:0], 0), units)
+def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) -> tuple[ClassLoss, Vector, Array]:
+    """A working set has few of the columns of wide dense data. Return its places among the weights that are left."""
+    features, matrix = problem.features, problem.matrix
+    if matrix.starts is not None:
+        return problem, weights, chosen
+    table = weights.reshape(-1, features.width)
+    is_used = table.any(axis=1)
+    is_used[chosen // features.width] = is_used[features.n_predicates :] = is_used[0] = True
+    if is_used.mean() > 0.5:
+        return problem, weights, chosen
+    X = matrix.to_scipy().compress(is_used[: features.n_predicates], axis=1)
+    features, kept = replace(features, n_predicates=X.shape[1]), np.flatnonzero(np.repeat(is_used, features.width))
+    narrow = ClassLoss(Matrix.viewing(X), problem.labels, problem.row_weights, features, problem.n_threads)
+    return narrow, weights[kept], kept.searchsorted(chosen)
+
+
+def _expected_draws(passes: Passes, weights: Vector, chosen: Array, n_draws: float) -> tuple[Array, Array]:
+    """Each cell's probability, and the draws that it deserves as a rival of its row's likeliest."""
+    features, squares, n_rows = passes.features, passes.matrix.squared(), passes.matrix.shape[0]
+    probabilities, draws = (np.empty((n_rows, n), passes.dtype) for n in (features.n_labels, features.width))
+    passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, probabilities)
+    counts = np.append(passes.matrix.column_counts, n_rows)[features.pairs_at(chosen)[0]]
+    diagonal = passes.variance_sums(weights, squares)
+    inverses = inverse_curvatures(diagonal, chosen, n_draws, counts.sum() / draws.size)
+    passes.kernel.predict(passes.rows_of(squares), passes.pack(inverses), None, Output.SCORES, draws)
+    np.minimum(draws, 1e25, out=draws)
+    if features.width == 1:
+        draws[:, 0] *= probabilities[:, 0] * probabilities[:, 1] * passes.row_weights
+        return probabilities, draws
+    likeliest = np.arange(n_rows), probabilities.argmax(axis=1)
+    # A cell without weights of its own still adds curvature to those of its rivals.
+    draws += np.einsum("ik,ik->i", draws, probabilities)[:, None]
+    draws *= probabilities
+    draws *= passes.row_weights[:, None] / 2
+    draws[likeliest] = 0
+    return probabilities, draws
 
 
 def _diagonal_of(blocks: list[sparse.csc_array]) -> sparse.csc_array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector, weight_range
 from maxent_fast.layouts.classes import dual_points, prediction, scaling
-from maxent_fast.layouts.classes.cells import CellSampler
+from maxent_fast.layouts.classes.cells import sampled_hessian
 from maxent_fast.layouts.classes.dual import ClassDualRows
 from maxent_fast.layouts.classes.hessian import ClassHessian
 from maxent_fast.layouts.classes.loss import ClassLoss
@@ -66,12 +66,8 @@ class ClassProblem(ClassLoss):
     def sequential_scaler(self) -> Scaler:
         return scaling.SequentialScaler(self)
 
-    def sampled_hessian(self, weights: Vector, features: Array, rare: float) -> SampledHessian:
-        return self._cell_sampler.sample(weights, features, rare)
-
-    @cached_property
-    def _cell_sampler(self) -> CellSampler:
-        return CellSampler(self.fast)
+    def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
+        return sampled_hessian(self, weights, features, n_draws)
 
     @property
     def n_cells(self) -> int:

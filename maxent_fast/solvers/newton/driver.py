@@ -2,7 +2,7 @@
 
 With few weights d comes from Cholesky's method, and a costly H goes on to precondition some steps of L-BFGS. With many
 it comes from preconditioned conjugate gradients, stopped early (Dembo, Eisenstat and Steihaug 1982), or under L1 or
-bounds from coordinate descent (Lee, Sun and Saunders 2014). Near the optimum d is refined to rounding.
+bounds from a working set (Lee, Sun and Saunders 2014). Near the optimum d is refined to rounding.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasFlatDirections, HasFusedHessian, HasHessian, HasSampledHessian
+from maxent_fast.problem import HasFlatDirections, HasFusedHessian, HasHessian, HasRowSweep, HasSampledHessian, Problem
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs_memory import LbfgsMemory
 from maxent_fast.solvers.local import has_even_rows, probability_tol
@@ -37,8 +37,20 @@ def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
     return penalty.is_smooth and penalty.covers_all and OPTIONS.min_reused_work < direct_work(problem) < np.inf
 
 
+def has_few_free_weights(problem: Problem, penalty: Penalty) -> bool:
+    """Under L1 alone no more weights than cells are free, which on wide data is next to none."""
+    if not isinstance(problem, HasRowSweep) or penalty.l2.any() or not penalty.covers_all:
+        return False
+    return problem.n_cells <= min(OPTIONS.max_dense_weights, problem.n_weights - OPTIONS.min_newcomers)
+
+
+def uses_working_sets(problem: HasHessian, penalty: Penalty) -> bool:
+    is_able = not penalty.is_smooth and isinstance(problem, HasSampledHessian)
+    return is_able and (not solves_directly(problem) or has_few_free_weights(problem, penalty))
+
+
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
-    if not penalty.is_smooth and isinstance(problem, HasSampledHessian) and not solves_directly(problem):
+    if isinstance(problem, HasSampledHessian) and uses_working_sets(problem, penalty):
         point = Point.at(problem, penalty, start)
         return working_set_steps(problem, point, Point.unset(problem, penalty, start.copy()), tol)
     return _Newton(problem, penalty, tol).iterates(start)

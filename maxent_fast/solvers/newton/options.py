@@ -43,19 +43,45 @@ class NewtonOptions:
     """The vector operations around a product."""
 
     # Working sets, under L1 or bounds with many weights.
-    min_newcomers: int = 2000
+    min_newcomers: int = 200
     """A working set may double at each step, or take in this many weights."""
-    max_sweeps: int = 300
-    """Of coordinate descent, for one step."""
-    step_accuracy: float = 0.1
-    """Coordinate descent stops once a sweep changes this fraction of what the first did."""
-    projection_accuracy: float = 0.02
-    """The same for the first projection towards a feasible dual point. Later ones are closer."""
-    max_projections: int = 6
-    first_rare: float = 3e-3
-    """The Hessian starts on a sample of the cells that are less probable than this."""
-    min_rare: float = 1e-6
-    """After each poor step it takes in more, down to this."""
+    near_kink: float = 0.95
+    """It also takes weights whose gradient is this fraction of their L1 term. At 0.9, `news-l1`: 1.3."""
+    draws_per_weight: float = 10
+    """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6. After slow steps it triples, up to the next."""
+    max_draws_per_weight: float = 1e4
+    min_drawn_weights: int = 1000
+    """A smaller set gets as many cells as one of this size, since they cost next to nothing."""
+    first_damping: float = 0.1
+    """This multiple of a weight's pseudo-gradient is added to its curvature. At 1, `news-l1`: 1.2."""
+    held_damping: float = 1e-5
+    """This part of its gradient counts too, so that a held weight without curvature cannot leap."""
+    min_gain: float = 0.1
+    """An extrapolated point must gain this fraction of what the plain step promises, or it creeps along flat ways."""
+    max_fall: float = 3e-3
+    """A Hessian is out of date once the objective has fallen by this fraction."""
+    pace_steps: int = 5
+    min_pace: float = 0.1
+    """It is too poor if that many steps have not cut the gain to this fraction."""
+
+    # A working set's model as a matrix.
+    max_dense_weights: int = 7000
+    """Its matrix and factor then take 400 MB. At 3,000, `mnist` under L1: 1.5; `news-l1`: over 4."""
+    max_double_weights: int = 1500
+    """Past this it is held in single precision, which halves the time of a factorisation."""
+    max_joins: int = 8
+    """Rounds in which eliminated weights that met an obstacle are taken back, for one step."""
+    dense_accuracy: float = 1e-6
+    max_dense_sweeps: int = 300
+    """Coordinate descent among the others stops at that fraction of its first gain, or after this many sweeps."""
+
+    # A larger one in blocks.
+    block_weights: int = 2000
+    max_blocks: int = 15
+    """Their factors then take 240 MB."""
+    block_accuracy: float = 1e-2
+    max_block_sweeps: int = 30
+    """As for a matrix. Closer steps gain nothing on `pos-l1`, since the Hessian's age then limits them."""
 
     # Giving up.
     max_idle_steps: int = 30

@@ -1,0 +1,136 @@
+"""A working set's quadratic model as a dense matrix, from which Cholesky's method eliminates the free weights.
+
+While a weight stays clear of its kink and bounds, its penalty is smooth, and its best value is linear in the others.
+What is left is a small problem among the held weights, whose matrix is a Schur complement. Coordinate descent solves
+that. A free weight that meets an obstacle joins it, at the cost of one triangular solve.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import linalg, sparse
+
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.kernels import updates
+from maxent_fast.penalty import Penalty
+from maxent_fast.problem import SampledHessian
+from maxent_fast.solvers.newton.descent import descend
+from maxent_fast.solvers.newton.options import OPTIONS
+
+# Past this fraction of non-zeros, BLAS multiplies a factor faster than the sparse kernel.
+DENSE_FACTOR = 0.12
+# Multiples of the diagonal that are added to the matrix, a little above the rounding of each precision.
+RIDGES = {4: 1e-5, 8: 1e-10}
+
+
+class DenseModel:
+    """Inside, each weight is scaled to a curvature of 1, and the free ones come first."""
+
+    def __init__(self, penalty: Penalty, weights: Vector, hessian: SampledHessian, damping: Vector) -> None:
+        is_held = penalty.is_fixed(weights)[hessian.features]
+        order, n_free = np.argsort(is_held, kind="stable"), len(is_held) - np.count_nonzero(is_held)
+        self.hessian = hessian = hessian.among(order)
+        self.features, self.damping = hessian.features, damping[order]
+        self._penalty, self._prior = penalty, penalty.among(self.features)
+        self._dtype = np.dtype(np.float64 if len(order) <= OPTIONS.max_double_weights else np.float32)
+        matrix, self.curvatures = _scaled_matrix(hessian, self.damping + self._prior.l2, self._dtype, penalty.n_threads)
+        self._scales, ridge = 1 / np.sqrt(self.curvatures), RIDGES[self._dtype.itemsize]
+        while True:
+            np.fill_diagonal(matrix, 1 + ridge)
+            try:
+                self._factor = linalg.cholesky(matrix[:n_free, :n_free].T, check_finite=False).T
+                self._coupling = self._forward(matrix[n_free:, :n_free].T)
+                schur = np.tril(matrix[n_free:, n_free:] - self._coupling.T @ self._coupling).astype(np.float64)
+                if schur.diagonal().min(initial=1) > ridge / 2:
+                    break
+            except linalg.LinAlgError:
+                pass
+            ridge *= 10
+        self._schur = schur + np.tril(schur, -1).T
+        self._joined, self._columns = np.zeros(0, np.intp), np.zeros((n_free, 0), self._dtype)
+        self._join(self._joined)
+
+    def minimise(self, weights: Vector, loss_gradient: Vector) -> Vector:
+        """All three are of the `features` alone."""
+        prior, n_free, pulls = self._prior, len(self._factor), np.empty_like(weights)
+        prior.value_and_pseudo_gradient(weights, loss_gradient, pulls)
+        gradient = loss_gradient + prior.l2 * (weights - prior.mean)
+        # Only the small pseudo-gradient passes through single precision.
+        solved, stopped = self._forward(self._scales[:n_free] * pulls[:n_free]), prior.is_fixed(weights)
+        gradient[:n_free] -= pulls[:n_free]
+        gradient[n_free:] -= (solved @ self._coupling) / self._scales[n_free:]
+        for _ in range(OPTIONS.max_joins):
+            if len(joining := np.setdiff1d(np.flatnonzero(stopped[:n_free]), self._joined, assume_unique=True)):
+                self._join(joining)
+            target = self._target(weights, gradient, solved)
+            clipped = prior.within_orthant(weights, target)
+            stopped = clipped != target
+            stopped[self._small] = False
+            if not stopped.any():
+                break
+        return np.where(stopped, clipped, target)
+
+    def _target(self, weights: Vector, gradient: Vector, solved: Array) -> Vector:
+        """The best weights, if no eliminated one meets an obstacle."""
+        small, n_joined, n_free = self._small, len(self._joined), len(self._factor)
+        scales, lead = self._scales[small], self._inverse @ (solved @ self._columns)
+        start = np.concatenate([weights[small], gradient[small] + np.append(lead, lead @ self._shared) / scales])
+        sweep = partial(updates.descend_dense, self._penalty, self.features[small], self._reduced)
+        found = descend(sweep, start, self._reduced.diagonal(), OPTIONS.dense_accuracy, OPTIONS.max_dense_sweeps)
+        of_joined, of_held = np.split((found - weights[small]) / scales, [n_joined])
+        forces = self._inverse @ (of_joined + self._shared @ of_held) + lead
+        right_side = self._columns @ forces.astype(self._dtype) - self._coupling @ of_held.astype(self._dtype) - solved
+        target = weights.copy()
+        target[:n_free] += self._scales[:n_free] * self._forward(right_side, transposed=True)
+        target[small] = found
+        return target
+
+    def _join(self, joining: Array) -> None:
+        """Move these free weights into the small problem."""
+        n_free = len(self._factor)
+        units = np.zeros((n_free, len(joining)), self._dtype, order="F")
+        units[joining, np.arange(len(joining))] = 1
+        self._joined, self._columns = np.append(self._joined, joining), np.hstack([self._columns, self._forward(units)])
+        self._small = np.append(self._joined, np.arange(n_free, len(self.features)))
+        columns = self._columns.astype(np.float64, copy=False)
+        self._inverse, self._shared = np.linalg.inv(columns.T @ columns), self._columns.T @ self._coupling
+        side, scales = self._inverse @ self._shared, self._scales[self._small]
+        self._reduced = np.block([[self._inverse, side], [side.T, self._schur + self._shared.T @ side]])
+        self._reduced = np.ascontiguousarray(self._reduced / scales / scales[:, None])
+
+    def _forward(self, right_side: Array, *, transposed: bool = False) -> Array:
+        """L⁻¹ times it, or L⁻ᵀ, for the Cholesky factor L of the free weights."""
+        right_side = right_side.astype(self._dtype, copy=False)
+        if not right_side.size:
+            return right_side
+        if right_side.ndim == 1:
+            # LAPACK's way takes three times as long.
+            return linalg.get_blas_funcs("trsv", (right_side,))(self._factor.T, right_side, trans=not transposed)
+        return linalg.solve_triangular(self._factor, right_side, trans=transposed, lower=True, check_finite=False)
+
+
+def _scaled_matrix(hessian: SampledHessian, added: Vector, dtype: np.dtype, n_threads: int) -> tuple[Array, Vector]:
+    """The Hessian below its diagonal, scaled so that the diagonal, plus `added`, would be ones; and that diagonal."""
+    n, factors = len(added), [(hessian.added, 1), (hessian.removed, -1)]
+    squares = [sign * _with_values(factor, np.square(factor.data)).sum(axis=0) for factor, sign in factors]
+    # What the difference has lost to rounding must not pass for curvature.
+    diagonal = np.maximum(sum(squares), RIDGES[dtype.itemsize] * squares[0]) + added + 1e-200
+    matrix = np.zeros((n, n), dtype)
+    for factor, sign in factors:
+        scaled = _with_values(
+            factor, (factor.data / np.repeat(np.sqrt(diagonal), np.diff(factor.indptr))).astype(dtype)
+        )
+        if scaled.nnz > DENSE_FACTOR * scaled.shape[0] * n:
+            dense = scaled.toarray(order="F")
+            matrix = linalg.get_blas_funcs("syrk", (dense,))(sign, dense, 1, matrix.T, trans=1, overwrite_c=True).T
+        elif scaled.nnz:
+            updates.add_lower_gram(*_arrays(scaled), *_arrays(scaled.tocsr()), sign, matrix, n_threads)
+    return matrix, diagonal
+
+
+def _with_values(factor: sparse.csc_array, values: Array) -> sparse.csc_array:
+    return sparse.csc_array((values, factor.indices, factor.indptr), factor.shape)
+
+
+def _arrays(matrix: sparse.csc_array | sparse.csr_array) -> tuple[Array, Array, Array]:
+    return matrix.indptr, matrix.indices, matrix.data

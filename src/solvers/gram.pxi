@@ -1,0 +1,26 @@
+# The product AᵀA of a sparse matrix, as a dense one.
+
+from cython cimport floating
+from cython.parallel cimport prange
+from libc.stdint cimport int32_t
+
+
+def add_lower_gram(
+    const int32_t[::1] column_starts, const int32_t[::1] rows, const floating[::1] column_values,
+    const int32_t[::1] row_starts, const int32_t[::1] columns, const floating[::1] row_values, double factor,
+    floating[:, ::1] out, int n_threads,
+):
+    """Add factor · AᵀA on and below the diagonal. A comes by columns, and again by rows with their entries in order.
+
+    A thread fills whole rows of the result, each of which fits in its nearest cache.
+    """
+    cdef Py_ssize_t j, entry, other, end
+    cdef floating amount
+    cdef floating* sums
+    for j in prange(out.shape[0], nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=16):
+        sums = &out[j, 0]
+        for entry in range(column_starts[j], column_starts[j + 1]):
+            amount, other, end = factor * column_values[entry], row_starts[rows[entry]], row_starts[rows[entry] + 1]
+            while other < end and columns[other] <= j:
+                sums[columns[other]] += amount * row_values[other]
+                other = other + 1
