@@ -24,7 +24,7 @@ QUICK_SECONDS = 0.1
 # Draws are thinned until a pass has no more multiplications than this, and a model no more weights than the next.
 MAX_WORK = 3e7
 MAX_WEIGHTS = 1e6
-N_LISTED = 12
+N_LISTED = 99
 
 
 class Draw(NamedTuple):
@@ -141,7 +141,9 @@ def main() -> None:
     print(markdown(["Seed", "Problem", "Seconds", "Plain passes", "Solver"], rows[:N_LISTED]))
     print(f"\nThe median of all {len(outcomes)} is {statistics.median(found.passes for found in outcomes):.0f} passes.")
     n_over, n_cut = sum(found.passes > 300 for found in slow), sum(found.seconds >= options.limit for found in slow)
-    print(f"{len(slow)} took over {QUICK_SECONDS} s. Of those, {n_over} took over 300 passes, and {n_cut} were cut off.")
+    print(
+        f"{len(slow)} took over {QUICK_SECONDS} s. Of those, {n_over} took over 300 passes, and {n_cut} were cut off."
+    )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from maxent_fast.problem import SampledHessian
 # that nearly copy each other need them: `news-l1` takes half the time.
 COSTLY_ENTRIES = 70
 MAX_EXTRA_DRAWS = 30
+MAX_ENTRIES = 2**31 - 1
 
 
 def inverse_curvatures(diagonal: Vector, chosen: Array, n_draws: float, entries_per_cell: float) -> Vector:
@@ -27,9 +28,12 @@ def inverse_curvatures(diagonal: Vector, chosen: Array, n_draws: float, entries_
 
 def hessian_of_cells(features: Array, values: sparse.csc_array, masses: Vector, rows: Array | None) -> SampledHessian:
     """Σ mass · (the change of a cell's score)², given each cell's values. With each cell's row, less the row's mean."""
+    if values.nnz > MAX_ENTRIES:
+        raise MemoryError(f"The Hessian's sample has over {MAX_ENTRIES:,} entries. Use solver='lbfgs'.")
     cells, starts = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int32, copy=False)
     units, is_used = np.ones(len(features)), np.diff(starts) > 0
     units[is_used] = np.maximum.reduceat(np.abs(values.data), starts[:-1][is_used])
+    units[units == 0] = 1
     added = sparse.csc_array((values.data * np.sqrt(masses)[cells], cells, starts), values.shape)
     removed = sparse.csc_array((0, len(features)))
     if rows is not None and len(rows):

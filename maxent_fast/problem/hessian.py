@@ -72,4 +72,7 @@ class SampledHessian(NamedTuple):
 @runtime_checkable
 class HasSampledHessian(Problem, Protocol):
     def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
-        """The Hessian among these features, in any order, from about `n_draws` cells that are drawn by leverage."""
+        """The Hessian among these features, from about `n_draws` cells that are drawn by leverage.
+
+        It lists them in an order of its own, with those side by side that are likeliest to cancel each other.
+        """

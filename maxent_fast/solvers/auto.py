@@ -43,10 +43,11 @@ class AutoOptions:
     l1_fall: float = 1e-3
     """Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over
     once an iterate lowers the objective by less than this fraction. At 1e-4, `news-l1`: 1.1."""
-    binary_l1_fall: float = 2e-2
-    """The same where a row has one score, since Newton's steps are then cheaper."""
-    working_set_passes: int = 300
-    """Working sets take about this long. On most of a ranker's sparse features L-BFGS needs a fifth of it."""
+    tall_l1_fall: float = 2e-2
+    """The same for two labels with more rows than weights, where it settles at once and a sweep is dear."""
+    lbfgs_trial: tuple[int, int] = (200, 1500)
+    """The steps over which L-BFGS's pace is judged, since under L1 its gap hardly falls at first, and the passes that
+    large working sets take. On most of a ranker's sparse features L-BFGS needs far fewer."""
     max_newton_steps: int = 300
     """Newton's method needs a few dozen steps. By this many it is creeping."""
     stagnant_steps: int = 100
@@ -61,12 +62,14 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     if isinstance(problem, HasOwnSteps):
         start, skipped = (yield from alternating(problem, penalty, start)), 1
     has_working_sets = isinstance(problem, HasHessian) and uses_working_sets(problem, penalty)
-    needs_head_start = not (has_working_sets and has_few_free_weights(problem, penalty))
+    needs_head_start = not (
+        isinstance(problem, HasHessian) and has_working_sets and has_few_free_weights(problem, penalty)
+    )
     if needs_head_start and isinstance(problem, HasRowSweep) and _suits_dual(problem, penalty):
         start, skipped = (yield from _dual_while_fast(problem, penalty, start, tol)), 1
     elif needs_head_start and has_working_sets:
         iterates = (replace(iterate, solver="lbfgs") for iterate in lbfgs(problem, penalty, start, tol))
-        start, skipped = (yield from _while_fast(iterates, start, tol, 20, OPTIONS.working_set_passes)), 1
+        start, skipped = (yield from _while_fast(iterates, start, tol, *OPTIONS.lbfgs_trial)), 1
     if isinstance(problem, HasHessian) and (solves_directly(problem) or has_working_sets):
         for iterate in islice(newton(problem, penalty, start, tol), skipped, OPTIONS.max_newton_steps):
             start = iterate.weights()
@@ -102,14 +105,15 @@ def _dual_while_fast(
     window, budget = 10, float(OPTIONS.lbfgs_passes)
     if isinstance(problem, HasHessian) and solves_directly(problem):
         window, budget = 3, _newton_work(problem, penalty) / problem.pass_work
-    least_fall = OPTIONS.binary_l1_fall if problem.scores_per_row == 1 else OPTIONS.l1_fall
+    is_tall = problem.scores_per_row == 1 and problem.n_cells > problem.n_weights
+    least_fall = OPTIONS.tall_l1_fall if is_tall else OPTIONS.l1_fall
     iterates = (replace(iterate, solver="dual") for iterate in dual(problem, penalty, start, tol))
     n_iterates = budget / OPTIONS.passes_per_dual_iterate
-    return _while_fast(iterates, start, tol, window, n_iterates, -np.inf if penalty.l2.all() else least_fall)
+    return _while_fast(iterates, start, tol, window, n_iterates, 0 if penalty.l2.all() else least_fall)
 
 
 def _while_fast(
-    iterates: Iterator[Iterate], start: Vector, tol: float, window: int, budget: float, least_fall: float = -np.inf
+    iterates: Iterator[Iterate], start: Vector, tol: float, window: int, budget: float, least_fall: float = 0
 ) -> Generator[Iterate, None, Vector]:
     """Follow a solver until, at its pace over the last `window` iterates, it would need more than `budget` more."""
     gaps, objectives = [], []
@@ -122,6 +126,6 @@ def _while_fast(
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
             if not remaining < pace * budget:
                 break
-        if len(gaps) > 1 and objectives[-2] < (1 + least_fall) * objectives[-1]:
+        if len(gaps) > 1 and abs(objectives[-2] - objectives[-1]) < least_fall * objectives[-1]:
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

@@ -1,12 +1,13 @@
 """A classifier's Hessian among a few of its weights, on the cells that carry its curvature."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
-from maxent_fast.layouts.cells import hessian_of_cells, inverse_curvatures
+from maxent_fast.layouts.cells import MAX_ENTRIES, hessian_of_cells, inverse_curvatures
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
@@ -20,18 +21,20 @@ def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws:
     probabilities, draws = _expected_draws(passes, weights, places, n_draws)
     chances = np.minimum(draws.max(axis=1), 1)
     rows = np.flatnonzero(random.random(len(chances)) < chances)
-    X = features.with_ones(passes.matrix.to_scipy()[rows])
+    X = passes.matrix.to_scipy()[rows]
+    X = features.with_ones(X) if sparse.issparse(X) else np.pad(X, ((0, 0), (0, 1)), constant_values=1)
     probabilities, chances, row_weights = (
         probabilities[rows].astype(np.float64),
         chances[rows],
         problem.row_weights[rows],
     )
     predicates, labels = features.pairs_at(places)
-    order = np.lexsort((-np.append(problem.matrix.column_counts, len(problem.labels))[predicates], labels))
+    rarities = -np.append(problem.matrix.column_counts, len(problem.labels))
+    order = np.lexsort((rarities[predicates], labels))
     chosen, predicates, labels = chosen[order], predicates[order], labels[order]
     if features.width == 1:
         masses = row_weights * probabilities[:, 0] * probabilities[:, 1] / chances
-        return hessian_of_cells(chosen, X[:, predicates].tocsc(), masses, None)
+        return hessian_of_cells(chosen, _by_columns(X, predicates), masses, None)
 
     # A row that is drawn keeps its likeliest cell and its strongest rival, and each of the others by chance.
     draws = np.minimum(draws[rows], 1)
@@ -40,14 +43,17 @@ def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws:
     masses = row_weights[rows] * probabilities[rows, cell_labels] / draws[rows, cell_labels]
     cuts = np.arange(1, features.width)
     blocks = [
-        X[label_rows][:, label_predicates].tocsc()
+        _by_columns(X[label_rows], label_predicates)
         for label_rows, label_predicates in zip(
             np.split(rows, np.searchsorted(cell_labels, cuts)),
             np.split(predicates, np.searchsorted(labels, cuts)),
             strict=True,
         )
     ]
-    return hessian_of_cells(chosen, _diagonal_of(blocks), masses, rows)
+    hessian = hessian_of_cells(chosen, _diagonal_of(blocks), masses, rows)
+    # Where a predicate has weights for most labels, those nearly cancel each other, and belong side by side.
+    is_full = 2 * len(chosen) > len(np.unique(predicates)) * features.width
+    return hessian.among(np.lexsort((predicates, rarities[predicates]))) if is_full else hessian
 
 
 def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) -> tuple[ClassLoss, Vector, Array]:
@@ -86,6 +92,15 @@ def _expected_draws(passes: Passes, weights: Vector, chosen: Array, n_draws: flo
     draws *= passes.row_weights[:, None] / 2
     draws[likeliest] = 0
     return probabilities, draws
+
+
+def _by_columns(X: Any, columns: Array) -> sparse.csc_array:
+    if sparse.issparse(X):
+        return X[:, columns].tocsc()
+    # SciPy would take ten times as long to look for zeros.
+    rows, starts = np.tile(np.arange(len(X), dtype=np.int32), len(columns)), len(X) * np.arange(len(columns) + 1)
+    starts = starts.astype(np.int32) if starts[-1] <= MAX_ENTRIES else starts
+    return sparse.csc_array((X.T[columns].reshape(-1), rows, starts), (len(X), len(columns)))
 
 
 def _diagonal_of(blocks: list[sparse.csc_array]) -> sparse.csc_array:

@@ -22,12 +22,14 @@ from maxent_fast.solvers.newton.options import OPTIONS
 class BlockModel:
     """Its state is the blocks' weights, the other weights, and the step's products with the Hessian's two factors."""
 
-    def __init__(self, penalty: Penalty, weights: Vector, hessian: SampledHessian, damping: Vector) -> None:
+    def __init__(
+        self, penalty: Penalty, weights: Vector, hessian: SampledHessian, damping: Vector, max_blocks: int
+    ) -> None:
         by_count = np.argsort(-np.diff(hessian.added.indptr), kind="stable")
-        common, rare = map(np.sort, np.split(by_count, [OPTIONS.max_blocks * OPTIONS.block_weights]))
-        runs = np.array_split(common, math.ceil(len(common) / OPTIONS.block_weights))
+        common, rare = map(np.sort, np.split(by_count, [max_blocks * OPTIONS.block_weights]))
+        runs = np.array_split(common, math.ceil(len(common) / OPTIONS.block_weights)) if max_blocks else []
         self._blocks = [DenseModel(penalty, weights, hessian.among(run), damping[run]) for run in runs]
-        self._starts, curvatures = run_starts(np.array([len(run) for run in runs])), np.empty(len(rare))
+        self._starts, curvatures = run_starts(np.array([len(run) for run in runs], int)), np.empty(len(rare))
         self._rare = updates.Coordinates(penalty, hessian.among(rare), damping[rare], curvatures)
         self._n_added, self._n_removed = hessian.added.shape[0], hessian.removed.shape[0]
         self.features = np.concatenate([*(block.features for block in self._blocks), hessian.features[rare]])
@@ -37,7 +39,8 @@ class BlockModel:
         """All three are of the `features` alone."""
         start = np.concatenate([weights, np.zeros(self._n_added + self._n_removed)])
         sweep = partial(self._sweep, weights, loss_gradient)
-        return descend(sweep, start, self.curvatures, OPTIONS.block_accuracy, OPTIONS.max_block_sweeps)
+        limits = OPTIONS.block_sweeps if self._blocks else OPTIONS.plain_sweeps
+        return descend(sweep, start, self.curvatures, *limits)
 
     def _sweep(self, weights: Vector, loss_gradient: Vector, state: Vector) -> float:
         (of_added, of_removed), gain = np.split(state[len(weights) :], [self._n_added]), 0.0

@@ -13,7 +13,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasFlatDirections, HasFusedHessian, HasHessian, HasRowSweep, HasSampledHessian, Problem
+from maxent_fast.problem import HasFlatDirections, HasFusedHessian, HasHessian, HasRowSweep, HasSampledHessian
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs_memory import LbfgsMemory
 from maxent_fast.solvers.local import has_even_rows, probability_tol
@@ -37,11 +37,12 @@ def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
     return penalty.is_smooth and penalty.covers_all and OPTIONS.min_reused_work < direct_work(problem) < np.inf
 
 
-def has_few_free_weights(problem: Problem, penalty: Penalty) -> bool:
-    """Under L1 alone no more weights than cells are free, which on wide data is next to none."""
+def has_few_free_weights(problem: HasHessian, penalty: Penalty) -> bool:
+    """Under L1 alone no more weights than cells are free. On wide dense data, their matrix is less than a pass."""
     if not isinstance(problem, HasRowSweep) or penalty.l2.any() or not penalty.covers_all:
         return False
-    return problem.n_cells <= min(OPTIONS.max_dense_weights, problem.n_weights - OPTIONS.min_newcomers)
+    is_wide = problem.n_cells + OPTIONS.min_newcomers <= problem.n_weights
+    return is_wide and OPTIONS.wide_work * problem.n_cells**2 < problem.pass_work
 
 
 def uses_working_sets(problem: HasHessian, penalty: Penalty) -> bool:

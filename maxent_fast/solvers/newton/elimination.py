@@ -76,7 +76,8 @@ class DenseModel:
         scales, lead = self._scales[small], self._inverse @ (solved @ self._columns)
         start = np.concatenate([weights[small], gradient[small] + np.append(lead, lead @ self._shared) / scales])
         sweep = partial(updates.descend_dense, self._penalty, self.features[small], self._reduced)
-        found = descend(sweep, start, self._reduced.diagonal(), OPTIONS.dense_accuracy, OPTIONS.max_dense_sweeps)
+        limit = min(OPTIONS.max_dense_sweeps, 10 + int(OPTIONS.dense_work / (1 + self._reduced.size)))
+        found = descend(sweep, start, self._reduced.diagonal(), OPTIONS.dense_accuracy, limit)
         of_joined, of_held = np.split((found - weights[small]) / scales, [n_joined])
         forces = self._inverse @ (of_joined + self._shared @ of_held) + lead
         right_side = self._columns @ forces.astype(self._dtype) - self._coupling @ of_held.astype(self._dtype) - solved

@@ -45,6 +45,8 @@ class NewtonOptions:
     # Working sets, under L1 or bounds with many weights.
     min_newcomers: int = 200
     """A working set may double at each step, or take in this many weights."""
+    wide_work: float = 4.0
+    """It grows from nothing if a pass takes this many times the square of the cells. Sparser data need a head start."""
     near_kink: float = 0.95
     """It also takes weights whose gradient is this fraction of their L1 term. At 0.9, `news-l1`: 1.3."""
     draws_per_weight: float = 10
@@ -74,14 +76,19 @@ class NewtonOptions:
     dense_accuracy: float = 1e-6
     max_dense_sweeps: int = 300
     """Coordinate descent among the others stops at that fraction of its first gain, or after this many sweeps."""
+    dense_work: float = 1e8
+    """With many of those it gets fewer sweeps, about this many multiplications' worth."""
 
     # A larger one in blocks.
     block_weights: int = 2000
     max_blocks: int = 15
     """Their factors then take 240 MB."""
-    block_accuracy: float = 1e-2
-    max_block_sweeps: int = 30
-    """As for a matrix. Closer steps gain nothing on `pos-l1`, since the Hessian's age then limits them."""
+    block_sweeps: tuple[float, int] = (1e-2, 30)
+    """The accuracy and the limit, as for a matrix. Closer steps gain nothing on `pos-l1`."""
+    plain_sweeps: tuple[float, int] = (1e-4, 200)
+    """The same without blocks, where a sweep is cheap."""
+    work_per_entry: float = 5000
+    """Those sweeps take as long, for each entry of the sample, as this many multiplications of a factorisation."""
 
     # Giving up.
     max_idle_steps: int = 30

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from maxent_fast.arrays import Array
-from maxent_fast.problem import HasSampledHessian
+from maxent_fast.arrays import Array, Vector
+from maxent_fast.problem import HasSampledHessian, SampledHessian
 from maxent_fast.solvers.anderson import Anderson
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.newton.blocks import BlockModel
@@ -18,15 +18,22 @@ from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.point import Point, search_line
 from maxent_fast.solvers.stalls import StallCounter
 
+# A proof under L1 needs a gain of about tol², or a millionth of that. At this fraction, what spoils it is the rounding
+# of a large column's gradient.
+ROUNDED_GAIN = 1e-11
+
 
 def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
     damping, draws, stalls = OPTIONS.first_damping, OPTIONS.draws_per_weight, StallCounter()
+    is_far = False
     yield point.iterate(np.inf)
     while stalls.idle_steps < OPTIONS.max_idle_working_sets:
-        working_set, before = WorkingSet(problem, point, damping, draws), point.objective
+        working_set, before = WorkingSet(problem, point, damping, draws, is_far), point.objective
         while length := working_set.step(point, trial):
             point, trial = trial, point
             yield point.iterate(working_set.gain)
+            if working_set.gain < ROUNDED_GAIN * tol**2 * point.objective:
+                return
             if working_set.is_stale(point):
                 break
         if not length and draws >= OPTIONS.max_draws_per_weight:
@@ -34,6 +41,7 @@ def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, to
         damping = damping / 4 if working_set.first_length == 1 else 10 * damping
         if not length or working_set.is_slow:
             draws = min(3 * draws, OPTIONS.max_draws_per_weight)
+        is_far = before - point.objective > OPTIONS.max_fall * point.objective
         has_gained = before - point.objective > max(0.01 * tol * point.objective, point.noise)
         stalls.count(has_gained, float(np.abs(point.pseudo_gradient).max()))
 
@@ -41,16 +49,18 @@ def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, to
 class WorkingSet:
     """The steps on one Hessian."""
 
-    def __init__(self, problem: HasSampledHessian, point: Point, damping: float, draws: float) -> None:
+    def __init__(self, problem: HasSampledHessian, point: Point, damping: float, draws: float, is_far: bool) -> None:
         """`damping` times each |gradient| is added to the curvature, which limits steps where the loss is flat."""
         chosen, penalty = _chosen(point), point.penalty
         hessian = problem.sampled_hessian(point.weights, chosen, draws * max(len(chosen), OPTIONS.min_drawn_weights))
         features = hessian.features
         violations = np.abs(point.pseudo_gradient[features]) + OPTIONS.held_damping * np.abs(point.gradient[features])
         added = damping * hessian.units * violations
-        kind = DenseModel if len(chosen) <= OPTIONS.max_dense_weights else BlockModel
-        self._model = kind(penalty, point.weights, hessian, added)
+        self._model = _model(point, hessian, added, is_far)
         self._features, self._scales = self._model.features, np.sqrt(self._model.curvatures)
+        by_feature = np.argsort(features)
+        units = hessian.units[by_feature[features.searchsorted(self._features, sorter=by_feature)]]
+        self._relative_units = np.maximum(units / np.median(units), 1)
         self._prior, self._anderson = penalty.among(self._features), Anderson(len(chosen))
         self._first_objective, self._gains = point.objective, [np.inf]
         self.first_length, self.is_slow = 0.0, False
@@ -83,12 +93,25 @@ class WorkingSet:
     def is_stale(self, point: Point) -> bool:
         """Whether a new set and a new Hessian would now be worth their cost."""
         violations, window = np.abs(point.pseudo_gradient), OPTIONS.pace_steps
-        inside = violations[self._features].max()
+        inside = (violations[self._features] / self._relative_units).max()
         violations[self._features] = 0
         recent, earlier = min(self._gains[-window:]), min(self._gains[:-window], default=np.inf)
         self.is_slow = recent > OPTIONS.min_pace * earlier
         has_moved = self._first_objective - point.objective > OPTIONS.max_fall * point.objective
         return bool(self.is_slow or has_moved or violations.max() > inside)
+
+
+def _model(point: Point, hessian: SampledHessian, damping: Vector, is_far: bool) -> DenseModel | BlockModel:
+    """Elimination does not pay while the free weights outnumber the Hessian's rank, or are still changing."""
+    penalty, n = point.penalty, len(hessian.features)
+    n_free, rank = np.count_nonzero(~penalty.is_fixed(point.weights)), hessian.added.shape[0] - hessian.removed.shape[0]
+    is_small, is_singular = n <= OPTIONS.max_dense_weights, n_free > rank and not penalty.l2.all()
+    work = n * (n if is_small else OPTIONS.block_weights) ** 2
+    if (is_far or is_singular) and OPTIONS.work_per_entry * hessian.added.nnz < work:
+        return BlockModel(penalty, point.weights, hessian, damping, 0)
+    if is_small:
+        return DenseModel(penalty, point.weights, hessian, damping)
+    return BlockModel(penalty, point.weights, hessian, damping, OPTIONS.max_blocks)
 
 
 def _chosen(point: Point) -> Array:
