@@ -24,7 +24,7 @@ QUICK_SECONDS = 0.1
 # Draws are thinned until a pass has no more multiplications than this, and a model no more weights than the next.
 MAX_WORK = 3e7
 MAX_WEIGHTS = 1e6
-N_LISTED = 99
+N_LISTED = 12
 
 
 class Draw(NamedTuple):

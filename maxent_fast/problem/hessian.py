@@ -74,5 +74,5 @@ class HasSampledHessian(Problem, Protocol):
     def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
         """The Hessian among these features, from about `n_draws` cells that are drawn by leverage.
 
-        It lists them in an order of its own, with those side by side that are likeliest to cancel each other.
+        It lists them in an order of its own, in which common features lie side by side.
         """

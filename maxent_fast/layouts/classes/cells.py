@@ -50,10 +50,7 @@ def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws:
             strict=True,
         )
     ]
-    hessian = hessian_of_cells(chosen, _diagonal_of(blocks), masses, rows)
-    # Where a predicate has weights for most labels, those nearly cancel each other, and belong side by side.
-    is_full = 2 * len(chosen) > len(np.unique(predicates)) * features.width
-    return hessian.among(np.lexsort((predicates, rarities[predicates]))) if is_full else hessian
+    return hessian_of_cells(chosen, _diagonal_of(blocks), masses, rows)
 
 
 def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) -> tuple[ClassLoss, Vector, Array]:
@@ -62,7 +59,7 @@ def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) 
     if matrix.starts is not None:
         return problem, weights, chosen
     table = weights.reshape(-1, features.width)
-    is_used = table.any(axis=1)
+    is_used = np.asarray(table.any(axis=1))
     is_used[chosen // features.width] = is_used[features.n_predicates :] = is_used[0] = True
     if is_used.mean() > 0.5:
         return problem, weights, chosen

@@ -35,7 +35,7 @@ class Tilt:
         self._X = np.vstack([values.T, np.ones((int(features.has_intercept), len(values)))])
         starts, labels = features.listed()
         predicates = np.append(columns, features.n_predicates)[: len(self._X)]
-        runs = [np.arange(starts[j], starts[j + 1]) for j in predicates]
+        runs = [np.arange(starts[j], starts[j + 1]) for j in predicates.tolist()]
         self._places = np.concatenate(runs)
         """The weights of those columns, in the flat vector."""
         self._cells = np.repeat(np.arange(len(runs)), [len(run) for run in runs]) * width

@@ -1,7 +1,7 @@
 """The quadratic model of a working set that is too large for one matrix.
 
-Features that nearly copy each other stall coordinate descent, and the layout puts them side by side. So runs of
-features form blocks, which are solved exactly and in turn. Past a limit on memory, the rarest are swept one by one.
+Common features that nearly cancel each other stall coordinate descent, as the levels of a category and the intercept
+do. So they form blocks, which are solved exactly and in turn. Past a limit on memory, the rarest are swept one by one.
 """
 
 import math
@@ -35,11 +35,11 @@ class BlockModel:
         self.features = np.concatenate([*(block.features for block in self._blocks), hessian.features[rare]])
         self.curvatures = np.concatenate([*(block.curvatures for block in self._blocks), curvatures])
 
-    def minimise(self, weights: Vector, loss_gradient: Vector) -> Vector:
+    def minimise(self, weights: Vector, loss_gradient: Vector, limits: tuple[float, int] | None = None) -> Vector:
         """All three are of the `features` alone."""
         start = np.concatenate([weights, np.zeros(self._n_added + self._n_removed)])
         sweep = partial(self._sweep, weights, loss_gradient)
-        limits = OPTIONS.block_sweeps if self._blocks else OPTIONS.plain_sweeps
+        limits = limits or (OPTIONS.block_sweeps if self._blocks else OPTIONS.plain_sweeps)
         return descend(sweep, start, self.curvatures, *limits)
 
     def _sweep(self, weights: Vector, loss_gradient: Vector, state: Vector) -> float:

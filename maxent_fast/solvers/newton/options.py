@@ -50,7 +50,7 @@ class NewtonOptions:
     near_kink: float = 0.95
     """It also takes weights whose gradient is this fraction of their L1 term. At 0.9, `news-l1`: 1.3."""
     draws_per_weight: float = 10
-    """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6. After slow steps it triples, up to the next."""
+    """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6. After poor steps it triples, up to the next."""
     max_draws_per_weight: float = 1e4
     min_drawn_weights: int = 1000
     """A smaller set gets as many cells as one of this size, since they cost next to nothing."""
@@ -84,9 +84,17 @@ class NewtonOptions:
     max_blocks: int = 15
     """Their factors then take 240 MB."""
     block_sweeps: tuple[float, int] = (1e-2, 30)
-    """The accuracy and the limit, as for a matrix. Closer steps gain nothing on `pos-l1`."""
-    plain_sweeps: tuple[float, int] = (1e-4, 200)
+    """The accuracy and the limit, as for a matrix."""
+    plain_sweeps: tuple[float, int] = (1e-3, 100)
     """The same without blocks, where a sweep is cheap."""
+    rough_draws: float = 0.3
+    """A large set with several scores to a row gets this fraction of the cells."""
+    min_rough_damping: float = 0.25
+    rough_held_damping: float = 1e-3
+    """It is damped more, which leaves less of the gradient to spoil its bound."""
+    max_projections: int = 6
+    projection_sweeps: tuple[float, int] = (1e-6, 100)
+    """Rounds of those sweeps towards a feasible dual point."""
     work_per_entry: float = 5000
     """Those sweeps take as long, for each entry of the sample, as this many multiplications of a factorisation."""
 

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.problem import HasSampledHessian, SampledHessian
+from maxent_fast.problem import HasRowSweep, HasSampledHessian, SampledHessian
 from maxent_fast.solvers.anderson import Anderson
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.newton.blocks import BlockModel
 from maxent_fast.solvers.newton.elimination import DenseModel
 from maxent_fast.solvers.newton.options import OPTIONS
+from maxent_fast.solvers.newton.projection import projected
 from maxent_fast.solvers.point import Point, search_line
 from maxent_fast.solvers.stalls import StallCounter
 
@@ -31,7 +32,7 @@ def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, to
         working_set, before = WorkingSet(problem, point, damping, draws, is_far), point.objective
         while length := working_set.step(point, trial):
             point, trial = trial, point
-            yield point.iterate(working_set.gain)
+            yield working_set.iterate(point, tol)
             if working_set.gain < ROUNDED_GAIN * tol**2 * point.objective:
                 return
             if working_set.is_stale(point):
@@ -39,7 +40,8 @@ def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, to
         if not length and draws >= OPTIONS.max_draws_per_weight:
             return
         damping = damping / 4 if working_set.first_length == 1 else 10 * damping
-        if not length or working_set.is_slow:
+        # What slows a large set is its model, not its sample.
+        if not length or (working_set.is_slow and not working_set.is_large):
             draws = min(3 * draws, OPTIONS.max_draws_per_weight)
         is_far = before - point.objective > OPTIONS.max_fall * point.objective
         has_gained = before - point.objective > max(0.01 * tol * point.objective, point.noise)
@@ -52,11 +54,23 @@ class WorkingSet:
     def __init__(self, problem: HasSampledHessian, point: Point, damping: float, draws: float, is_far: bool) -> None:
         """`damping` times each |gradient| is added to the curvature, which limits steps where the loss is flat."""
         chosen, penalty = _chosen(point), point.penalty
+        # With several scores to a row, weights cancel across any blocks, so one Hessian is good for one rough step.
+        has_one_score = isinstance(problem, HasRowSweep) and problem.scores_per_row == 1
+        self._is_rough = len(chosen) > OPTIONS.max_dense_weights and not has_one_score
+        draws *= OPTIONS.rough_draws if self._is_rough else 1
         hessian = problem.sampled_hessian(point.weights, chosen, draws * max(len(chosen), OPTIONS.min_drawn_weights))
         features = hessian.features
-        violations = np.abs(point.pseudo_gradient[features]) + OPTIONS.held_damping * np.abs(point.gradient[features])
+        damping, held = (damping, OPTIONS.held_damping)
+        if self._is_rough:
+            damping, held = max(damping, OPTIONS.min_rough_damping), OPTIONS.rough_held_damping
+        violations = np.abs(point.pseudo_gradient[features]) + held * np.abs(point.gradient[features])
         added = damping * hessian.units * violations
-        self._model = _model(point, hessian, added, is_far)
+        self._model = (
+            BlockModel(penalty, point.weights, hessian, added, 0)
+            if self._is_rough
+            else _model(point, hessian, added, is_far)
+        )
+        self._hessian, self._damping, self.is_large = hessian, added, len(chosen) > OPTIONS.max_dense_weights
         self._features, self._scales = self._model.features, np.sqrt(self._model.curvatures)
         by_feature = np.argsort(features)
         units = hessian.units[by_feature[features.searchsorted(self._features, sorter=by_feature)]]
@@ -69,6 +83,15 @@ class WorkingSet:
     def gain(self) -> float:
         """What the last step would have gained if the loss were linear."""
         return self._gains[-1]
+
+    def iterate(self, point: Point, tol: float) -> Iterate:
+        iterate, penalty = point.iterate(self.gain), point.penalty
+        if not (self.is_large and penalty.is_uniform and not penalty.l2[0]):
+            return iterate
+        # The projection cannot move the weights outside the set.
+        if np.delete(point.pseudo_gradient, self._features).any():
+            return iterate
+        return projected(iterate, point, self._hessian, self._damping, tol)
 
     def step(self, point: Point, trial: Point) -> float:
         """Leave `trial` at a better point, and return the fraction of the model's step that it took, or 0."""
@@ -98,7 +121,7 @@ class WorkingSet:
         recent, earlier = min(self._gains[-window:]), min(self._gains[:-window], default=np.inf)
         self.is_slow = recent > OPTIONS.min_pace * earlier
         has_moved = self._first_objective - point.objective > OPTIONS.max_fall * point.objective
-        return bool(self.is_slow or has_moved or violations.max() > inside)
+        return bool(self._is_rough or self.is_slow or has_moved or violations.max() > inside)
 
 
 def _model(point: Point, hessian: SampledHessian, damping: Vector, is_far: bool) -> DenseModel | BlockModel:
