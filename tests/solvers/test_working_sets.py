@@ -13,7 +13,7 @@ from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.point import Point
 from tests.problems import problem_pair, random_data, random_weights
 
-PENALTIES = [{"l1": 4}, {"l1": 0.5, "l2": 0.4, "mean": 0.05}, {"l2": 0.1, "lower": -0.1, "upper": 0.2}]
+PENALTIES = [{"l1": 15}, {"l1": 0.5, "l2": 0.4, "mean": 0.05}, {"l2": 0.1, "lower": -0.1, "upper": 0.2}]
 MODELS = {
     "matrix": DenseModel,
     "blocks": lambda *data: BlockModel(*data, 99),

@@ -86,7 +86,7 @@ class WorkingSet:
 
     def iterate(self, point: Point, tol: float) -> Iterate:
         iterate, penalty = point.iterate(self.gain), point.penalty
-        if not (self.is_large and penalty.is_uniform and not penalty.l2[0]):
+        if not (self._is_rough and penalty.is_uniform and not penalty.l2[0]):
             return iterate
         # The projection cannot move the weights outside the set.
         if np.delete(point.pseudo_gradient, self._features).any():
