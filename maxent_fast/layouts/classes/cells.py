@@ -94,7 +94,7 @@ def _expected_draws(passes: Passes, weights: Vector, chosen: Array, n_draws: flo
 def _by_columns(X: Any, columns: Array) -> sparse.csc_array:
     if sparse.issparse(X):
         return X[:, columns].tocsc()
-    # SciPy would take ten times as long to look for zeros.
+    # SciPy's conversion would spend its time looking for zeros.
     rows, starts = np.tile(np.arange(len(X), dtype=np.int32), len(columns)), len(X) * np.arange(len(columns) + 1)
     starts = starts.astype(np.int32) if starts[-1] <= MAX_ENTRIES else starts
     return sparse.csc_array((X.T[columns].reshape(-1), rows, starts), (len(X), len(columns)))

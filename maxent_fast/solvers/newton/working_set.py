@@ -43,7 +43,7 @@ def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, to
         # What slows a large set is its model, not its sample.
         if not length or (working_set.is_slow and not working_set.is_large):
             draws = min(3 * draws, OPTIONS.max_draws_per_weight)
-        is_far = before - point.objective > OPTIONS.max_fall * point.objective
+        is_far = working_set.has_moved(point)
         has_gained = before - point.objective > max(0.01 * tol * point.objective, point.noise)
         stalls.count(has_gained, float(np.abs(point.pseudo_gradient).max()))
 
@@ -54,13 +54,14 @@ class WorkingSet:
     def __init__(self, problem: HasSampledHessian, point: Point, damping: float, draws: float, is_far: bool) -> None:
         """`damping` times each |gradient| is added to the curvature, which limits steps where the loss is flat."""
         chosen, penalty = _chosen(point), point.penalty
+        self.is_large = len(chosen) > OPTIONS.max_dense_weights
         # With several scores to a row, weights cancel across any blocks, so one Hessian is good for one rough step.
         has_one_score = isinstance(problem, HasRowSweep) and problem.scores_per_row == 1
-        self._is_rough = len(chosen) > OPTIONS.max_dense_weights and not has_one_score
+        self._is_rough = self.is_large and not has_one_score
         draws *= OPTIONS.rough_draws if self._is_rough else 1
         hessian = problem.sampled_hessian(point.weights, chosen, draws * max(len(chosen), OPTIONS.min_drawn_weights))
         features = hessian.features
-        damping, held = (damping, OPTIONS.held_damping)
+        held = OPTIONS.held_damping
         if self._is_rough:
             damping, held = max(damping, OPTIONS.min_rough_damping), OPTIONS.rough_held_damping
         violations = np.abs(point.pseudo_gradient[features]) + held * np.abs(point.gradient[features])
@@ -70,7 +71,7 @@ class WorkingSet:
             if self._is_rough
             else _model(point, hessian, added, is_far)
         )
-        self._hessian, self._damping, self.is_large = hessian, added, len(chosen) > OPTIONS.max_dense_weights
+        self._hessian, self._damping = hessian, added
         self._features, self._scales = self._model.features, np.sqrt(self._model.curvatures)
         by_feature = np.argsort(features)
         units = hessian.units[by_feature[features.searchsorted(self._features, sorter=by_feature)]]
@@ -113,6 +114,10 @@ class WorkingSet:
         self.first_length = self.first_length or length
         return length
 
+    def has_moved(self, point: Point) -> bool:
+        """Whether the objective has fallen so far that the Hessian is out of date."""
+        return self._first_objective - point.objective > OPTIONS.max_fall * point.objective
+
     def is_stale(self, point: Point) -> bool:
         """Whether a new set and a new Hessian would now be worth their cost."""
         violations, window = np.abs(point.pseudo_gradient), OPTIONS.pace_steps
@@ -120,8 +125,7 @@ class WorkingSet:
         violations[self._features] = 0
         recent, earlier = min(self._gains[-window:]), min(self._gains[:-window], default=np.inf)
         self.is_slow = recent > OPTIONS.min_pace * earlier
-        has_moved = self._first_objective - point.objective > OPTIONS.max_fall * point.objective
-        return bool(self._is_rough or self.is_slow or has_moved or violations.max() > inside)
+        return bool(self._is_rough or self.is_slow or self.has_moved(point) or violations.max() > inside)
 
 
 def _model(point: Point, hessian: SampledHessian, damping: Vector, is_far: bool) -> DenseModel | BlockModel:
