@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from maxent_fast.models.classifier.selection import GainSelector as GainSelector
     from maxent_fast.models.distribution.distribution import InfeasibleError as InfeasibleError
     from maxent_fast.models.distribution.distribution import maxent_distribution as maxent_distribution
+    from maxent_fast.models.distribution.raking import rake as rake
     from maxent_fast.models.distribution.weighting import balance as balance
-    from maxent_fast.models.distribution.weighting import rake as rake
     from maxent_fast.models.language.estimator import MaxEntLanguageModel as MaxEntLanguageModel
     from maxent_fast.models.ranker.estimator import MaxEntRanker as MaxEntRanker
     from maxent_fast.models.ranker.feature_functions import candidate_rows as candidate_rows
@@ -34,7 +34,7 @@ _HOMES = {
     "candidate_rows": "models.ranker.feature_functions",
     "maxent_distribution": "models.distribution.distribution",
     "InfeasibleError": "models.distribution.distribution",
-    "rake": "models.distribution.weighting",
+    "rake": "models.distribution.raking",
     "balance": "models.distribution.weighting",
     "MaxEntLanguageModel": "models.language.estimator",
     "MaxEntTagger": "text.tagger",

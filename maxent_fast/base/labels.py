@@ -38,7 +38,7 @@ def crossed_labels(table: Any) -> Array:
 
 def factorise(labels: Array, name: str) -> tuple[list[Any], Array]:
     """The distinct labels, and the place of each label among them. They may be of any type, but not missing."""
-    distinct, codes = _number(labels, name)
+    distinct, codes = number_labels(labels, name)
     levels = list(distinct) if labels.dtype.kind in "mM" else distinct.tolist()
     if labels.dtype.kind not in "iubUS":
         for place, level in enumerate(levels):
@@ -49,7 +49,7 @@ def factorise(labels: Array, name: str) -> tuple[list[Any], Array]:
     return levels, codes
 
 
-def _number(labels: Array, name: str) -> tuple[Array, Array]:
+def number_labels(labels: Array, name: str) -> tuple[Array, Array]:
     """Numbers and dates come out sorted, and other labels in the order of their first rows."""
     if labels.dtype.kind in "iub" and len(labels) and int(labels.max()) - int(least := labels.min()) < len(labels):
         # Counting is many times faster than sorting.
@@ -82,7 +82,7 @@ def _is_missing(label: Any) -> bool:
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
     """A classifier's labels in order, and each row's place among them. They must be strings or whole numbers."""
-    distinct, codes = _number(y, "y")
+    distinct, codes = number_labels(y, "y")
     if y.dtype != object:
         distinct = distinct.astype(y.dtype)
     elif all(isinstance(label, numbers.Real | np.bool_) for label in distinct):

@@ -174,7 +174,7 @@ class _Run:
             self._report()
             if (status := verdict(iterate)) or count == self._limit:
                 return status or Status.ITERATION_LIMIT
-        if self._entry.is_textbook or step_of(iterate) is not None:
+        if self._entry.is_textbook or step_of(iterate) is not None or not isinstance(self._problem, HasHessian):
             return Status.STALLED
         # Newton's first iterate is this one again.
         self.history.pop()

@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> None:
     from maxent_fast.cli.output import print_json
     from maxent_fast.files import write_text
     from maxent_fast.io.table import Table
-    from maxent_fast.models.distribution.weighting import rake
+    from maxent_fast.models.distribution.raking import rake
 
     check_data_output(options)
     targets = _read_targets(options)

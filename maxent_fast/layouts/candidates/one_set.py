@@ -113,10 +113,6 @@ class _Dual:
         # With huge scores the logarithm of the normaliser has lost the digits that would make these add up to 1.
         return np.divide(probabilities, probabilities.sum(), out=probabilities)
 
-    def greatest_mean(self, scores: Vector) -> float:
-        """Of these scores, under any distribution."""
-        return float(scores.max())
-
 
 class OneSetProblem(_Dual):
     """It also admits iterative scaling."""
@@ -175,7 +171,11 @@ class BoundedSetProblem(_Dual):
     def probabilities(self, weights: Vector) -> Vector:
         return np.clip(np.exp(self._at(weights, Order.GRADIENT).logs), self._least, self._most)
 
-    def greatest_mean(self, scores: Vector) -> float:
-        order = np.argsort(-scores)
-        given = np.minimum(np.cumsum((self._most - self._least)[order]), 1 - self._least.sum())
-        return float(self._least @ scores + np.diff(given, prepend=0) @ scores[order])
+
+def greatest_mean(scores: Vector, bounds: tuple[Vector, Vector] | None) -> float:
+    """Of the states' scores, under any distribution within these least and greatest probabilities."""
+    if bounds is None:
+        return float(scores.max())
+    (least, most), order = bounds, np.argsort(-scores)
+    given = np.minimum(np.cumsum((np.minimum(most, 1) - least)[order]), 1 - least.sum())
+    return float(least @ scores + np.diff(given, prepend=0) @ scores[order])

@@ -22,6 +22,8 @@ MAX_CONSTRAINTS = 10_000
 ROUNDING = 4 * np.finfo(np.float64).eps
 # Each constraint of a conflict up to this size is tested for whether the conflict needs it.
 MAX_TESTED = 32
+# A conflict among more than this many is not narrowed down.
+MAX_NARROWED = 256
 MAX_NAMED = 12
 
 
@@ -104,9 +106,7 @@ def meet(constraints: Constraints, solver: str, max_iter: int | None) -> Solutio
     try:
         solution = _solve(constraints)
     except _Conflict as conflict:
-        names = [constraints.names[j] for j in _smallest_conflict(constraints, conflict.involvement)]
-        how = " together" * (len(names) > 1) + " within the bounds on the weights" * (constraints.bounds is not None)
-        raise InfeasibleError(f"The targets for {first_few(names, MAX_NAMED)} cannot be met{how}.", names) from None
+        raise conflict_error(constraints, conflict.involvement) from None
     if solver == "auto" and max_iter is None:
         return solution
     face = constraints if solution.face is None else constraints.among_states(solution.face)
@@ -114,6 +114,13 @@ def meet(constraints: Constraints, solver: str, max_iter: int | None) -> Solutio
     tilt = run_solver(goal, None, "newton" if solver == "auto" else solver, max_iter)
     solution = _solution(tilt, solution.face, constraints.rows.n_rows)
     return replace(solution, result=tilt.result) if tilt.result.status is Status.ITERATION_LIMIT else solution
+
+
+def conflict_error(constraints: Constraints, involvement: Vector) -> InfeasibleError:
+    """For constraints that are known to conflict, given how much each takes part."""
+    names = [constraints.names[j] for j in _smallest_conflict(constraints, involvement)]
+    how = " together" * (len(names) > 1) + " within the bounds on the weights" * (constraints.bounds is not None)
+    return InfeasibleError(f"The targets for {first_few(names, MAX_NAMED)} cannot be met{how}.", names)
 
 
 def _margins(lowest: Vector, highest: Vector) -> Vector:
@@ -240,7 +247,8 @@ def _smallest_conflict(constraints: Constraints, involvement: Vector) -> Array:
 
     ranked, count = np.argsort(-involvement, kind="stable"), 1
     while count < len(ranked) and not conflict(ranked[:count]):
-        count *= 2
+        if (count := 2 * count) > MAX_NARROWED:
+            return ranked
     suspects = ranked[:count]
     if len(suspects) <= MAX_TESTED:
         for column in suspects[::-1]:

@@ -13,7 +13,13 @@ from scipy import linalg
 
 from maxent_fast.arrays import Vector
 from maxent_fast.layouts.candidates import Rows
-from maxent_fast.layouts.candidates.one_set import BASE_LOSS, NEGLIGIBLE_RANGE, BoundedSetProblem, OneSetProblem
+from maxent_fast.layouts.candidates.one_set import (
+    BASE_LOSS,
+    NEGLIGIBLE_RANGE,
+    BoundedSetProblem,
+    OneSetProblem,
+    greatest_mean,
+)
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import FitResult, Status, minimise
@@ -106,7 +112,7 @@ def run_solver(goal: Goal, start: Vector | None = None, solver: str = "newton", 
         (rows, centre, goal.prior),
     )
     dual = OneSetProblem(*data) if goal.bounds is None else BoundedSetProblem(*data, goal.bounds)
-    judge = _Judge(dual, penalty)
+    judge = _Judge(dual, penalty, goal.bounds)
     weights, result = minimise(dual, penalty, start, solver=solver, tol=0, max_iter=max_iter, verdict=judge.verdict)
     if result.status is Status.INTERRUPTED:
         raise KeyboardInterrupt
@@ -136,8 +142,10 @@ def _sample_optimum(goal: Goal) -> Vector | None:
 class _Judge:
     """Ends a fit once its residuals vanish or its weights prove that they cannot."""
 
-    def __init__(self, dual: OneSetProblem | BoundedSetProblem, penalty: Penalty) -> None:
-        self._dual, self._penalty, self._ranges = dual, penalty, dual.column_units()
+    def __init__(
+        self, dual: OneSetProblem | BoundedSetProblem, penalty: Penalty, bounds: tuple[Vector, Vector] | None
+    ) -> None:
+        self._dual, self._penalty, self._bounds, self._ranges = dual, penalty, bounds, dual.column_units()
         self._rounding = 1e-15 * (np.abs(dual.observed) + (0 if dual.rows.is_dense else self._ranges))
         self._spare_steps = int(dual.rows.matrix.n_entries * dual.n_weights + dual.n_weights**3 <= CHEAP_WORK)
         self.outcome: Outcome | None = None
@@ -168,7 +176,7 @@ class _Judge:
         """Whether every distribution gives x · w a lower mean than the targets need, by more than the tolerance."""
         dual, weights = self._dual, point.weights
         needed = dual.observed @ weights - self._penalty.value(weights)
-        shortfall = needed - dual.greatest_mean(dual.rows.multiply(weights))
+        shortfall = needed - greatest_mean(dual.rows.multiply(weights), self._bounds)
         return bool(shortfall > np.abs(weights) @ (AIMED_RESIDUAL * self._ranges + 1e-14 * np.abs(dual.observed)))
 
     def _kind_of_optimum(self, point: Point, step: Vector | None) -> Outcome:

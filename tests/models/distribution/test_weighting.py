@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import optimize, special
+from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast import InfeasibleError, balance, rake
 
@@ -140,3 +141,63 @@ def test_margins_that_empty_cells_rule_out():
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         rake(**{"frame": FRAME, "targets": TARGETS} | change)
+
+
+def outcome(frame, targets, **settings):
+    try:
+        found = rake(frame, targets, **settings)
+    except InfeasibleError:
+        return "infeasible", 0
+    return found.status, found.weights
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_sweeps_alone_find_what_newton_finds(seed, monkeypatch):
+    monkeypatch.setattr("maxent_fast.models.distribution.sweeping.MAX_CONSTRAINTS", 0)
+    random = np.random.default_rng(seed)
+    n_rows, n_levels = random.integers(8, 50), random.integers(2, 12, random.integers(2, 4))
+    frame = dict(enumerate(random.integers(0, n, n_rows) for n in n_levels))
+    some = random.lognormal(size=n_rows) * np.append(1, random.random(n_rows - 1) < [1, 0.5, 1][seed % 3])
+    sums = {j: np.bincount(frame[j], random.lognormal(0, 0.7, n_rows) if seed % 3 == 2 else some) for j in frame}
+    targets = {j: dict(enumerate(n_rows * sums[j] / sums[j].sum())) for j in frame}
+    bounds = None if seed % 2 else (random.choice([0, 0.1]), random.uniform(2, 9))
+    found, right = (outcome(frame, targets, bounds=bounds, solver=name) for name in ("auto", "newton"))
+    assert found[0] == right[0]
+    np.testing.assert_allclose(found[1], right[1], atol=1e-7)
+    np.testing.assert_array_equal(found[1] == 0, right[1] == 0)
+
+
+def with_many_levels(last_weight):
+    """The last row is the only other one at the level that the row before it has to itself in the first margin."""
+    random = np.random.default_rng(0)
+    frame = {"a": np.append(random.integers(0, 6000, 60_000), [-1, 5]), "b": random.integers(0, 6000, 60_002)}
+    frame["b"][-2:], weights = -1, np.append(random.uniform(1, 3, 60_001), last_weight)
+    return frame, {name: dict(enumerate(np.bincount(frame[name] + 1, weights).tolist(), -1)) for name in frame}
+
+
+@pytest.mark.parametrize(("last_weight", "status"), [(1, "converged"), (0, "boundary")])
+@pytest.mark.parametrize("bounds", [None, (0, 3)])
+def test_more_levels_than_newton_could_take(last_weight, status, bounds):
+    frame, targets = with_many_levels(last_weight)
+    found = rake(frame, targets, bounds=bounds)
+    assert (found.status, np.count_nonzero(found.weights == 0)) == (status, 1 - last_weight)
+    for name, totals in targets.items():
+        np.testing.assert_allclose(np.bincount(frame[name] + 1, found.weights), list(totals.values()), rtol=1e-9)
+
+
+def test_a_conflict_is_named_among_many_levels():
+    with pytest.raises(InfeasibleError, match="a=-1, b=-1 cannot be met together"):
+        rake(*with_many_levels(-0.2))
+
+
+def test_too_few_sweeps_are_reported():
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
+        assert rake(*with_many_levels(1), max_iter=2).status == "iteration limit"
+
+
+def test_newton_takes_over_from_slow_sweeps():
+    frame = {"a": np.arange(200) // 2, "b": np.arange(1, 201) // 2}
+    weights = np.random.default_rng(0).lognormal(size=200)
+    found = rake(frame, {name: dict(enumerate(np.bincount(frame[name], weights))) for name in frame})
+    assert found.result_.solver == "newton"
+    np.testing.assert_allclose(found.weights, weights, rtol=1e-7)

@@ -1,0 +1,9 @@
+from typing import final
+
+from maxent_fast.arrays import Array, Vector
+
+@final
+class Margins:
+    def __init__(self, levels: Array, starts: Array, targets: Vector, prior: Vector, bounds: Array | None) -> None: ...
+    def evaluate(self, weights: Vector, masses_out: Vector, sums_out: Vector) -> float: ...
+    def sweep(self, masses: Vector, scratch: Array, weights: Vector) -> None: ...
