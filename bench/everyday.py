@@ -13,10 +13,11 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
+from bench.generated import synthetic
 from bench.measure import isolated, pass_seconds, seconds_of, timed
 from bench.tables import Row, markdown
 from bench.task import N_THREADS
-from bench.workloads import WORKLOADS, available, problem_of, synthetic
+from bench.workloads import WORKLOADS, available, problem_of
 from maxent_fast import MaxEntClassifier
 
 

@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 
+from bench.generated import synthetic
 from bench.measure import peak_bytes
 from bench.tables import markdown
-from bench.workloads import synthetic
 from maxent_fast import MaxEntClassifier, MaxEntLanguageModel, MaxEntRanker, MaxEntTagger
 from maxent_fast.solvers import SOLVERS
 

@@ -5,8 +5,9 @@ import functools
 import numpy as np
 import pytest
 
+from bench.generated import synthetic
 from bench.task import N_THREADS
-from bench.workloads import problem_of, synthetic
+from bench.workloads import problem_of
 from maxent_fast import reference
 from maxent_fast.penalty import Penalty
 

@@ -12,11 +12,10 @@ from scipy import ndimage, sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from bench import datasets
+from bench.generated import Data, synthetic
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
-
-Data = tuple[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -104,18 +103,6 @@ def word_tuples(heads: list[str]) -> list[str]:
 def _pp_attachment() -> Data:
     heads, attachments = datasets.pp_attachment()
     return _indicators([word_tuples(row) for row in heads]), attachments
-
-
-def synthetic(n_rows: int = 30_000, n_words: int = 30_000, n_labels: int = 100, length: int = 40) -> Data:
-    """Seeded documents of Zipf-distributed words, a fifth of them drawn from their label's own ranking."""
-    random = np.random.default_rng(0)
-    labels = random.integers(n_labels, size=n_rows)
-    ranks = (n_words ** random.random((n_rows, length))).astype(np.int64) - 1
-    topical = (ranks + 97 * (labels[:, None] + 1)) % n_words
-    words = np.where(random.random(ranks.shape) < 0.2, topical, ranks)
-    counts = sparse.csr_matrix((np.ones(words.size), words.ravel(), np.arange(n_rows + 1) * length), (n_rows, n_words))
-    counts.sum_duplicates()
-    return TfidfTransformer().fit_transform(counts), labels
 
 
 WORKLOADS = {

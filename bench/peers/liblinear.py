@@ -1,7 +1,9 @@
 import functools
+from dataclasses import replace
 
 import numpy as np
 from liblinear import liblinearutil
+from scipy import sparse
 
 from bench.task import Model, Peer, Task
 
@@ -11,6 +13,8 @@ def solvers(task: Task) -> dict[str, Peer]:
     if task.has_intercept or task.n_labels > 2:
         return {}
     codes = {"coordinates": 6} if task.l1_ratio else {"newton": 0, "dual": 7}
+    # Its conversion of a dense array is far slower.
+    task = replace(task, X=sparse.csr_matrix(task.X))
     return {name: functools.partial(_fit, task, code) for name, code in codes.items()}
 
 

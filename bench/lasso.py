@@ -1,0 +1,103 @@
+"""The default fit under L1, beside solvers that are made for it: python -m bench.lasso [WORKLOAD …]
+
+Ours proves a gap of 1e-6. A peer gets the loosest tolerance that happens to reach that gap.
+"""
+
+import argparse
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench import generated, race
+from bench.generated import Data
+from bench.measure import timed
+from bench.peers import glmnet, liblinear, skglm
+from bench.tables import Row, markdown
+from bench.task import Task
+from bench.workloads import WORKLOADS, Workload
+from maxent_fast import MaxEntClassifier
+
+GAP = 1e-6
+# A peer is stopped at this many times our seconds.
+TWO_LABEL_PATIENCE, GLMNET_PATIENCE = 4, 11
+PATH_LENGTH, PATH_RANGE = 20, 100
+
+
+def relabelled(name: str, is_positive: Callable[[Any], Any]) -> Data:
+    X, y = WORKLOADS[name].load()
+    return X, is_positive(y)
+
+
+TWO_LABELS = {
+    "genes": Workload(generated.expression, 0.3),
+    "few-genes": Workload(partial(generated.expression, 60, 7000)),
+    "news-computers": Workload(partial(relabelled, "news", lambda group: (group >= 1) & (group <= 5)), 10),
+    "ppattach": replace(WORKLOADS["ppattach"], C=1),
+    "clicks": Workload(generated.click_log, 0.3),
+    "a9a": WORKLOADS["a9a"],
+    "mnist-odd": Workload(partial(relabelled, "mnist-grey", lambda digit: digit % 2), 0.1),
+}
+MANY_LABELS = {
+    "mnist": replace(WORKLOADS["mnist"], C=0.01),
+    "cells": Workload(generated.single_cells, 0.1),
+    "news": replace(WORKLOADS["news"], C=1),
+}
+
+
+def beside(finish: race.Finish, ours: float) -> str:
+    sign = "" if finish.reached else "> "
+    return f"{sign}{finish.seconds:.3g} ({sign}{finish.seconds / ours:.1f}×)"
+
+
+def two_label_row(name: str) -> Row:
+    task = Task(*TWO_LABELS[name].load(), TWO_LABELS[name].C, 1, has_intercept=False)
+    optimum = race.find_optimum(task, GAP / 100)
+    ours = race.run_ours(task, optimum, {GAP: 3600}, "auto").finishes[f"{GAP:g}"]
+    row = [f"`{name}`", "{:,} × {:,}".format(*task.X.shape), f"{task.C:g}", f"{ours.seconds:.3g}"]
+    for peer in (skglm, liblinear):
+        (entry,) = race.run_peer(task, optimum, {GAP: TWO_LABEL_PATIENCE * ours.seconds}, "", peer.solvers(task))
+        row.append(beside(entry.finishes[f"{GAP:g}"], ours.seconds))
+    return row
+
+
+def many_label_rows(name: str) -> Iterator[Row]:
+    task = Task(*MANY_LABELS[name].load(), MANY_LABELS[name].C, 1, has_intercept=True)
+    for Cs in (np.array([task.C]), np.geomspace(task.C / PATH_RANGE, task.C, PATH_LENGTH)):
+        model = MaxEntClassifier(l1_ratio=1)
+        ours, results = timed(partial(list, model._path(Cs, task.X, task.y)))
+        assert all(result.converged for result in results)
+        finish = glmnet_finish(task, Cs, np.array([r.objective for r in results]) * Cs, GLMNET_PATIENCE * ours)
+        shape = "{:,} × {:,}; {}".format(*task.X.shape, task.n_labels)
+        yield [f"`{name}`", shape, f"{task.C:g}", str(len(Cs)), f"{ours:.3g}", beside(finish, ours)]
+
+
+def glmnet_finish(task: Task, Cs: np.ndarray, objectives: np.ndarray, cap: float) -> race.Finish:
+    """Our objectives stand for the optima, which favours the peer."""
+    for threshold in 10.0 ** -np.arange(6, 15):
+        if (answer := glmnet.path(task, Cs, threshold, cap)) is None:
+            break
+        found = [replace(task, C=C).objective(model) for C, model in zip(Cs, answer[1], strict=True)]
+        if (found <= (1 + GAP) * objectives).all():
+            return race.Finish(answer[0], True)
+    return race.Finish(cap, False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=[*TWO_LABELS, *MANY_LABELS])
+    names = parser.parse_args().workloads
+    rows = [two_label_row(name) for name in TWO_LABELS if name in names]
+    print(markdown(["Workload", "Rows × columns", "C", "Ours", "skglm", "LIBLINEAR"], rows), flush=True)
+    if not shutil.which("Rscript"):
+        print("glmnet is skipped: Rscript is not on the PATH.")
+        return
+    rows = [row for name in MANY_LABELS if name in names for row in many_label_rows(name)]
+    print(markdown(["Workload", "Rows × columns; labels", "Last C", "Values of C", "Ours", "glmnet"], rows))
+
+
+if __name__ == "__main__":
+    main()
