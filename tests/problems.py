@@ -67,7 +67,7 @@ def assert_close(actual, expected, tolerance=1e-12):
 def assert_sampled_hessian_agrees(problem, expected, stride):
     """Among some of the weights, taken backwards."""
     weights, chosen = random_weights(problem), np.arange(problem.n_weights)[::-stride].copy()
-    found, direction = problem.sampled_hessian(weights, chosen, 1e14), np.zeros(problem.n_weights)
+    found, direction = problem.sampled_hessian(weights, chosen, np.full(len(chosen), 1e12)), np.zeros(problem.n_weights)
     direction[chosen] = weights[chosen]
     added, removed = (np.square(side @ direction[found.features]).sum() for side in (found.added, found.removed))
     assert_close(added - removed, direction @ expected.hessian(weights).product(direction), 1e-5)

@@ -18,26 +18,57 @@ MAX_EXTRA_DRAWS = 30
 MAX_ENTRIES = 2**31 - 1
 
 
-def inverse_curvatures(diagonal: Vector, chosen: Array, n_draws: float, entries_per_cell: float) -> Vector:
+def inverse_curvatures(diagonal: Vector, chosen: Array, draws: Vector, entries_per_cell: float) -> Vector:
     """Weights whose products with the squared rows are leverages, scaled to be the expected numbers of draws."""
-    n_draws *= np.clip((COSTLY_ENTRIES / max(entries_per_cell, 1)) ** 2, 1, MAX_EXTRA_DRAWS)
+    draws = draws * np.clip((COSTLY_ENTRIES / max(entries_per_cell, 1)) ** 2, 1, MAX_EXTRA_DRAWS)
     inverses = np.zeros_like(diagonal)
-    inverses[chosen] = np.minimum(n_draws / len(chosen) / np.maximum(diagonal[chosen], 1e-100), 1e25)
+    inverses[chosen] = np.minimum(draws / np.maximum(diagonal[chosen], 1e-100), 1e25)
     return inverses
 
 
 def hessian_of_cells(features: Array, values: sparse.csc_array, masses: Vector, rows: Array | None) -> SampledHessian:
     """Σ mass · (the change of a cell's score)², given each cell's values. With each cell's row, less the row's mean."""
-    if values.nnz > MAX_ENTRIES:
-        raise MemoryError(f"The Hessian's sample has over {MAX_ENTRIES:,} entries. Use solver='lbfgs'.")
-    cells, starts = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int32, copy=False)
-    units, is_used = np.ones(len(features)), np.diff(starts) > 0
-    units[is_used] = np.maximum.reduceat(np.abs(values.data), starts[:-1][is_used])
+    if 2 * values.nnz > MAX_ENTRIES:
+        raise MemoryError(f"The Hessian's sample has over {MAX_ENTRIES // 2:,} entries. Use solver='lbfgs'.")
+    units, is_used = np.ones(len(features)), np.diff(values.indptr) > 0
+    units[is_used] = np.maximum.reduceat(np.abs(values.data), values.indptr[:-1][is_used])
     units[units == 0] = 1
-    added = sparse.csc_array((values.data * np.sqrt(masses)[cells], cells, starts), values.shape)
-    removed = sparse.csc_array((0, len(features)))
     if rows is not None and len(rows):
-        totals = np.bincount(rows, masses)
-        means = values.data * (masses / np.sqrt(totals[rows]))[cells]
-        removed = sparse.csc_array((means, rows.astype(np.int32)[cells], starts), (len(totals), len(features)))
-    return SampledHessian(features.astype(np.int64), added, removed, units)
+        added, removed = (combination @ values for combination in _covariance_factors(masses, rows))
+    else:
+        added = sparse.csc_array(
+            (values.data * np.sqrt(masses)[values.indices], values.indices, values.indptr), values.shape
+        )
+        removed = sparse.csc_array((0, len(features)))
+    return SampledHessian(features.astype(np.int64), _narrowed(added), _narrowed(removed), units)
+
+
+def _covariance_factors(masses: Vector, rows: Array) -> tuple[sparse.csc_array, sparse.csc_array]:
+    """A and B, with a column for each cell, such that AᵀA − BᵀB is the sum of each row's covariance of its cells.
+
+    That is the variance between a row's heaviest cell and the mean of its rivals, plus the variance among the rivals.
+    A second moment less a squared mean would lose all its digits in a row that is nearly certain.
+    """
+    rows, masses = np.unique(rows, return_inverse=True)[1], np.maximum(masses, 1e-100)
+    n_rows, cells = int(rows.max()) + 1, np.arange(len(rows))
+    heaviest, leaders = np.zeros(n_rows), np.empty(n_rows, np.int64)
+    np.maximum.at(heaviest, rows, masses)
+    leaders[rows[masses == heaviest[rows]]] = cells[masses == heaviest[rows]]
+    is_rival = leaders[rows] != cells
+    of_rivals = np.bincount(rows, masses * is_rival)
+    parts = masses / np.maximum(of_rivals, 1e-100)[rows]
+    contrasts = np.sqrt(heaviest * of_rivals / (heaviest + of_rivals))[rows] * np.where(is_rival, -parts, 1)
+    has_several = np.bincount(rows) > 2
+    several = np.flatnonzero(is_rival & has_several[rows])
+    places = np.append(rows, n_rows + np.arange(len(several))), np.append(cells, several)
+    added = sparse.coo_array(
+        (np.append(contrasts, np.sqrt(masses[several])), places), (n_rows + len(several), len(rows))
+    )
+    places = (np.cumsum(has_several) - 1)[rows[several]], several
+    removed = sparse.coo_array((np.sqrt(parts * masses)[several], places), (np.count_nonzero(has_several), len(rows)))
+    return _narrowed(added.tocsc()), _narrowed(removed.tocsc())
+
+
+def _narrowed(matrix: sparse.csc_array) -> sparse.csc_array:
+    matrix.indices, matrix.indptr = (array.astype(np.int32, copy=False) for array in (matrix.indices, matrix.indptr))
+    return matrix

@@ -56,8 +56,8 @@ class HasFusedHessian(HasHessian, Protocol):
 class SampledHessian(NamedTuple):
     """The Hessian among some weights, as AᵀA − BᵀB, with a column of each matrix for each of `features`.
 
-    A is `added`, and has a row per cell. B is `removed`, and has no rows or the same number of entries in each column.
-    Both are CSC arrays with 32-bit indices. `units` holds each feature's largest value in size.
+    A is `added` and B is `removed`: CSC arrays with 32-bit indices, whose numbers of rows differ by at least the rank.
+    `units` holds each feature's largest value in size.
     """
 
     features: Array
@@ -71,8 +71,8 @@ class SampledHessian(NamedTuple):
 
 @runtime_checkable
 class HasSampledHessian(Problem, Protocol):
-    def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
-        """The Hessian among these features, from about `n_draws` cells that are drawn by leverage.
+    def sampled_hessian(self, weights: Vector, features: Array, n_draws: Vector) -> SampledHessian:
+        """The Hessian among these features, from cells that are drawn by leverage: about `n_draws` for each.
 
         It lists them in an order of its own, in which common features lie side by side.
         """

@@ -9,9 +9,10 @@ from maxent_fast.layouts.cells import hessian_of_cells, inverse_curvatures
 from maxent_fast.problem import SampledHessian
 
 
-def sampled_hessian(problem: CandidateLoss, weights: Vector, chosen: Array, n_draws: float) -> SampledHessian:
+def sampled_hessian(problem: CandidateLoss, weights: Vector, chosen: Array, n_draws: Vector) -> SampledHessian:
     matrix, firsts, random = problem.rows.matrix, problem.starts[:-1], np.random.default_rng(0)
-    chosen = chosen[np.argsort(-matrix.column_counts[chosen], kind="stable")]
+    order = np.argsort(-matrix.column_counts[chosen], kind="stable")
+    chosen, n_draws = chosen[order], n_draws[order]
     probabilities, sets = problem.probabilities(weights), np.repeat(np.arange(len(firsts)), problem.sizes)
     by_probability = np.flatnonzero(probabilities == np.maximum.reduceat(probabilities, firsts)[sets])
     likeliest = by_probability[by_probability.searchsorted(firsts)]

@@ -61,7 +61,7 @@ class CandidateProblem(CandidateLoss):
         starts, counts = run_starts(self.sizes[is_kept]), np.sign(self.counts[rows])
         return CandidateProblem(matrix, starts, counts, None, self.rows.n_threads)
 
-    def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
+    def sampled_hessian(self, weights: Vector, features: Array, n_draws: Vector) -> SampledHessian:
         return cells.sampled_hessian(self, weights, features, n_draws)
 
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:

@@ -15,7 +15,7 @@ from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.problem import SampledHessian
 
 
-def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws: float) -> SampledHessian:
+def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws: Vector) -> SampledHessian:
     problem, weights, places = _without_unused_columns(problem, weights, chosen)
     passes, features, random = problem.fast, problem.features, np.random.default_rng(0)
     probabilities, draws = _expected_draws(passes, weights, places, n_draws)
@@ -69,7 +69,7 @@ def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) 
     return narrow, weights[kept], kept.searchsorted(chosen)
 
 
-def _expected_draws(passes: Passes, weights: Vector, chosen: Array, n_draws: float) -> tuple[Array, Array]:
+def _expected_draws(passes: Passes, weights: Vector, chosen: Array, n_draws: Vector) -> tuple[Array, Array]:
     """Each cell's probability, and the draws that it deserves as a rival of its row's likeliest."""
     features, squares, n_rows = passes.features, passes.matrix.squared(), passes.matrix.shape[0]
     probabilities, draws = (np.empty((n_rows, n), passes.dtype) for n in (features.n_labels, features.width))

@@ -66,7 +66,7 @@ class ClassProblem(ClassLoss):
     def sequential_scaler(self) -> Scaler:
         return scaling.SequentialScaler(self)
 
-    def sampled_hessian(self, weights: Vector, features: Array, n_draws: float) -> SampledHessian:
+    def sampled_hessian(self, weights: Vector, features: Array, n_draws: Vector) -> SampledHessian:
         return sampled_hessian(self, weights, features, n_draws)
 
     @property

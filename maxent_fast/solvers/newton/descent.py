@@ -5,8 +5,8 @@ from collections.abc import Callable
 from maxent_fast.arrays import Vector
 
 
-def descend(sweep: Callable[[Vector], float], start: Vector, curvatures: Vector, accuracy: float, limit: int) -> Vector:
-    """Sweep until the gain is this fraction of the first, and return the weights.
+def descend(sweep: Callable[[Vector], float], curvatures: Vector, start: Vector, accuracy: float, limit: int) -> Vector:
+    """Sweep until the gain is this fraction of the first, and return the state. It spoils `start`.
 
     A state holds the weights and then whatever is linear in them, which takes the momentum with them.
     """
@@ -22,4 +22,4 @@ def descend(sweep: Callable[[Vector], float], start: Vector, curvatures: Vector,
         ahead -= state
         ahead *= -age / (age + 3)
         ahead += state
-    return state[:n]
+    return state

@@ -1,4 +1,4 @@
-"""A working set's quadratic model as a dense matrix, from which Cholesky's method eliminates the free weights.
+"""A block of a working set's quadratic model as a dense matrix, from which the free weights are eliminated.
 
 While a weight stays clear of its kink and bounds, its penalty is smooth, and its best value is linear in the others.
 What is left is a small problem among the held weights, whose matrix is a Schur complement. Coordinate descent solves
@@ -6,12 +6,13 @@ that. A free weight that meets an obstacle joins it, at the cost of one triangul
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.kernels import updates
+from maxent_fast.kernels import dense, updates
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import SampledHessian
 from maxent_fast.solvers.newton.descent import descend
@@ -23,35 +24,38 @@ DENSE_FACTOR = 0.12
 RIDGES = {4: 1e-5, 8: 1e-10}
 
 
-class DenseModel:
-    """Inside, each weight is scaled to a curvature of 1, and the free ones come first."""
+class Quadratic(NamedTuple):
+    """The model of a working set, but for its gradient. `damping` is added to the Hessian's diagonal."""
 
-    def __init__(self, penalty: Penalty, weights: Vector, hessian: SampledHessian, damping: Vector) -> None:
-        is_held = penalty.is_fixed(weights)[hessian.features]
-        order, n_free = np.argsort(is_held, kind="stable"), len(is_held) - np.count_nonzero(is_held)
-        self.hessian = hessian = hessian.among(order)
-        self.features, self.damping = hessian.features, damping[order]
-        self._penalty, self._prior = penalty, penalty.among(self.features)
-        self._dtype = np.dtype(np.float64 if len(order) <= OPTIONS.max_double_weights else np.float32)
-        matrix, self.curvatures = _scaled_matrix(hessian, self.damping + self._prior.l2, self._dtype, penalty.n_threads)
-        self._scales, ridge = 1 / np.sqrt(self.curvatures), RIDGES[self._dtype.itemsize]
+    prior: Penalty
+    hessian: SampledHessian
+    damping: Vector
+
+
+class DenseBlock:
+    """Some of the set's weights, with the free ones first. Inside, each is scaled to a curvature of 1."""
+
+    def __init__(self, quadratic: Quadratic, weights: Vector, places: Array) -> None:
+        is_held = quadratic.prior.is_fixed(weights)[places]
+        self.places, n_free = places[np.argsort(is_held, kind="stable")], len(places) - np.count_nonzero(is_held)
+        self._prior, hessian = quadratic.prior.among(self.places), quadratic.hessian.among(self.places)
+        self._dtype = np.dtype(np.float64 if len(places) <= OPTIONS.max_double_weights else np.float32)
+        added, n_threads = quadratic.damping[self.places] + self._prior.l2, self._prior.n_threads
+        ridge = RIDGES[self._dtype.itemsize]
         while True:
+            matrix, curvatures = _scaled_matrix(hessian, added, self._dtype, n_threads)
             np.fill_diagonal(matrix, 1 + ridge)
-            try:
-                self._factor = linalg.cholesky(matrix[:n_free, :n_free].T, check_finite=False).T
-                self._coupling = self._forward(matrix[n_free:, :n_free].T)
-                schur = np.tril(matrix[n_free:, n_free:] - self._coupling.T @ self._coupling).astype(np.float64)
-                if schur.diagonal().min(initial=1) > ridge / 2:
-                    break
-            except linalg.LinAlgError:
-                pass
+            if dense.eliminate(matrix, n_free, n_threads) and matrix.diagonal()[n_free:].min(initial=1) > ridge / 2:
+                break
             ridge *= 10
+        self._scales, schur = 1 / np.sqrt(curvatures), np.tril(matrix[n_free:, n_free:]).astype(np.float64)
+        self._factor, self._coupling = matrix[:n_free, :n_free].copy(), matrix[n_free:, :n_free].copy().T
         self._schur = schur + np.tril(schur, -1).T
         self._joined, self._columns = np.zeros(0, np.intp), np.zeros((n_free, 0), self._dtype)
         self._join(self._joined)
 
     def minimise(self, weights: Vector, loss_gradient: Vector) -> Vector:
-        """All three are of the `features` alone."""
+        """All three are of the `places` alone."""
         prior, n_free, pulls = self._prior, len(self._factor), np.empty_like(weights)
         prior.value_and_pseudo_gradient(weights, loss_gradient, pulls)
         gradient = loss_gradient + prior.l2 * (weights - prior.mean)
@@ -75,9 +79,9 @@ class DenseModel:
         small, n_joined, n_free = self._small, len(self._joined), len(self._factor)
         scales, lead = self._scales[small], self._inverse @ (solved @ self._columns)
         start = np.concatenate([weights[small], gradient[small] + np.append(lead, lead @ self._shared) / scales])
-        sweep = partial(updates.descend_dense, self._penalty, self.features[small], self._reduced)
+        sweep = partial(updates.descend_dense, self._prior, small, self._reduced)
         limit = min(OPTIONS.max_dense_sweeps, 10 + int(OPTIONS.dense_work / (1 + self._reduced.size)))
-        found = descend(sweep, start, self._reduced.diagonal(), OPTIONS.dense_accuracy, limit)
+        found = descend(sweep, self._reduced.diagonal(), start, OPTIONS.dense_accuracy, limit)[: len(small)]
         of_joined, of_held = np.split((found - weights[small]) / scales, [n_joined])
         forces = self._inverse @ (of_joined + self._shared @ of_held) + lead
         right_side = self._columns @ forces.astype(self._dtype) - self._coupling @ of_held.astype(self._dtype) - solved
@@ -92,7 +96,7 @@ class DenseModel:
         units = np.zeros((n_free, len(joining)), self._dtype, order="F")
         units[joining, np.arange(len(joining))] = 1
         self._joined, self._columns = np.append(self._joined, joining), np.hstack([self._columns, self._forward(units)])
-        self._small = np.append(self._joined, np.arange(n_free, len(self.features)))
+        self._small = np.append(self._joined, np.arange(n_free, len(self.places)))
         columns = self._columns.astype(np.float64, copy=False)
         self._inverse, self._shared = np.linalg.inv(columns.T @ columns), self._columns.T @ self._coupling
         side, scales = self._inverse @ self._shared, self._scales[self._small]
@@ -122,8 +126,8 @@ def _scaled_matrix(hessian: SampledHessian, added: Vector, dtype: np.dtype, n_th
             factor, (factor.data / np.repeat(np.sqrt(diagonal), np.diff(factor.indptr))).astype(dtype)
         )
         if scaled.nnz > DENSE_FACTOR * scaled.shape[0] * n:
-            dense = scaled.toarray(order="F")
-            matrix = linalg.get_blas_funcs("syrk", (dense,))(sign, dense, 1, matrix.T, trans=1, overwrite_c=True).T
+            filled = scaled.toarray(order="F")
+            matrix = linalg.get_blas_funcs("syrk", (filled,))(sign, filled, 1, matrix.T, trans=1, overwrite_c=True).T
         elif scaled.nnz:
             updates.add_lower_gram(*_arrays(scaled), *_arrays(scaled.tocsr()), sign, matrix, n_threads)
     return matrix, diagonal

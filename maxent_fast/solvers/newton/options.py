@@ -52,6 +52,8 @@ class NewtonOptions:
     draws_per_weight: float = 10
     """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6. After poor steps it triples, up to the next."""
     max_draws_per_weight: float = 1e4
+    mover_draws: float = 1.0
+    """This many times as many go to the weights that moved furthest in the last step."""
     min_drawn_weights: int = 1000
     """A smaller set gets as many cells as one of this size, since they cost next to nothing."""
     first_damping: float = 0.1
@@ -62,7 +64,7 @@ class NewtonOptions:
     """An extrapolated point must gain this fraction of what the plain step promises, or it creeps along flat ways."""
     max_fall: float = 3e-3
     """A Hessian is out of date once the objective has fallen by this fraction."""
-    pace_steps: int = 5
+    pace_steps: int = 3
     min_pace: float = 0.1
     """It is too poor if that many steps have not cut the gain to this fraction."""
 
@@ -83,17 +85,21 @@ class NewtonOptions:
     block_weights: int = 2000
     max_blocks: int = 15
     """Their factors then take 240 MB."""
-    block_sweeps: tuple[float, int] = (1e-2, 30)
-    """The accuracy and the limit, as for a matrix."""
+    block_sweeps: tuple[float, int] = (1e-2, 4)
+    """The accuracy and the limit, as for a matrix. They are made twice, to see which weights still move."""
+    min_late_moves: float = 1e-3
+    """If that is this fraction of the whole step, in its square, the movers are solved as one block."""
+    mover_weights: int = 2500
+    last_sweeps: int = 2
+    """These follow it."""
     plain_sweeps: tuple[float, int] = (1e-3, 100)
-    """The same without blocks, where a sweep is cheap."""
-    rough_draws: float = 0.3
-    """A large set with several scores to a row gets this fraction of the cells."""
-    min_rough_damping: float = 0.25
-    rough_held_damping: float = 1e-3
-    """It is damped more, which leaves less of the gradient to spoil its bound."""
+    """The accuracy and the limit without blocks, where a sweep is cheap."""
+    min_large_pace: float = 0.03
+    """Its Hessian is kept only while each step cuts the gain to this fraction."""
+    min_large_damping: float = 0.1
+    """Its steps are never as exact, and overshoot with less."""
     max_projections: int = 6
-    projection_sweeps: tuple[float, int] = (1e-6, 100)
+    projection_sweeps: tuple[float, int] = (1e-5, 40)
     """Rounds of those sweeps towards a feasible dual point."""
     work_per_entry: float = 5000
     """Those sweeps take as long, for each entry of the sample, as this many multiplications of a factorisation."""

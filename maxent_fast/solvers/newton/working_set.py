@@ -5,15 +5,16 @@ gradient g is exact, but H comes from a sample and serves for several steps. And
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.problem import HasRowSweep, HasSampledHessian, SampledHessian
+from maxent_fast.problem import HasSampledHessian, SampledHessian
 from maxent_fast.solvers.anderson import Anderson
 from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.newton.blocks import BlockModel
-from maxent_fast.solvers.newton.elimination import DenseModel
+from maxent_fast.solvers.newton.elimination import Quadratic
+from maxent_fast.solvers.newton.model import BlockModel, blocks_of
 from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.newton.projection import projected
 from maxent_fast.solvers.point import Point, search_line
@@ -25,11 +26,10 @@ ROUNDED_GAIN = 1e-11
 
 
 def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
-    damping, draws, stalls = OPTIONS.first_damping, OPTIONS.draws_per_weight, StallCounter()
-    is_far = False
+    plan, stalls = Plan(OPTIONS.first_damping, OPTIONS.draws_per_weight), StallCounter()
     yield point.iterate(np.inf)
     while stalls.idle_steps < OPTIONS.max_idle_working_sets:
-        working_set, before = WorkingSet(problem, point, damping, draws, is_far), point.objective
+        working_set, before = WorkingSet(problem, point, plan), point.objective
         while length := working_set.step(point, trial):
             point, trial = trial, point
             yield working_set.iterate(point, tol)
@@ -37,62 +37,66 @@ def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, to
                 return
             if working_set.is_stale(point):
                 break
-        if not length and draws >= OPTIONS.max_draws_per_weight:
+        if not length and plan.draws >= OPTIONS.max_draws_per_weight:
             return
-        damping = damping / 4 if working_set.first_length == 1 else 10 * damping
-        # What slows a large set is its model, not its sample.
-        if not length or (working_set.is_slow and not working_set.is_large):
-            draws = min(3 * draws, OPTIONS.max_draws_per_weight)
-        is_far = working_set.has_moved(point)
+        plan = working_set.next_plan(point, has_failed=not length)
+        # A Hessian's factors are most of the memory, so two should not exist at once.
+        del working_set
         has_gained = before - point.objective > max(0.01 * tol * point.objective, point.noise)
         stalls.count(has_gained, float(np.abs(point.pseudo_gradient).max()))
+
+
+class Plan(NamedTuple):
+    """What one working set has learnt for the next."""
+
+    damping: float
+    """This multiple of each |gradient| is added to the curvature, which limits steps where the loss is flat."""
+    draws: float
+    """Cells in the sample, for each weight."""
+    is_far: bool = False
+    gain: float = 0.0
+    moves: tuple[Array, Vector] = (np.zeros(0, int), np.zeros(0))
+    """Some weights, and how far the last step wanted each to go, in units of its own curvature."""
 
 
 class WorkingSet:
     """The steps on one Hessian."""
 
-    def __init__(self, problem: HasSampledHessian, point: Point, damping: float, draws: float, is_far: bool) -> None:
-        """`damping` times each |gradient| is added to the curvature, which limits steps where the loss is flat."""
-        chosen, penalty = _chosen(point), point.penalty
-        self.is_large = len(chosen) > OPTIONS.max_dense_weights
-        # With several scores to a row, weights cancel across any blocks, so one Hessian is good for one rough step.
-        has_one_score = isinstance(problem, HasRowSweep) and problem.scores_per_row == 1
-        self._is_rough = self.is_large and not has_one_score
-        draws *= OPTIONS.rough_draws if self._is_rough else 1
-        hessian = problem.sampled_hessian(point.weights, chosen, draws * max(len(chosen), OPTIONS.min_drawn_weights))
-        features = hessian.features
-        held = OPTIONS.held_damping
-        if self._is_rough:
-            damping, held = max(damping, OPTIONS.min_rough_damping), OPTIONS.rough_held_damping
-        violations = np.abs(point.pseudo_gradient[features]) + held * np.abs(point.gradient[features])
-        added = damping * hessian.units * violations
-        self._model = (
-            BlockModel(penalty, point.weights, hessian, added, 0)
-            if self._is_rough
-            else _model(point, hessian, added, is_far)
+    def __init__(self, problem: HasSampledHessian, point: Point, plan: Plan) -> None:
+        chosen, self._plan = _chosen(point), plan
+        hessian = problem.sampled_hessian(point.weights, chosen, _draws(chosen, plan))
+        self._features = features = hessian.features
+        violations = np.abs(point.pseudo_gradient[features]) + OPTIONS.held_damping * np.abs(point.gradient[features])
+        self._prior, start = point.penalty.among(features), point.weights[features]
+        self._quadratic = Quadratic(self._prior, hessian, plan.damping * hessian.units * violations)
+        blocks = blocks_of(hessian) if _is_worth_eliminating(point, hessian, plan.is_far) else []
+        self._model, self._is_large = (
+            BlockModel(self._quadratic, start, blocks),
+            len(chosen) > OPTIONS.max_dense_weights,
         )
-        self._hessian, self._damping = hessian, added
-        self._features, self._scales = self._model.features, np.sqrt(self._model.curvatures)
-        by_feature = np.argsort(features)
-        units = hessian.units[by_feature[features.searchsorted(self._features, sorter=by_feature)]]
-        self._relative_units = np.maximum(units / np.median(units), 1)
-        self._prior, self._anderson = penalty.among(self._features), Anderson(len(chosen))
-        self._first_objective, self._gains = point.objective, [np.inf]
-        self.first_length, self.is_slow = 0.0, False
+        self._scales, self._moves = np.sqrt(self._model.curvatures), np.zeros(len(chosen))
+        self._relative_units = np.maximum(hessian.units / np.median(hessian.units), 1)
+        self._anderson, self._first_objective, self._gains = Anderson(len(chosen)), point.objective, [plan.gain]
+        self._first_length, self._is_slow = 0.0, False
 
     @property
     def gain(self) -> float:
         """What the last step would have gained if the loss were linear."""
         return self._gains[-1]
 
+    @property
+    def _is_laborious(self) -> bool:
+        """Whether the set is large, so that a step costs nearly as much as a Hessian, and the last one did little."""
+        return self._is_large and self.gain > OPTIONS.min_large_pace * self._gains[-2]
+
     def iterate(self, point: Point, tol: float) -> Iterate:
         iterate, penalty = point.iterate(self.gain), point.penalty
-        if not (self._is_rough and penalty.is_uniform and not penalty.l2[0]):
+        if not (self._is_laborious and penalty.is_uniform and not penalty.l2[0]):
             return iterate
         # The projection cannot move the weights outside the set.
         if np.delete(point.pseudo_gradient, self._features).any():
             return iterate
-        return projected(iterate, point, self._hessian, self._damping, tol)
+        return projected(iterate, point, self._quadratic, tol)
 
     def step(self, point: Point, trial: Point) -> float:
         """Leave `trial` at a better point, and return the fraction of the model's step that it took, or 0."""
@@ -100,8 +104,9 @@ class WorkingSet:
         start = point.weights[features]
         found = self._model.minimise(start, point.gradient[features])
         self._gains.append(abs(float(point.pseudo_gradient[features] @ (found - start))))
+        self._moves = self._scales * np.abs(found - start)
         ahead = self._anderson.extrapolate(start, found, self._scales)
-        if self.first_length:
+        if self._first_length:
             trial.weights[:] = point.weights
             trial.weights[features] = np.where(prior.is_fixed(found), found, prior.within_orthant(found, ahead))
             trial.evaluate(single_precision=False)
@@ -111,10 +116,10 @@ class WorkingSet:
         target = point.weights.copy()
         target[features] = found
         length = search_line(point, target - point.weights, trial, target=target)
-        self.first_length = self.first_length or length
+        self._first_length = self._first_length or length
         return length
 
-    def has_moved(self, point: Point) -> bool:
+    def _has_moved(self, point: Point) -> bool:
         """Whether the objective has fallen so far that the Hessian is out of date."""
         return self._first_objective - point.objective > OPTIONS.max_fall * point.objective
 
@@ -123,22 +128,35 @@ class WorkingSet:
         violations, window = np.abs(point.pseudo_gradient), OPTIONS.pace_steps
         inside = (violations[self._features] / self._relative_units).max()
         violations[self._features] = 0
-        recent, earlier = min(self._gains[-window:]), min(self._gains[:-window], default=np.inf)
-        self.is_slow = recent > OPTIONS.min_pace * earlier
-        return bool(self._is_rough or self.is_slow or self.has_moved(point) or violations.max() > inside)
+        recent, earlier = min(self._gains[1:][-window:]), min(self._gains[1:-window], default=np.inf)
+        self._is_slow = recent > OPTIONS.min_pace * earlier
+        return bool(self._is_slow or self._is_laborious or self._has_moved(point) or violations.max() > inside)
+
+    def next_plan(self, point: Point, *, has_failed: bool) -> Plan:
+        damping, draws = self._plan.damping, self._plan.draws
+        damping = damping / 4 if self._first_length == 1 else 10 * damping
+        damping = max(damping, OPTIONS.min_large_damping * self._is_large)
+        draws = min(3 * draws, OPTIONS.max_draws_per_weight) if has_failed or self._is_slow else draws
+        return Plan(damping, draws, self._has_moved(point), self.gain, (self._features, self._moves))
 
 
-def _model(point: Point, hessian: SampledHessian, damping: Vector, is_far: bool) -> DenseModel | BlockModel:
-    """Elimination does not pay while the free weights outnumber the Hessian's rank, or are still changing."""
+def _draws(chosen: Array, plan: Plan) -> Vector:
+    """A weight that moves far lies on a flat direction, whose curvature is in a few of its cells. So it gets more."""
+    total, (features, moves) = plan.draws * max(len(chosen), OPTIONS.min_drawn_weights), plan.moves
+    draws, is_chosen = np.full(len(chosen), total / len(chosen)), np.isin(features, chosen)
+    draws[chosen.searchsorted(features[is_chosen])] += (
+        OPTIONS.mover_draws * total * moves[is_chosen] / max(moves.sum(), 1e-300)
+    )
+    return draws
+
+
+def _is_worth_eliminating(point: Point, hessian: SampledHessian, is_far: bool) -> bool:
+    """Not while the free weights outnumber the Hessian's rank, or are still changing, unless it is cheap."""
     penalty, n = point.penalty, len(hessian.features)
     n_free, rank = np.count_nonzero(~penalty.is_fixed(point.weights)), hessian.added.shape[0] - hessian.removed.shape[0]
-    is_small, is_singular = n <= OPTIONS.max_dense_weights, n_free > rank and not penalty.l2.all()
-    work = n * (n if is_small else OPTIONS.block_weights) ** 2
-    if (is_far or is_singular) and OPTIONS.work_per_entry * hessian.added.nnz < work:
-        return BlockModel(penalty, point.weights, hessian, damping, 0)
-    if is_small:
-        return DenseModel(penalty, point.weights, hessian, damping)
-    return BlockModel(penalty, point.weights, hessian, damping, OPTIONS.max_blocks)
+    is_singular = n_free > rank and not penalty.l2.all()
+    work = n * (n if n <= OPTIONS.max_dense_weights else OPTIONS.block_weights) ** 2
+    return not (is_far or is_singular) or work <= OPTIONS.work_per_entry * hessian.added.nnz
 
 
 def _chosen(point: Point) -> Array:

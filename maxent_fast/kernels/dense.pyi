@@ -1,0 +1,3 @@
+from maxent_fast.arrays import Array
+
+def eliminate(matrix: Array, n_eliminated: int, n_threads: int) -> bool: ...
