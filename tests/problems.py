@@ -1,11 +1,14 @@
 """Seeded random problems, each in its compiled form and in the reference's."""
 
+from unittest import mock
+
 import numpy as np
 from scipy import sparse
 
 from maxent_fast import reference
 from maxent_fast.arrays import run_starts
 from maxent_fast.features import ClassFeatures
+from maxent_fast.layouts import cells
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
@@ -67,7 +70,9 @@ def assert_close(actual, expected, tolerance=1e-12):
 def assert_sampled_hessian_agrees(problem, expected, stride):
     """Among some of the weights, taken backwards."""
     weights, chosen = random_weights(problem), np.arange(problem.n_weights)[::-stride].copy()
-    found, direction = problem.sampled_hessian(weights, chosen, np.full(len(chosen), 1e12)), np.zeros(problem.n_weights)
+    with mock.patch.object(cells, "CERTAIN", 1):
+        found = problem.sampled_hessian(weights, chosen, np.full(len(chosen), 1e12))
+    direction = np.zeros(problem.n_weights)
     direction[chosen] = weights[chosen]
     added, removed = (np.square(side @ direction[found.features]).sum() for side in (found.added, found.removed))
     assert_close(added - removed, direction @ expected.hessian(weights).product(direction), 1e-5)

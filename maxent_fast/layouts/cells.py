@@ -15,6 +15,9 @@ from maxent_fast.problem import SampledHessian
 # that nearly copy each other need them: `news-l1` takes half the time.
 COSTLY_ENTRIES = 70
 MAX_EXTRA_DRAWS = 30
+# Past this probability of its likeliest cell, a row's mean is left out. That overstates no curvature by more than the
+# rest, which is less than the sample's noise, and spares the longest rows of the product.
+CERTAIN = 0.85
 MAX_ENTRIES = 2**31 - 1
 
 
@@ -46,27 +49,26 @@ def hessian_of_cells(features: Array, values: sparse.csc_array, masses: Vector, 
 def _covariance_factors(masses: Vector, rows: Array) -> tuple[sparse.csc_array, sparse.csc_array]:
     """A and B, with a column for each cell, such that AᵀA − BᵀB is the sum of each row's covariance of its cells.
 
-    That is the variance between a row's heaviest cell and the mean of its rivals, plus the variance among the rivals.
-    A second moment less a squared mean would lose all its digits in a row that is nearly certain.
+    A has the difference of each cell from its row's heaviest, and B the row's mean difference. Without that origin, a
+    row that is nearly certain would lose all its digits.
     """
     rows, masses = np.unique(rows, return_inverse=True)[1], np.maximum(masses, 1e-100)
-    n_rows, cells = int(rows.max()) + 1, np.arange(len(rows))
-    heaviest, leaders = np.zeros(n_rows), np.empty(n_rows, np.int64)
+    totals, has_several = np.bincount(rows, masses), np.bincount(rows) > 2
+    heaviest, leaders = np.zeros(len(totals)), np.empty(len(totals), np.int64)
     np.maximum.at(heaviest, rows, masses)
-    leaders[rows[masses == heaviest[rows]]] = cells[masses == heaviest[rows]]
-    is_rival = leaders[rows] != cells
-    of_rivals = np.bincount(rows, masses * is_rival)
-    parts = masses / np.maximum(of_rivals, 1e-100)[rows]
-    contrasts = np.sqrt(heaviest * of_rivals / (heaviest + of_rivals))[rows] * np.where(is_rival, -parts, 1)
-    has_several = np.bincount(rows) > 2
-    several = np.flatnonzero(is_rival & has_several[rows])
-    places = np.append(rows, n_rows + np.arange(len(several))), np.append(cells, several)
-    added = sparse.coo_array(
-        (np.append(contrasts, np.sqrt(masses[several])), places), (n_rows + len(several), len(rows))
-    )
-    places = (np.cumsum(has_several) - 1)[rows[several]], several
-    removed = sparse.coo_array((np.sqrt(parts * masses)[several], places), (np.count_nonzero(has_several), len(rows)))
-    return _narrowed(added.tocsc()), _narrowed(removed.tocsc())
+    leaders[rows[masses == heaviest[rows]]] = np.flatnonzero(masses == heaviest[rows])
+    rivals = np.flatnonzero(leaders[rows] != np.arange(len(rows)))
+    owners, places = rows[rivals], np.arange(len(rivals))
+    entries = np.repeat([1.0, -1.0], len(rivals)), (np.tile(places, 2), np.append(rivals, leaders[owners]))
+    differences = sparse.csr_array(entries, (len(rivals), len(rows)))
+    # With one rival the mean is a multiple of its difference.
+    folded = masses[rivals] * np.where(has_several, 1, heaviest / totals)[owners]
+    has_mean = has_several & (heaviest < CERTAIN * totals)
+    places = places[has_mean[owners]]
+    entries = (masses[rivals] / np.sqrt(totals[owners]))[places], (np.cumsum(has_mean)[owners[places]] - 1, places)
+    means = sparse.csr_array(entries, (np.count_nonzero(has_mean), len(rivals)))
+    added, removed = (_narrowed((side @ differences).tocsc()) for side in (sparse.diags_array(np.sqrt(folded)), means))
+    return added, removed
 
 
 def _narrowed(matrix: sparse.csc_array) -> sparse.csc_array:
