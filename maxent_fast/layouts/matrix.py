@@ -15,8 +15,9 @@ from maxent_fast.kernels import matrices
 MAX_COLUMNS = 2**31 - 1
 # The square of a value, summed over any number of rows, must stay finite.
 LARGEST_VALUE = 1e100
-# Up to this fraction of non-zeros, CSR beats dense tiles.
+# Up to this fraction of non-zeros, CSR beats dense tiles. It is judged on so many rows.
 SPARSE_DENSITY = 0.3
+PROBED_ROWS = 30
 MISSING_CURE = 'Fill in or drop the missing values, or train with missing="indicator".'
 
 
@@ -80,7 +81,7 @@ class Matrix:
     @classmethod
     def _of_dense(cls, X: Array, n_threads: int) -> Self:
         X = np.ascontiguousarray(X).view(np.uint8) if X.dtype in (bool, np.uint8) else _floats(X)
-        probe = X[:: max(1, len(X) // 200)]
+        probe = X[:: max(1, len(X) // PROBED_ROWS)]
         if np.count_nonzero(probe) > SPARSE_DENSITY * probe.size:
             return cls.viewing(X)
         counts = np.empty(len(X), np.int64)

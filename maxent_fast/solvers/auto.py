@@ -36,8 +36,6 @@ class AutoOptions:
     """The same where it can use each for several steps."""
     negligible_work: float = 2e8
     """Newton's method is always taken if it needs no more multiplications: a few hundredths of a second."""
-    passes_per_dual_iterate: int = 12
-    """An iterate of dual ascent is several sweeps and a check."""
     lbfgs_passes: int = 3000
     """L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl."""
     l1_fall: float = 1e-3
@@ -108,21 +106,21 @@ def _dual_while_fast(
     is_tall = problem.scores_per_row == 1 and problem.n_cells > problem.n_weights
     least_fall = OPTIONS.tall_l1_fall if is_tall else OPTIONS.l1_fall
     iterates = (replace(iterate, solver="dual") for iterate in dual(problem, penalty, start, tol))
-    n_iterates = budget / OPTIONS.passes_per_dual_iterate
-    return _while_fast(iterates, start, tol, window, n_iterates, 0 if penalty.l2.all() else least_fall)
+    return _while_fast(iterates, start, tol, window, budget, 0 if penalty.l2.all() else least_fall)
 
 
 def _while_fast(
     iterates: Iterator[Iterate], start: Vector, tol: float, window: int, budget: float, least_fall: float = 0
 ) -> Generator[Iterate, None, Vector]:
-    """Follow a solver until, at its pace over the last `window` iterates, it would need more than `budget` more."""
-    gaps, objectives = [], []
+    """Follow a solver until, at its pace over the last `window` iterates, it would need over `budget` more passes."""
+    gaps, objectives, passes = [], [], []
     for iterate in iterates:
         yield iterate
         gaps.append(max(iterate.estimate, 1e-300))
         objectives.append(iterate.objective)
+        passes.append(iterate.passes)
         if len(gaps) > window + 1:
-            pace = np.log(min(gaps[:-window]) / min(gaps)) / window
+            pace = np.log(min(gaps[:-window]) / min(gaps)) / sum(passes[-window:])
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
             if not remaining < pace * budget:
                 break

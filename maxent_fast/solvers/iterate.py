@@ -25,6 +25,8 @@ class Iterate:
     """About the most that a row's probabilities differ from the optimum's, if the solver can tell."""
     is_exact: bool = False
     """Whether `objective` was computed in double precision."""
+    passes: float = 1.0
+    """About how many gradients' time it took since the last iterate."""
     solver: str = ""
     """Set by a solver that hands the work to others."""
 

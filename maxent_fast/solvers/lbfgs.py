@@ -20,7 +20,9 @@ from maxent_fast.solvers.stalls import StallCounter
 def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     point, trial = Point.at(problem, penalty, start, single_precision=True), Point.unset(problem, penalty, start.copy())
     ridge = penalty.per_weight(penalty.l2, problem.n_weights)
-    memory = LbfgsMemory(problem.n_weights, penalty.n_threads)
+    memory = LbfgsMemory(
+        problem.n_weights, penalty.n_threads, problem.pass_work if isinstance(problem, HasHessian) else np.inf
+    )
     count, refresh_at, stalls = 0, 0, StallCounter()
     while True:
         if count == refresh_at:

@@ -17,6 +17,8 @@ class LbfgsOptions:
     min_pairs: int = 4
     memory_values: int = 4_000_000
     """Between those, the steps that are remembered hold this many numbers: 64 MB with their changes of gradient."""
+    values_per_work: float = 0.2
+    """Nor more than this for each multiplication of a pass, or the recursion would take longer than the pass."""
     max_idle_single_steps: int = 5
     """After this many steps whose gain single precision cannot see, it goes on in double precision."""
     max_idle_steps: int = 200
@@ -29,8 +31,9 @@ OPTIONS = LbfgsOptions()
 
 
 class LbfgsMemory:
-    def __init__(self, size: int, n_threads: int) -> None:
-        capacity = min(max(OPTIONS.memory_values // max(size, 1), OPTIONS.min_pairs), OPTIONS.max_pairs)
+    def __init__(self, size: int, n_threads: int, pass_work: float = np.inf) -> None:
+        n_values = int(min(OPTIONS.memory_values, OPTIONS.values_per_work * pass_work))
+        capacity = min(max(n_values // max(size, 1), OPTIONS.min_pairs), OPTIONS.max_pairs)
         self._steps, self._changes = np.empty((capacity, size)), np.empty((capacity, size))
         self._curvatures, self._alphas = np.empty(capacity), np.empty(capacity)
         self._n_threads = n_threads

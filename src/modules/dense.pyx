@@ -32,15 +32,33 @@ cdef inline void divide(floating* rows, int n_rows, floating* factor, int n, int
         dtrsm("L", "U", "T", "N", &n, &n_rows, &one, factor, &pitch, rows, &pitch)
 
 
-cdef inline void subtract_product(
-    floating* out, floating* left, int n_left, floating* right, int n_right, int depth, int pitch
+cdef inline void add_products(
+    floating* out, int out_pitch, floating scale, floating* rows, int first, int n_rows, int depth, int pitch
 ) noexcept nogil:
-    """out ← out − left · rightᵀ."""
-    cdef floating one = 1, minus_one = -1
+    """Add the scaled dot products of the tile of rows from `first` with all the rows up to its end."""
+    cdef floating one = 1
+    cdef int height = min(TILE, n_rows - first), end = first + height
+    cdef floating* tile = rows + <Py_ssize_t>first * pitch
+    out += <Py_ssize_t>first * out_pitch
     if floating is float:
-        sgemm("T", "N", &n_right, &n_left, &depth, &minus_one, right, &pitch, left, &pitch, &one, out, &pitch)
+        sgemm("T", "N", &end, &height, &depth, &scale, rows, &pitch, tile, &pitch, &one, out, &out_pitch)
     else:
-        dgemm("T", "N", &n_right, &n_left, &depth, &minus_one, right, &pitch, left, &pitch, &one, out, &pitch)
+        dgemm("T", "N", &end, &height, &depth, &scale, rows, &pitch, tile, &pitch, &one, out, &out_pitch)
+
+
+cdef void add_gram_of(
+    floating* out, int out_pitch, floating scale, floating* rows, int n_rows, int depth, int pitch, int n_threads
+) noexcept nogil:
+    cdef int tile, n_tiles = (n_rows + TILE - 1) // TILE
+    for tile in prange(n_tiles, num_threads=n_threads, schedule="dynamic"):
+        add_products(out, out_pitch, scale, rows, (n_tiles - 1 - tile) * TILE, n_rows, depth, pitch)
+
+
+def add_gram(floating[:, ::1] rows, floating scale, floating[:, ::1] out, int n_threads):
+    """out += scale · rows · rowsᵀ, on and below the diagonal. What lies above it is spoilt."""
+    cdef int n = rows.shape[0], depth = rows.shape[1]
+    with nogil:
+        add_gram_of(&out[0, 0], n, scale, &rows[0, 0], n, depth, depth, n_threads)
 
 
 def eliminate(floating[:, ::1] matrix, int n_eliminated, int n_threads):
@@ -48,7 +66,7 @@ def eliminate(floating[:, ::1] matrix, int n_eliminated, int n_threads):
 
     Return False at a pivot that is not positive. What lies above the diagonal is spoilt.
     """
-    cdef int n = matrix.shape[0], first = 0, end, n_tiles, tile, row, n_rows
+    cdef int n = matrix.shape[0], first = 0, end, n_tiles, tile, row
     while first < n_eliminated:
         end = min(first + TILE, n_eliminated)
         n_tiles = (n - end + TILE - 1) // TILE
@@ -58,12 +76,8 @@ def eliminate(floating[:, ::1] matrix, int n_eliminated, int n_threads):
             for tile in prange(n_tiles, num_threads=n_threads, schedule="static"):
                 row = end + tile * TILE
                 divide(&matrix[row, first], min(TILE, n - row), &matrix[first, first], end - first, n)
-            for tile in prange(n_tiles, num_threads=n_threads, schedule="dynamic"):
-                row = end + (n_tiles - 1 - tile) * TILE
-                n_rows = min(TILE, n - row)
-                subtract_product(
-                    &matrix[row, end], &matrix[row, first], n_rows, &matrix[end, first], row + n_rows - end, end - first, n
-                )
+            if end < n:
+                add_gram_of(&matrix[end, end], n, <floating>-1, &matrix[end, first], n - end, end - first, n, n_threads)
         first = end
         PyErr_CheckSignals()
     return True

@@ -65,7 +65,13 @@ def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) 
         return problem, weights, chosen
     X = matrix.to_scipy().compress(is_used[: features.n_predicates], axis=1)
     features, kept = replace(features, n_predicates=X.shape[1]), np.flatnonzero(np.repeat(is_used, features.width))
-    narrow = ClassLoss(Matrix.viewing(X), problem.labels, problem.row_weights, features, problem.n_threads)
+    narrow = ClassLoss(
+        replace(Matrix.viewing(X), known_range=matrix.value_range),
+        problem.labels,
+        problem.row_weights,
+        features,
+        problem.n_threads,
+    )
     return narrow, weights[kept], kept.searchsorted(chosen)
 
 

@@ -27,6 +27,8 @@ LARGE_PART = 0.25
 # Such columns are slowed only if they outweigh all others by this factor. Slowing the commonest words of `news-counts`,
 # which come to half of it, makes that fit ten times longer.
 DOMINANCE = 4.0
+# Once slowed, they may add this fraction to a row's squared norm. Beside thousands of columns, less makes them lag.
+SLOWED_PART = 0.5
 # An outlier's row learns slowly, so no value counts as more than this many typical squares. Without it, `survey`: 3.
 MAX_OUTLIER = 10.0
 # Outliers or not, a column keeps as much pull as an indicator in this many rows.
@@ -86,7 +88,8 @@ def column_rates(matrix: Matrix, means: Vector | None, features: ClassFeatures, 
     )
     outliers = np.square(extremes - (0 if means is None else means[large]), dtype=np.float64).max(axis=0) * rates[large]
     sizes = np.minimum(outliers / MAX_OUTLIER, parts[chosen] * matrix.shape[0] / MIN_ROWS)
-    rates[large] *= typical / np.maximum(sizes, squares[chosen])
+    allowed = max(typical, SLOWED_PART * parts[~is_large].sum() / len(large))
+    rates[large] *= allowed / np.maximum(sizes, squares[chosen])
     return ColumnRates(rates.clip(max=MAX_RELATIVE_RATE), large, values)
 
 

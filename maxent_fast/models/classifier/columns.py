@@ -200,7 +200,8 @@ def _far_suspects(matrix: Matrix) -> tuple[Array, Vector, Vector]:
     for stride in (max(1, matrix.shape[0] // PROBE_ROWS), 1):
         if matrix.values is None or not len(columns):
             break
-        values = matrix.to_scipy()[::stride][:, columns]
+        values = matrix.to_scipy()[::stride]
+        values = values if len(columns) == matrix.shape[1] else values[:, columns]
         values = values.toarray() if sparse.issparse(values) else values
         low, high = values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
         is_suspect = (_far_offsets(low, high) != 0) | ((low == high) & (low != 0))

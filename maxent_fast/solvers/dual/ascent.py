@@ -11,6 +11,7 @@ shrink, and a prior's mean shifts both. Each weight has its own κ, so a large c
 """
 
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,14 +58,15 @@ class _Ascent:
             self._penalty.value(start) if start.any() or self._penalty.mean.any() else 0
         )
         yield Iterate(objective, np.inf, lambda: start)
-        stalls = StallCounter(factor=0.9)
+        stalls, visited, n_rows = StallCounter(factor=0.9), 0, len(self._state.curvatures)
         while stalls.idle_steps < OPTIONS.max_idle_checks:
             if self._single_precision and self._schedule.n_sweeps >= self._recompute_at:
                 self._state.recompute()
                 self._recompute_at = self._schedule.n_sweeps + OPTIONS.recompute_sweeps
             gain = yield from self._rounds(objective)
             previous, (objective, gap) = objective, self._check(gain)
-            yield self._evidence.iterate(objective, gap)
+            swept, visited = (self._schedule.n_visits - visited) / n_rows, self._schedule.n_visits
+            yield replace(self._evidence.iterate(objective, gap), passes=1 + OPTIONS.passes_per_sweep * swept)
             has_risen = objective > previous + max(0.3 * self._tol, 1e-12) * objective
             if has_risen and self._schedule.n_sweeps > 8 and self._proximal.kappa:
                 # Momentum magnifies what a round leaves unsolved. If more sweeps have not cured that, it is rounding.

@@ -36,6 +36,8 @@ class DualOptions:
     """Visits per sweep to a row that is both ill-conditioned and unsure. `news` with C = 1000: 1.4."""
     gap_visits: float = 0.3
     """After a check, a row with the mean part of the duality gap gets this many visits. `chunks`: 2.5."""
+    passes_per_sweep: float = 4.0
+    """A visit to every row takes as long as this many gradients."""
 
     # Precision.
     min_single_precision_tol: float = 1e-7

@@ -15,7 +15,7 @@ class Schedule:
         self._random = np.random.default_rng(0)
         self._credits = self._random.random(len(self._conditions), np.float32)
         self._urgency: Array | None = None
-        self.n_sweeps = 0
+        self.n_sweeps = self.n_visits = 0
 
     def favour(self, gaps: Array, total: float) -> None:
         """Bring forward the rows that hold much of the duality gap."""
@@ -34,4 +34,5 @@ class Schedule:
         self._credits[rows] -= visits
         order = np.repeat(rows, visits).astype(np.int64, copy=False)
         self._random.shuffle(order)
+        self.n_visits += len(order)
         return order

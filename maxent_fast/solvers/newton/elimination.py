@@ -126,8 +126,7 @@ def _scaled_matrix(hessian: SampledHessian, added: Vector, dtype: np.dtype, n_th
             factor, (factor.data / np.repeat(np.sqrt(diagonal), np.diff(factor.indptr))).astype(dtype)
         )
         if scaled.nnz > DENSE_FACTOR * scaled.shape[0] * n:
-            filled = scaled.toarray(order="F")
-            matrix = linalg.get_blas_funcs("syrk", (filled,))(sign, filled, 1, matrix.T, trans=1, overwrite_c=True).T
+            dense.add_gram(scaled.toarray(order="F").T, sign, matrix, n_threads)
         elif scaled.nnz:
             updates.add_lower_gram(*_arrays(scaled), *_arrays(scaled.tocsr()), sign, matrix, n_threads)
     return matrix, diagonal
