@@ -43,7 +43,7 @@ campaign: .venv/.built .venv/.group-test
 	$(PYTEST) $(BIN)/python -m tests.campaign --draws $(CAMPAIGN_DRAWS)
 
 cliffs: .venv/.built .venv/.group-bench
-	$(BIN)/python -m bench.cliffs
+	for model in fit cv selector; do $(BIN)/python -m bench.cliffs --model $$model || exit; done
 
 .venv/.made:
 	$(PYTHON) -m venv .venv

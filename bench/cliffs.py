@@ -10,6 +10,7 @@ import argparse
 import signal
 import statistics
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from scipy import sparse, special
 
 from bench.measure import timed
 from bench.tables import markdown
-from maxent_fast import MaxEntClassifier, MaxEntRanker
+from maxent_fast import GainSelector, MaxEntClassifier, MaxEntClassifierCV, MaxEntRanker
 
 QUICK_SECONDS = 0.1
 # Draws are thinned until a pass has no more multiplications than this, and a model no more weights than the next.
@@ -34,6 +35,7 @@ class Draw(NamedTuple):
     sample_weight: Any
     width: int
     """How many scores a row has."""
+    n_fits: int = 1
 
 
 class Outcome(NamedTuple):
@@ -107,13 +109,33 @@ def draw(seed: int) -> Draw:
     return Draw(description, MaxEntRanker(**settings), (X, chosen, np.arange(n_rows) // n_labels), weights, width)
 
 
+def draw_search(seed: int) -> Draw:
+    """The same data and prior for the CV class, with four values of C up to the drawn one."""
+    drawn = draw(seed)
+    settings = drawn.model.get_params()
+    Cs, priors = (
+        settings["C"] * np.geomspace(1e-2, 1, 4),
+        {name: settings[name] for name in ("bounds", "prior_strength")},
+    )
+    model = MaxEntClassifierCV(Cs, l1_ratios=[settings["l1_ratio"]], cv=3, **priors)
+    return drawn._replace(model=model, n_fits=3 * len(Cs) + 1)
+
+
+def draw_selection(seed: int) -> Draw:
+    drawn = draw(seed)
+    return drawn._replace(model=GainSelector(50, C=drawn.model.C))
+
+
+DRAWS = {"fit": draw, "cv": draw_search, "selector": draw_selection}
+
+
 def plain_pass_seconds(X: Any, width: int) -> float:
     weights = np.zeros(X.shape[1] if width == 1 else (X.shape[1], width), X.dtype)
     return timed(lambda: X.T @ (special.expit(X @ weights) if width == 1 else special.softmax(X @ weights, 1)), 3)[0]
 
 
-def run(seed: int, limit: float) -> Outcome:
-    description, model, arguments, weights, width = draw(seed)
+def run(seed: int, limit: float, kind: str) -> Outcome:
+    description, model, arguments, weights, width, n_fits = DRAWS[kind](seed)
     one_pass = plain_pass_seconds(arguments[0], width)
 
     def fit() -> None:
@@ -125,8 +147,8 @@ def run(seed: int, limit: float) -> Outcome:
     seconds = timed(fit)[0]
     signal.setitimer(signal.ITIMER_REAL, 0)
     result = getattr(model, "result_", None)
-    ending = "cut off" if result is None else f"{result.solver}, {result.status.value}"
-    return Outcome(seed, description, seconds, seconds / one_pass, ending)
+    ending = "cut off" if seconds >= limit else "" if result is None else f"{result.solver}, {result.status.value}"
+    return Outcome(seed, description, seconds, seconds / one_pass / n_fits, ending)
 
 
 def main() -> None:
@@ -134,8 +156,12 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--limit", type=float, default=20, help="seconds after which a fit is cut off")
+    parser.add_argument("--model", choices=DRAWS, default="fit", help="passes of the CV class are for each fit")
     options = parser.parse_args()
-    outcomes = [run(seed, options.limit) for seed in range(options.first, options.first + options.draws)]
+    seeds: Iterable[int] = range(options.first, options.first + options.draws)
+    if options.model != "fit":
+        seeds = [seed for seed in seeds if isinstance(draw(seed).model, MaxEntClassifier)]
+    outcomes = [run(seed, options.limit, options.model) for seed in seeds]
     slow = sorted((found for found in outcomes if found.seconds > QUICK_SECONDS), key=lambda found: -found.passes)
     rows = [[str(seed), what, f"{seconds:.2f}", f"{passes:,.0f}", end] for seed, what, seconds, passes, end in slow]
     print(markdown(["Seed", "Problem", "Seconds", "Plain passes", "Solver"], rows[:N_LISTED]))

@@ -33,6 +33,7 @@ class Penalty:
         self.is_smooth = not (self.is_bounded or self.l1.any())
         self.is_absent = not self.table[:, :2].any()
         self.covers_all = bool((self.l2 + self.l1 > 0).all())
+        self.has_bare_l1 = bool(((self.l1 > 0) & (self.l2 == 0)).any())
         self.is_uniform = len(self.table) == 1 and not self.is_bounded and not self.mean.any()
 
     def value(self, weights: Vector) -> float:

@@ -87,4 +87,7 @@ class HasRowSweep(Problem, Protocol):
     @property
     def scores_per_row(self) -> int: ...
 
+    def can_prove(self, penalty: Penalty) -> bool:
+        """Whether so few weights lack a prior that the rows' distributions can give a feasible dual point."""
+
     def dual_rows(self, penalty: Penalty, *, single_precision: bool) -> DualRows: ...

@@ -36,7 +36,7 @@ class AutoOptions:
     """The same where it can use each for several steps."""
     negligible_work: float = 2e8
     """Newton's method is always taken if it needs no more multiplications: a few hundredths of a second."""
-    lbfgs_passes: int = 3000
+    lbfgs_passes: int = 2000
     """L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl."""
     l1_fall: float = 1e-3
     """Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over
@@ -94,7 +94,7 @@ def _suits_dual(problem: HasRowSweep, penalty: Penalty) -> bool:
         dual_work = max(OPTIONS.dual_passes * problem.pass_work, OPTIONS.negligible_work)
         if _newton_work(problem, penalty) <= dual_work:
             return False
-    return penalty.covers_all and 8 * problem.n_cells < machine_memory() / 4
+    return problem.can_prove(penalty) and 8 * problem.n_cells < machine_memory() / 4
 
 
 def _dual_while_fast(
@@ -106,7 +106,7 @@ def _dual_while_fast(
     is_tall = problem.scores_per_row == 1 and problem.n_cells > problem.n_weights
     least_fall = OPTIONS.tall_l1_fall if is_tall else OPTIONS.l1_fall
     iterates = (replace(iterate, solver="dual") for iterate in dual(problem, penalty, start, tol))
-    return _while_fast(iterates, start, tol, window, budget, 0 if penalty.l2.all() else least_fall)
+    return _while_fast(iterates, start, tol, window, budget, least_fall * penalty.has_bare_l1)
 
 
 def _while_fast(

@@ -120,7 +120,8 @@ class _Run:
                     is_far = self._local_error > MAX_LOCAL_SHORTFALL * probability_tol(tol)
                     hands_over = not status and step_of(iterate) is None and (is_far or count >= patience)
                 else:
-                    hands_over = not (self._penalty.covers_all or self._entry.is_textbook or step_of(iterate))
+                    has_bound = self._penalty.covers_all or self.history[-1].bound < np.inf
+                    hands_over = not (has_bound or self._entry.is_textbook or step_of(iterate))
             self._report()
             if hands_over and can_finish:
                 return None

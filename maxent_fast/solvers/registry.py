@@ -1,6 +1,6 @@
 """The solvers by name, and what each needs."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasColumnSweep, HasHessian, HasRowSweep, HasTotals, Problem
@@ -17,7 +17,6 @@ class Entry(NamedTuple):
     max_iter: int
     needs: type = object
     needs_in_words: str = ""
-    needs_prior: bool = False
     is_textbook: bool = False
     """Whether users want its own iterates, so that it must reach `tol` without the help of Newton's method."""
     is_scaling: bool = False
@@ -35,7 +34,7 @@ SOLVERS = {
     "scgis": Entry(scgis, 20_000, HasColumnSweep, "a sequential sweep over the columns", is_scaling=True),
     "lbfgs": Entry(lbfgs, 20_000, takes_orthant_steps=True),
     "newton": Entry(newton, 1000, HasHessian, "the Hessian", takes_orthant_steps=True, is_newton=True),
-    "dual": Entry(dual, 1000, HasRowSweep, "a sequential sweep over the rows", needs_prior=True),
+    "dual": Entry(dual, 1000, HasRowSweep, "a sequential sweep over the rows"),
 }
 
 
@@ -49,6 +48,6 @@ def find_solver(name: str, problem: Problem, penalty: Penalty) -> Entry:
         raise ValueError(
             f"solver={name!r} cannot run on {problem.description}: it needs {entry.needs_in_words}. Use one of {able}."
         )
-    if entry.needs_prior and not penalty.covers_all:
-        raise ValueError(f"solver={name!r} needs a finite C and no prior_strength of 0. Use solver='auto'.")
+    if entry.needs is HasRowSweep and not cast(HasRowSweep, problem).can_prove(penalty):
+        raise ValueError(f"solver={name!r} needs a finite C and a prior on all but a few columns. Use solver='auto'.")
     return entry

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from maxent_fast.problem import HasRowSweep
 from maxent_fast.solvers import SOLVERS, minimise
 
 
@@ -10,7 +11,7 @@ from maxent_fast.solvers import SOLVERS, minimise
 def test_the_optimum_is_reached_and_the_bound_is_true(layout, penalty_of, solver, monkeypatch):
     problem, expected = case = layout(2)
     penalty, entry = penalty_of(case), SOLVERS[solver]
-    if not isinstance(problem, entry.needs) or (entry.needs_prior and not penalty.covers_all):
+    if not isinstance(problem, entry.needs) or (entry.needs is HasRowSweep and not problem.can_prove(penalty)):
         with pytest.raises(ValueError, match=f"solver='{solver}' (cannot run|needs)"):
             minimise(problem, penalty, solver=solver)
         return

@@ -38,6 +38,7 @@ class ClassDualRows:
             penalty.lower.max(),
             -penalty.upper.min(),
             self.relative_rates.min() ** -0.5,
+            self.relative_rates.max() ** 0.5,
         )
         bits = problem.fast_bits if single_precision and max(demands) < SINGLE_RANGE else 64
         matrix = centred(matrix, self.column_means, f"float{bits}")
@@ -170,5 +171,6 @@ class ClassDual:
         return loss, differences
 
     def feasible_dual_point(self) -> DualPoint | None:
-        logs = self._table if self._rows.tilt is None else self._rows.tilt.applied_to(self._table, self.iterate())
-        return dual_points.feasible_dual_point(self._problem.exact, self._problem.labels, logs=logs)
+        if self._rows.tilt is not None:
+            return self._rows.tilt.dual_point(self._table, self.iterate())
+        return dual_points.feasible_dual_point(self._problem.exact, self._problem.labels, logs=self._table)

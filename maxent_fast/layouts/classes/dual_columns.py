@@ -43,7 +43,7 @@ class ColumnRates(NamedTuple):
     rates: Vector | None = None
     """For each column, relative to a typical one. None means all ones."""
     large: Array | None = None
-    """The columns whose rate was lowered, the largest first."""
+    """The columns that lack a prior, and then those whose rate was lowered, the largest first."""
     large_values: Any = None
     """Those columns as they were given, dense or sparse."""
 
@@ -71,36 +71,49 @@ def centred(matrix: Matrix, means: Vector | None, dtype: DTypeLike) -> Matrix:
 
 def column_rates(matrix: Matrix, means: Vector | None, features: ClassFeatures, penalty: Penalty) -> ColumnRates:
     """For the matrix as it will be without these means."""
-    priors = _rates_of_priors(features, penalty)
-    if priors is None and matrix.values is None:
+    priors, free = _rates_of_priors(features, penalty), free_columns(features, penalty)
+    if priors is None and matrix.values is None and not len(free):
         return ColumnRates()
     columns, squares, frequencies = _sampled_sizes(matrix, means)
     squares = squares if priors is None else squares * priors[columns]
-    typical, parts = float(np.median(squares)) if len(columns) else 0.0, squares * frequencies
+    typical, parts = float(np.median(squares)) if len(columns) else 1.0, squares * frequencies
     is_large = (squares > LARGE_SQUARE * typical) & (parts > LARGE_PART * typical * frequencies.sum())
-    if not parts[is_large].sum() > DOMINANCE * parts[~is_large].sum():
+    is_large &= parts[is_large].sum() > DOMINANCE * parts[~is_large].sum()
+    large = columns[is_large][np.argsort(-squares[is_large])]
+    if not len(large := np.append(free, large[~np.isin(large, free)])):
         return ColumnRates(None if priors is None else priors.clip(max=MAX_RELATIVE_RATE))
-    chosen = np.flatnonzero(is_large)[np.argsort(-squares[is_large])]
-    large, rates = columns[chosen], np.ones(matrix.shape[1]) if priors is None else priors
-    values = matrix.to_scipy()[:, large]
-    extremes = np.array(
-        [sparse.coo_array(found).toarray().ravel() for found in (values.min(axis=0), values.max(axis=0))]
-    )
-    outliers = np.square(extremes - (0 if means is None else means[large]), dtype=np.float64).max(axis=0) * rates[large]
-    sizes = np.minimum(outliers / MAX_OUTLIER, parts[chosen] * matrix.shape[0] / MIN_ROWS)
-    allowed = max(typical, SLOWED_PART * parts[~is_large].sum() / len(large))
-    rates[large] *= allowed / np.maximum(sizes, squares[chosen])
-    return ColumnRates(rates.clip(max=MAX_RELATIVE_RATE), large, values)
+    rates, values = np.ones(matrix.shape[1]) if priors is None else priors, matrix.to_scipy()[:, large]
+    allowed = max(typical, SLOWED_PART * parts[~np.isin(columns, large)].sum() / len(large))
+    sizes = _sizes(values, None if means is None else means[large])
+    rates[large] = allowed / np.where(sizes > 0, sizes, allowed)
+    # A free column's units are arbitrary, so its rate has no limit.
+    rates = rates.clip(max=np.where(np.isin(np.arange(len(rates)), free), np.inf, MAX_RELATIVE_RATE))
+    return ColumnRates(rates, large, values)
+
+
+def _sizes(values: Any, means: Vector | None) -> Vector:
+    """The square of the value for which each column's rate is set."""
+    squares = sparse.csc_array(centred(Matrix.viewing(values), means, np.float64).squared().to_scipy())
+    sums, outliers = squares.sum(axis=0), squares.max(axis=0).toarray().ravel()
+    typical = sums / np.maximum(np.diff(squares.indptr), 1)
+    return np.maximum(typical, np.minimum(outliers / MAX_OUTLIER, sums / MIN_ROWS))
+
+
+def free_columns(features: ClassFeatures, penalty: Penalty) -> Array:
+    """Those with a weight that has no prior."""
+    is_free = np.broadcast_to(penalty.l2 + penalty.l1 == 0, features.n_pairs)
+    return np.zeros(0, int) if penalty.covers_all else np.unique(features.pairs_at(np.flatnonzero(is_free))[0])
 
 
 def _rates_of_priors(features: ClassFeatures, penalty: Penalty) -> Vector | None:
     """The inverse of each column's strongest L2 term, relative to the median."""
-    if len(penalty.l2) == 1 or not penalty.l2.all():
+    if len(penalty.l2) == 1 or penalty.has_bare_l1:
         return None
     starts = features.listed()[0][: features.n_predicates + 1]
     is_used, rates = np.diff(starts) > 0, np.ones(features.n_predicates)
     strengths = np.maximum.reduceat(penalty.l2, starts[:-1][is_used])
-    rates[is_used] = np.median(strengths) / strengths
+    rates[is_used] = np.median(strengths[strengths > 0]) / np.where(strengths > 0, strengths, np.inf)
+    rates[rates == 0] = 1
     return rates if (rates != 1).any() else None
 
 

@@ -13,6 +13,8 @@ from maxent_fast.problem import DualPoint
 MAX_ANCHORS = 1024
 # Past this score a probability is 1 to the last digit.
 MAX_SCORE = 40
+# A gradient that is this fraction of the rows' total weight is zero but for rounding.
+MAX_RESIDUAL = 1e-12
 
 
 def feasible_dual_point(
@@ -70,7 +72,7 @@ def balanced_dual_point(
             return None
     shifted = dual_point(shifts)
     residual = float(np.abs(shifted.gradient[features.n_pairs :]).sum())
-    if residual > 1e-12 * total_weight:
+    if residual > MAX_RESIDUAL * total_weight:
         return None
     # Each row's 1 − q is rounded, and so is the intercepts' gradient. Both count if the loss is nearly zero.
     return shifted._replace(constant=shifted.constant - MAX_SCORE * (residual + 1e-16 * total_weight))

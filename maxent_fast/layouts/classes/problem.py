@@ -8,8 +8,10 @@ from maxent_fast.arrays import Array, Vector, weight_range
 from maxent_fast.layouts.classes import dual_points, prediction, scaling
 from maxent_fast.layouts.classes.cells import sampled_hessian
 from maxent_fast.layouts.classes.dual import ClassDualRows
+from maxent_fast.layouts.classes.dual_columns import free_columns
 from maxent_fast.layouts.classes.hessian import ClassHessian
 from maxent_fast.layouts.classes.loss import ClassLoss
+from maxent_fast.layouts.classes.tilt import max_columns
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import DualPoint, SampledHessian, Scaler
 
@@ -76,6 +78,9 @@ class ClassProblem(ClassLoss):
     @property
     def scores_per_row(self) -> int:
         return self.features.width
+
+    def can_prove(self, penalty: Penalty) -> bool:
+        return not penalty.is_absent and len(free_columns(self.features, penalty)) <= max_columns(self.features.width)
 
     def dual_rows(self, penalty: Penalty, *, single_precision: bool) -> ClassDualRows:
         return ClassDualRows(self, penalty, single_precision)
