@@ -123,7 +123,8 @@ def draw_search(seed: int) -> Draw:
 
 def draw_selection(seed: int) -> Draw:
     drawn = draw(seed)
-    return drawn._replace(model=GainSelector(50, C=drawn.model.C))
+    # Growing by a fifth, it takes 21 rounds to choose 50.
+    return drawn._replace(model=GainSelector(50, C=drawn.model.C), n_fits=21)
 
 
 DRAWS = {"fit": draw, "cv": draw_search, "selector": draw_selection}
@@ -156,7 +157,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--limit", type=float, default=20, help="seconds after which a fit is cut off")
-    parser.add_argument("--model", choices=DRAWS, default="fit", help="passes of the CV class are for each fit")
+    parser.add_argument("--model", choices=DRAWS, default="fit", help="passes are counted for each inner fit")
     options = parser.parse_args()
     seeds: Iterable[int] = range(options.first, options.first + options.draws)
     if options.model != "fit":

@@ -99,3 +99,13 @@ def test_a_hundred_features_attach_prepositions(data):
     pipeline = make_pipeline(GainSelector(100), MaxEntClassifier()).fit(list(map(word_tuples, train)), y)
     assert pipeline[0].selected_[0] == pipeline[0].vocabulary_["2=of"]
     assert pipeline.score(list(map(word_tuples, test)), answers) > 0.77
+
+
+def test_ctrl_c_during_a_refit_ends_the_selection(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("maxent_fast.solvers.loop._Run.follow", interrupt)
+    X = np.random.default_rng(0).normal(size=(100, 8))
+    with pytest.raises(KeyboardInterrupt):
+        GainSelector(4).fit(X, X.sum(axis=1) > 0)
