@@ -5,6 +5,7 @@ Ours proves a gap of 1e-6. A peer gets the loosest tolerance that happens to rea
 
 import argparse
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -77,12 +78,15 @@ def many_label_rows(name: str) -> Iterator[Row]:
 
 def glmnet_finish(task: Task, Cs: np.ndarray, objectives: np.ndarray, cap: float) -> race.Finish:
     """Our objectives stand for the optima, which favours the peer."""
-    for threshold in 10.0 ** -np.arange(6, 15):
-        if (answer := glmnet.path(task, Cs, threshold, cap)) is None:
-            break
+    threshold = 1e-7
+    while threshold > 1e-16 and (answer := glmnet.path(task, Cs, threshold, cap)):
         found = [replace(task, C=C).objective(model) for C, model in zip(Cs, answer[1], strict=True)]
-        if (found <= (1 + GAP) * objectives).all():
+        gap = max(found / objectives) - 1
+        print(f"glmnet: {answer[0]:.3g} s to {gap:.1e}, with a limit of {cap:.3g} s", file=sys.stderr)
+        if gap <= GAP:
             return race.Finish(answer[0], True)
+        # The gap falls about in step with the threshold.
+        threshold *= min(GAP / gap, 0.3)
     return race.Finish(cap, False)
 
 

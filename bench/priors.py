@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from bench.cliffs import plain_pass_seconds
-from bench.measure import timed
+from bench.measure import isolated, timed
 from bench.tables import Row, markdown
 from bench.workloads import WORKLOADS, available
 from maxent_fast import MaxEntClassifier
+
+WEIGHED = ("L2", "Elastic net", "`bounds`", "L1")
 
 
 def settings_for(n_columns: int) -> dict[str, dict[str, Any]]:
@@ -38,5 +40,13 @@ def rows() -> Iterator[Row]:
         yield [f"`{name}`", *(f"{seconds:.2f} ({seconds / one_pass:.0f})" for seconds in times)]
 
 
+def memory_rows() -> Iterator[Row]:
+    for name, X, y in available("mnist", "mnist-blurred", "news", "chunks"):
+        models = [MaxEntClassifier(WORKLOADS[name].C, **settings_for(1)[prior]) for prior in WEIGHED]
+        found = [isolated(partial(model.fit, X, y), lambda _: None, 3600) for model in models]
+        yield [f"`{name}`", *(f"{measured.added_bytes / 1e6:.0f}" for measured in found if measured)]
+
+
 if __name__ == "__main__":
+    print(markdown(["MB added", *WEIGHED], memory_rows()))
     print(markdown(["Seconds (plain passes)", *settings_for(1)], rows()))
