@@ -47,3 +47,11 @@ def click_log(n_rows: int = 500_000, n_fields: int = 20) -> Data:
         fields.append(sparse.csr_array((np.ones(n_rows), levels, np.arange(n_rows + 1)), (n_rows, n_levels)))
     X = sparse.hstack(fields, "csr")
     return X, X @ random.normal(0, 0.35, X.shape[1]) - 2 > random.logistic(size=n_rows)
+
+
+def embeddings(n_rows: int = 40_000, n_columns: int = 512, n_labels: int = 200) -> Data:
+    """Single-precision vectors whose variance falls off along random axes, in classes that overlap."""
+    random = np.random.default_rng(0)
+    labels, axes = random.integers(n_labels, size=n_rows), np.linalg.qr(random.normal(size=(n_columns, n_columns)))[0]
+    latent = random.normal(0, 0.3, (n_labels, n_columns))[labels] + random.normal(size=(n_rows, n_columns))
+    return ((4 * latent / np.sqrt(1 + np.arange(n_columns))) @ axes + 0.3).astype(np.float32), labels

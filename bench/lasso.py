@@ -6,47 +6,25 @@ Ours proves a gap of 1e-6. A peer gets the loosest tolerance that happens to rea
 import argparse
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from bench import generated, race
-from bench.generated import Data
+from bench import race
 from bench.measure import timed
 from bench.peers import glmnet, liblinear, skglm
 from bench.tables import Row, markdown
 from bench.task import Task
-from bench.workloads import WORKLOADS, Workload
+from bench.workloads import MANY_LABELS, TWO_LABELS
 from maxent_fast import MaxEntClassifier
+from maxent_fast.base.threads import single_threaded_blas
 
 GAP = 1e-6
 # A peer is stopped at this many times our seconds.
 TWO_LABEL_PATIENCE, GLMNET_PATIENCE = 4, 11
 PATH_LENGTH, PATH_RANGE = 20, 100
-
-
-def relabelled(name: str, is_positive: Callable[[Any], Any]) -> Data:
-    X, y = WORKLOADS[name].load()
-    return X, is_positive(y)
-
-
-TWO_LABELS = {
-    "genes": Workload(generated.expression, 0.3),
-    "few-genes": Workload(partial(generated.expression, 60, 7000)),
-    "news-computers": Workload(partial(relabelled, "news", lambda group: (group >= 1) & (group <= 5)), 10),
-    "ppattach": replace(WORKLOADS["ppattach"], C=1),
-    "clicks": Workload(generated.click_log, 0.3),
-    "a9a": WORKLOADS["a9a"],
-    "mnist-odd": Workload(partial(relabelled, "mnist-grey", lambda digit: digit % 2), 0.1),
-}
-MANY_LABELS = {
-    "mnist": replace(WORKLOADS["mnist"], C=0.01),
-    "cells": Workload(generated.single_cells, 0.1),
-    "news": replace(WORKLOADS["news"], C=1),
-}
 
 
 def beside(finish: race.Finish, ours: float) -> str:
@@ -69,7 +47,8 @@ def many_label_rows(name: str) -> Iterator[Row]:
     task = Task(*MANY_LABELS[name].load(), MANY_LABELS[name].C, 1, has_intercept=True)
     for Cs in (np.array([task.C]), np.geomspace(task.C / PATH_RANGE, task.C, PATH_LENGTH)):
         model = MaxEntClassifier(l1_ratio=1)
-        ours, results = timed(partial(list, model._path(Cs, task.X, task.y)))
+        with single_threaded_blas:
+            ours, results = timed(partial(list, model._path(Cs, task.X, task.y)))
         assert all(result.converged for result in results)
         finish = glmnet_finish(task, Cs, np.array([r.objective for r in results]) * Cs, GLMNET_PATIENCE * ours)
         shape = "{:,} × {:,}; {}".format(*task.X.shape, task.n_labels)

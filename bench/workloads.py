@@ -4,15 +4,15 @@ import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import ndimage, sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-from bench import datasets
-from bench.generated import Data, synthetic
+from bench import datasets, generated
+from bench.generated import Data
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
@@ -113,11 +113,33 @@ WORKLOADS = {
     "mnist-blurred": Workload(_mnist_blurred),
     "news-counts": Workload(_news_counts),
     "chunks": Workload(_chunks),
-    "synthetic": Workload(synthetic, C=10),
+    "synthetic": Workload(generated.synthetic, C=10),
     "a9a": Workload(datasets.a9a),
     "ppattach": Workload(_pp_attachment, C=8),
     "news-l1": Workload(_news, C=10, l1_ratio=1),
     "pos-l1": Workload(_pos, l1_ratio=1),
+}
+
+
+def relabelled(name: str, is_positive: Callable[[Any], Any]) -> Data:
+    X, y = WORKLOADS[name].load()
+    return X, is_positive(y)
+
+
+# The lasso is raced on these.
+TWO_LABELS = {
+    "genes": Workload(generated.expression, 0.3),
+    "few-genes": Workload(functools.partial(generated.expression, 60, 7000)),
+    "news-computers": Workload(functools.partial(relabelled, "news", lambda group: (group >= 1) & (group <= 5)), 10),
+    "ppattach": replace(WORKLOADS["ppattach"], C=1),
+    "clicks": Workload(generated.click_log, 0.3),
+    "a9a": WORKLOADS["a9a"],
+    "mnist-odd": Workload(functools.partial(relabelled, "mnist-grey", lambda digit: digit % 2), 0.1),
+}
+MANY_LABELS = {
+    "mnist": replace(WORKLOADS["mnist"], C=0.01),
+    "cells": Workload(generated.single_cells, 0.1),
+    "news": replace(WORKLOADS["news"], C=1),
 }
 
 

@@ -1,3 +1,5 @@
+from typing import final
+
 from maxent_fast.arrays import Array
 from maxent_fast.layouts.classes.dual_terms import KernelTerms
 from maxent_fast.layouts.matrix import Matrix
@@ -22,7 +24,7 @@ class ClassRows:
     @property
     def size(self) -> int: ...
 
-class Ascent:
+class RowStates:
     def __init__(
         self,
         rows: ClassRows,
@@ -33,7 +35,30 @@ class Ascent:
         curvatures: Array,
         terms: KernelTerms,
     ) -> None: ...
+
+@final
+class Ascent(RowStates):
     def ascend(self, order: Array, damping: float) -> float: ...
+
+@final
+class BatchAscent(RowStates):
+    def __init__(
+        self,
+        rows: ClassRows,
+        row_weights: Array,
+        squared_norms: Array,
+        weights: Array,
+        logs: Array,
+        curvatures: Array,
+        terms: KernelTerms,
+        n_parts: int,
+    ) -> None: ...
+    def ascend(self, order: Array, damping: float) -> float: ...
+
+@final
+class Replicas:
+    def __init__(self, weights: Array, ascents: list[Ascent], replicas: list[Array], stretch: float) -> None: ...
+    def ascend(self, order: Array, damping: float, interval: int) -> float: ...
 
 def expectations(
     rows: ClassRows,

@@ -20,6 +20,8 @@ class Classes:
     N_LANES = classes.N_LANES
     ClassRows = classes.ClassRows
     Ascent = classes.Ascent
+    BatchAscent = classes.BatchAscent
+    Replicas = classes.Replicas
     expectations = classes.expectations
     observed = classes.observed
     predict = classes.predict

@@ -58,3 +58,27 @@ def add_lower_gram(
     out: Array,
     n_threads: int,
 ) -> None: ...
+def spend_credits(
+    curvatures: Array,
+    conditions: Array,
+    urgency: Array | None,
+    fewest: float,
+    most: float,
+    run_length: int,
+    credits: Array,
+    visits_out: Array,
+    counts_out: Array,
+    n_threads: int,
+) -> None: ...
+def fill_windows(
+    visits: Array,
+    run_length: int,
+    runs: Array,
+    run_cuts: Array,
+    repeats: Array,
+    repeat_cuts: Array,
+    starts: Array,
+    seed: int,
+    order_out: Array,
+    n_threads: int,
+) -> None: ...

@@ -6,7 +6,7 @@ from cython.parallel cimport prange
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 from common.simd cimport LANES, load, store, vec, vec_max, vec_min
-from common.work cimport part_start, threads_for
+from common.work cimport part_start, team, threads_for
 
 
 cdef void widen_ranges(CandidateRows rows, Py_ssize_t first, Py_ssize_t end, double* lowest, double* highest,
@@ -35,7 +35,7 @@ def dense_column_ranges(CandidateRows rows, double[::1] lowest_out, double[::1] 
     cdef Py_ssize_t j, pitch = rows.pitch
     cdef Scratch scratch = Scratch(n_parts, 3 * pitch * sizeof(double))
     cdef double* found
-    for p in prange(n_parts, nogil=True, num_threads=n_parts):
+    for p in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         found = <double*>scratch.part(p)
         widen_ranges(rows, part_start(rows.n_rows, p, n_parts), part_start(rows.n_rows, p + 1, n_parts),
                      found, found + pitch, found + 2 * pitch)

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 from common.arrays cimport double_data
 from common.simd cimport add_scaled, exponentiate, largest_score
-from common.work cimport part_start
+from common.work cimport part_start, team
 
 # The shift moves only once a score is this far above it, since a move costs a pass over the sums.
 cdef double SHIFT_SLACK = 30
@@ -56,7 +56,7 @@ def moments(CandidateRows rows, Py_ssize_t first, Py_ssize_t n, const double[::1
     cdef double shift = -INFINITY
     cdef int p, n_parts = sums.n_parts
     for done in range(0, n_pieces, n_parts):
-        for p in prange(n_parts, nogil=True, num_threads=n_parts):
+        for p in prange(n_parts, nogil=True, num_threads=team(n_parts)):
             start = part_start(n, done + p, n_pieces)
             add_moments(sums, sums.part(p), first + start, first + part_start(n, done + p + 1, n_pieces), c, w,
                         all_offsets + start if all_offsets else NULL, all_scores + start if all_scores else NULL)

@@ -8,14 +8,14 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 from common.arrays cimport double_data
 from common.simd cimport LANES, add_scaled, exponentiate, load, splat, store, vec_exp
-from common.work cimport part_start, threads_for
+from common.work cimport part_start, team, threads_for
 
 
 def multiply(CandidateRows rows, const double[::1] weights, double[::1] scores_out):
     cdef const double* w = double_data(weights)
     cdef int n_threads = threads_for(rows.n_rows * rows.row_work(LOSS), rows.n_threads)
     cdef Py_ssize_t i
-    for i in prange(rows.n_rows, nogil=True, num_threads=n_threads, schedule="static"):
+    for i in prange(rows.n_rows, nogil=True, num_threads=team(n_threads), schedule="static"):
         scores_out[i] = rows.product(i, w)
 
 
@@ -33,7 +33,7 @@ def multiply_transposed(CandidateRows rows, const double[::1] amounts, double[::
     cdef Sums sums = Sums(rows, GRADIENT, rows.n_rows, 0)
     cdef const double* a = double_data(amounts)
     cdef int p, n_parts = sums.n_parts
-    for p in prange(n_parts, nogil=True, num_threads=n_parts):
+    for p in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         add_plain_rows(rows, part_start(rows.n_rows, p, n_parts), part_start(rows.n_rows, p + 1, n_parts),
                        a, sums.part(p).gradient)
     sums.collect(sums_out, None)
@@ -65,7 +65,7 @@ def normalise(const int64_t[::1] starts, double[::1] scores, double[::1] probabi
     """Turn the scores into log-probabilities within each set, and store the probabilities."""
     cdef Py_ssize_t run, n_sets = starts.shape[0] - 1, n_runs = min(n_sets, 1 + scores.shape[0] // TILE_VALUES)
     n_threads = threads_for(20.0 * scores.shape[0], n_threads)
-    for run in prange(n_runs, nogil=True, num_threads=n_threads, schedule="static"):
+    for run in prange(n_runs, nogil=True, num_threads=team(n_threads), schedule="static"):
         normalise_sets(&starts[part_start(n_sets, run, n_runs)],
                        part_start(n_sets, run + 1, n_runs) - part_start(n_sets, run, n_runs),
                        &scores[0], &probabilities_out[0])

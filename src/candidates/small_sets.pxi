@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 from common.arrays cimport double_data
 from common.matrix cimport Row
 from common.simd cimport LANES, add_scaled, dot, exponentiate, load, splat, store, vec
-from common.work cimport part_start
+from common.work cimport part_start, team
 
 
 cdef inline double largest(const double* values, Py_ssize_t n) noexcept nogil:
@@ -54,7 +54,7 @@ cdef class SmallSets:
         cdef const double* w = double_data(weights)
         cdef int p, n_parts = sums.n_parts
         for done in range(0, n_pieces, n_parts):
-            for p in prange(n_parts, nogil=True, num_threads=n_parts):
+            for p in prange(n_parts, nogil=True, num_threads=team(n_parts)):
                 self.add_sets(self.set_at(part_start(n_rows, done + p, n_pieces)),
                               self.set_at(part_start(n_rows, done + p + 1, n_pieces)), w, order, sums.part(p))
             PyErr_CheckSignals()

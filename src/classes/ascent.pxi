@@ -4,45 +4,96 @@
 # Uses classes/prox.pxi, classes/row_subproblem.pxi, classes/rows.pxi, common/scratch.pxi.
 
 from cpython.exc cimport PyErr_CheckSignals
+from cython cimport final
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 from common.matrix cimport Row, value_at
 from common.simd cimport (
-    LANES, add_scaled, padded, prefetch, prefetch_span, real, real_data, rescale, splat, store, vec,
+    LANES, add_scaled, lane_sum, load, padded, prefetch, prefetch_span, real, real_data, rescale, splat, store, vec,
 )
 from common.work cimport SIGNAL_WORK
-
-cdef extern from "classes/across.h" nogil:
-    void dot_each(const real* table, Py_ssize_t pitch, Py_ssize_t height, const real* row, Py_ssize_t n, real* out)
 
 cdef enum:
     # Weights beyond this size are worth fetching ahead.
     CACHED_BYTES = 1 << 20
 
 
-cdef class Ascent:
-    """The rows' distributions and the weights that follow them. Scores use the weights after the prox, if any."""
+cdef class RowStates:
+    """What every order of visits shares: a row's step, and the intercepts."""
 
     cdef ClassRows rows
     cdef object terms
-    cdef Scratch scratch, scaled_values
     cdef const real[::1] row_weights, squared_norms
     cdef real[::1] weights, logs, curvatures
     cdef real rate, intercept_rate, damping
-    cdef const real* column_rates
-    cdef Prox prox
-    cdef bint has_prox
-    # During a sweep over dense rows, the weights lie here, label by label.
-    cdef real* by_label
+    cdef Scratch intercept_room
     # A sweep's change of the intercepts. Added to them row by row, most of it would be lost to rounding.
     cdef real* intercept_changes
-    cdef Py_ssize_t max_fetched
-    cdef float prefetch_fraction
 
     def __init__(self, ClassRows rows, row_weights, squared_norms, weights, logs, curvatures, terms):
         self.rows, self.row_weights, self.squared_norms = rows, row_weights, squared_norms
         self.weights, self.logs, self.curvatures = weights, logs, curvatures
         self.terms, self.rate, self.intercept_rate = terms, terms.rate, terms.intercept_rate
+        self.intercept_room = Scratch(1, rows.pitch * sizeof(real))
+        self.intercept_changes = <real*>self.intercept_room.part(0)
+
+    @final
+    cdef inline void fetch_state(self, Py_ssize_t far, Py_ssize_t near) noexcept nogil:
+        prefetch(&self.row_weights[far])
+        prefetch(&self.squared_norms[far])
+        prefetch(&self.curvatures[far])
+        prefetch_span(&self.logs[near * self.rows.stride], self.rows.stride * sizeof(real))
+
+    @final
+    cdef inline real own_rate(self, Py_ssize_t i) noexcept nogil:
+        """A row's condition, for each unit of its weight."""
+        return self.damping * (self.rate * self.squared_norms[i] + self.intercept_rate)
+
+    @final
+    cdef inline double solve(self, Py_ssize_t i, real* scores, PrefetchQueue queue, real* changes_out) noexcept nogil:
+        """Change only row i's distribution, and return its gain. `changes_out` is followed by working memory."""
+        cdef Py_ssize_t width = self.rows.width
+        cdef real condition = self.row_weights[i] * self.own_rate(i)
+        cdef Outcome outcome
+        if width == 1:
+            outcome = solve_binary_row(&self.logs[i], scores[0], condition, changes_out)
+        else:
+            outcome = solve_row(&self.logs[i * self.rows.stride], scores, width, condition, queue,
+                                changes_out + padded(width), changes_out)
+        self.curvatures[i] = self.row_weights[i] * outcome.curvature
+        return self.row_weights[i] * outcome.gain
+
+    @final
+    cdef inline void add_intercepts(self, real* scores) noexcept nogil:
+        if self.rows.has_intercept:
+            add_scaled(scores, 1, &self.weights[0] + self.rows.first_intercept, self.rows.pitch)
+            add_scaled(scores, 1, self.intercept_changes, self.rows.pitch)
+
+    @final
+    cdef inline void move_intercepts(self, real scale, const real* changes) noexcept nogil:
+        if self.rows.has_intercept:
+            add_scaled(self.intercept_changes, scale * self.intercept_rate, changes, self.rows.pitch)
+
+    @final
+    cdef void store_intercepts(self) noexcept nogil:
+        if self.rows.has_intercept:
+            add_scaled(&self.weights[0] + self.rows.first_intercept, 1, self.intercept_changes, self.rows.pitch)
+            memset(self.intercept_changes, 0, self.rows.pitch * sizeof(real))
+
+
+@final
+cdef class Ascent(RowStates):
+    """One row after another. Scores use the weights after the prox, if any."""
+
+    cdef Scratch scratch, scaled_values
+    cdef const real* column_rates
+    cdef Prox prox
+    cdef bint has_prox
+    cdef Py_ssize_t max_fetched
+    cdef float prefetch_fraction
+
+    def __init__(self, ClassRows rows, row_weights, squared_norms, weights, logs, curvatures, terms):
+        super().__init__(rows, row_weights, squared_norms, weights, logs, curvatures, terms)
         self.column_rates, self.prox, self.has_prox = real_data(terms.column_rates), prox_of(terms), terms.has_prox
         self.scaled_values = Scratch(1, rows.n_predicates * sizeof(real) if self.column_rates else 0)
         self.scratch = Scratch(1, 6 * padded(rows.width) * sizeof(real))
@@ -55,49 +106,30 @@ cdef class Ascent:
 
         A `damping` above 1 shortens the steps, by taking each row to have that many times its curvature.
         """
-        cdef Py_ssize_t position, start, n = order.shape[0]
+        cdef Py_ssize_t start, n = order.shape[0]
         cdef Py_ssize_t chunk_rows = <Py_ssize_t>(SIGNAL_WORK / (4 * self.rows.row_work)) + 1
         cdef double gain = 0
         self.damping = damping
-        cdef bint is_transposed = self.rows.matrix.starts == NULL and self.rows.width > 1 and not self.has_prox
-        cdef Py_ssize_t n_transposed = is_transposed * self.rows.width * padded(self.rows.n_predicates)
-        cdef Scratch room = Scratch(1, n_transposed * sizeof(real))
-        cdef Scratch changes = Scratch(1, self.rows.pitch * sizeof(real))
-        self.by_label, self.intercept_changes = NULL, <real*>changes.part(0)
-        if is_transposed:
-            self.by_label = <real*>room.part(0)
-            self.transpose(False)
-        try:
-            for start in range(0, n, chunk_rows):
-                with nogil:
-                    for position in range(start, min(start + chunk_rows, n)):
-                        if position + 8 < n:
-                            self.fetch_ahead(order[position + 8], order[position + 4])
-                        gain += self.visit(order[position], order[min(position + 1, n - 1)])
-                PyErr_CheckSignals()
-        finally:
-            if is_transposed:
-                self.transpose(True)
-            if self.rows.has_intercept:
-                add_scaled(&self.weights[0] + self.rows.first_intercept, 1, self.intercept_changes, self.rows.pitch)
+        for start in range(0, n, chunk_rows):
+            with nogil:
+                gain += self.sweep(&order[start], min(chunk_rows, n - start))
+            PyErr_CheckSignals()
         return gain
 
-    cdef void transpose(self, bint back) noexcept nogil:
-        cdef Py_ssize_t j, k, d = self.rows.n_predicates
-        for j in range(d):
-            for k in range(self.rows.width):
-                if back:
-                    self.weights[j * self.rows.pitch + k] = self.by_label[k * padded(d) + j]
-                else:
-                    self.by_label[k * padded(d) + j] = self.weights[j * self.rows.pitch + k]
+    cdef double sweep(self, const int64_t* order, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t position
+        cdef double gain = 0
+        for position in range(n):
+            if position + 8 < n:
+                self.fetch_ahead(order[position + 8], order[position + 4])
+            gain += self.visit(order[position], order[min(position + 1, n - 1)])
+        self.store_intercepts()
+        return gain
 
     cdef inline void fetch_ahead(self, Py_ssize_t far, Py_ssize_t near) noexcept nogil:
         """Rows come in random order, so memory is asked for in stages, each as its address becomes known."""
         cdef Row row = self.rows.row(near)
-        prefetch(&self.row_weights[far])
-        prefetch(&self.squared_norms[far])
-        prefetch(&self.curvatures[far])
-        prefetch_span(&self.logs[near * self.rows.stride], self.rows.stride * sizeof(real))
+        self.fetch_state(far, near)
         if self.rows.matrix.starts:
             prefetch(self.rows.matrix.starts + far)
             prefetch_span(row.columns, min(row.size, 256) * sizeof(int32_t))
@@ -114,51 +146,19 @@ cdef class Ascent:
         cdef real* scores = <real*>self.scratch.part(0)
         cdef real* changes = scores + padded(self.rows.width)
         cdef Row row = self.rows.row(i)
-        self.score(row, scores)
-        cdef Outcome outcome = self.solve(i, scores, following, changes)
-        self.apply(row, self.row_weights[i], changes)
-        self.curvatures[i] = self.row_weights[i] * outcome.curvature
-        return self.row_weights[i] * outcome.gain
-
-    cdef inline void score(self, Row row, real* scores_out) noexcept nogil:
-        """It only reads the weights."""
-        if self.by_label:
-            store(scores_out + self.rows.pitch - LANES, splat(0))
-            dot_each(self.by_label, padded(row.size), self.rows.width, row.values, row.size, scores_out)
-        elif self.has_prox:
-            self.score_after_prox(row, scores_out)
+        if self.has_prox:
+            self.score_after_prox(row, scores)
         else:
-            self.rows.score_row(&self.weights[0], row, scores_out)
-        if self.rows.has_intercept:
-            add_scaled(scores_out, 1, &self.weights[0] + self.rows.first_intercept, self.rows.pitch)
-            add_scaled(scores_out, 1, self.intercept_changes, self.rows.pitch)
-
-    cdef inline Outcome solve(self, Py_ssize_t i, real* scores, Py_ssize_t following, real* changes_out) noexcept nogil:
-        """It changes only row i's distribution. `changes_out` is followed by working memory."""
-        cdef Py_ssize_t width = self.rows.width
-        cdef real condition = self.rate * self.squared_norms[i] + self.intercept_rate
-        condition = self.damping * self.row_weights[i] * condition
-        if width == 1:
-            return solve_binary_row(&self.logs[i], scores[0], condition, changes_out)
-        return solve_row(&self.logs[i * self.rows.stride], scores, width, condition, self.queue_for(following),
-                         changes_out + padded(width), changes_out)
-
-    cdef inline void apply(self, Row row, real row_weight, real* changes) noexcept nogil:
-        """It changes only the weights, and overwrites `changes`."""
-        cdef Py_ssize_t k, width = self.rows.width
-        if self.rows.has_intercept:
-            add_scaled(self.intercept_changes, -self.intercept_rate * row_weight, changes, self.rows.pitch)
-        if width == 1:
-            changes[0] *= -self.rate * row_weight
+            self.rows.score_row(&self.weights[0], row, scores)
+        self.add_intercepts(scores)
+        cdef double gain = self.solve(i, scores, self.queue_for(following), changes)
+        self.move_intercepts(-self.row_weights[i], changes)
+        if self.rows.width == 1:
+            changes[0] *= -self.rate * self.row_weights[i]
         else:
-            rescale(changes, width, -self.rate * row_weight, changes)
-        if self.column_rates:
-            row = self.times_rates(row)
-        if self.by_label:
-            for k in range(width):
-                add_scaled(self.by_label + k * padded(row.size), changes[k], row.values, row.size)
-        else:
-            self.rows.add_row(&self.weights[0], row, changes)
+            rescale(changes, self.rows.width, -self.rate * self.row_weights[i], changes)
+        self.rows.add_row(&self.weights[0], self.times_rates(row) if self.column_rates else row, changes)
+        return gain
 
     cdef inline Row times_rates(self, Row row) noexcept nogil:
         cdef real* values = <real*>self.scaled_values.part(0)
@@ -182,7 +182,13 @@ cdef class Ascent:
                 store(scores_out + v * LANES, total)
             return
         memset(scores_out, 0, self.rows.stride * sizeof(real))
-        for e in range(row.size):
+        # A dense row with one score goes by vectors along its columns.
+        cdef Py_ssize_t whole = row.size // LANES * LANES if self.rows.matrix.starts == NULL else 0
+        total = splat(0)
+        for v in range(whole // LANES):
+            total = total + load(row.values + v * LANES) * prox_vector(prox, weights, v * LANES)
+        scores_out[0] = lane_sum(total)
+        for e in range(whole, row.size):
             value, column = value_at(row, e), row.columns[e]
             if pitch == 1:
                 scores_out[0] += value * prox_one(prox, weights, column)

@@ -5,7 +5,7 @@
 from cython.parallel cimport prange
 from libc.string cimport memset
 from common.simd cimport LANES, first_lanes, lane_sum, load, real, splat, store, vec, vec_abs
-from common.work cimport part_start, threads_for
+from common.work cimport part_start, team, threads_for
 
 ctypedef struct Move:
     Prox prox
@@ -75,7 +75,7 @@ def move_centre(real[::1] sums, real[::1] iterate, real[::1] centre, terms, real
     cdef Scratch totals = Scratch(n_parts, 4 * sizeof(double))
     cdef Move move = Move(prox_of(terms), setting_of(terms.follow), setting_of(terms.metric), momentum)
     if n:
-        for part in prange(n_parts, nogil=True, num_threads=n_parts):
+        for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
             move_run(move, &sums[0], &iterate[0], &centre[0], part_start(n_vectors, part, n_parts) * LANES,
                      part_start(n_vectors, part + 1, n_parts) * LANES, <double*>totals.part(part))
         move_rest(move, &sums[0], &iterate[0], &centre[0], n_vectors * LANES, n, <double*>totals.part(0))

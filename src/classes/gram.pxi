@@ -7,7 +7,7 @@ from cython.parallel cimport prange
 from libc.math cimport sqrt
 from common.matrix cimport Row, add_half_square, value_at
 from common.simd cimport Factor, add_product, add_scaled, real, real_data
-from common.work cimport SIGNAL_WORK, part_start
+from common.work cimport SIGNAL_WORK, part_start, team
 
 cdef enum:
     # Dense rows are copied, this many at a time, into panels that are one tile wide and stay in the cache.
@@ -70,7 +70,7 @@ def half_gram(ClassRows rows, row_weights, real[:, ::1] gram_out):
     cdef Scratch panels = Scratch(n_parts, is_dense * PANEL_ROWS * pitch * sizeof(real))
     while start < rows.n_rows:
         count = min(chunk_rows, rows.n_rows - start)
-        for part in prange(n_parts, nogil=True, num_threads=n_parts):
+        for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
             first, last = start + part_start(count, part, n_parts), start + part_start(count, part + 1, n_parts)
             if is_dense:
                 add_dense_squares(rows, weights, first, last, <real*>copies.part(part), pitch, <real*>panels.part(part))

@@ -10,6 +10,7 @@ from common.simd cimport (
     LANES, dot, exponentiate, first_lanes, lane_sum, largest_score, load, real, real_data, sigmoid, softplus, splat,
     store, vec, vec_exp,
 )
+from common.work cimport team
 
 
 cdef class RowGaps(LabelledStep):
@@ -74,6 +75,6 @@ def row_gaps(ClassRows rows, labels, row_weights, weights, logs, gaps_out):
 def squared_norms(ClassRows rows, real[::1] norms_out):
     cdef Py_ssize_t i
     cdef Row row
-    for i in prange(rows.n_rows, nogil=True, num_threads=rows.n_parts, schedule="static"):
+    for i in prange(rows.n_rows, nogil=True, num_threads=team(rows.n_parts), schedule="static"):
         row = rows.row(i)
         norms_out[i] = dot(row.values, row.values, row.size) if row.values else row.size

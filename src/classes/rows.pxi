@@ -13,9 +13,9 @@ from libc.string cimport memcpy, memset
 from common.arrays cimport int32_data, int64_data
 from common.matrix cimport Matrix, Row, add_scaled_row, row_at, row_score, value_at, view_of
 from common.simd cimport (
-    Factor, LANES, add_product, add_scaled, gather, load, padded, real, real_data, scatter, splat, store, vec,
+    Factor, LANES, add_product, add_scaled, dot, gather, load, padded, real, real_data, scatter, splat, store, vec,
 )
-from common.work cimport SIGNAL_WORK, part_start, threads_for
+from common.work cimport SIGNAL_WORK, part_start, team, threads_for
 
 N_LANES = LANES
 
@@ -80,7 +80,7 @@ cdef class ClassRows:
         cdef Py_ssize_t e, pair
         cdef real value
         if self.width == 1:
-            scores_out[0] = row_score(row, weights)
+            scores_out[0] = row_score(row, weights) if self.matrix.starts else dot(row.values, weights, row.size)
         elif self.pair_starts == NULL:
             store(scores_out + self.stride - LANES, splat(0))
             gather(weights, self.pitch, self.pitch, row.columns, row.values, row.size, scores_out)
@@ -94,7 +94,9 @@ cdef class ClassRows:
     cdef inline void add_row(self, real* sums, Row row, const real* amounts) noexcept nogil:
         cdef Py_ssize_t e, pair
         cdef real value
-        if self.width == 1:
+        if self.width == 1 and self.matrix.starts == NULL:
+            add_scaled(sums, amounts[0], row.values, row.size)
+        elif self.width == 1:
             add_scaled_row(sums, amounts[0], row)
         elif self.pair_starts == NULL:
             scatter(sums, self.pitch, self.pitch, row.columns, row.values, row.size, amounts)
@@ -178,13 +180,13 @@ cdef class ClassRows:
         cdef Py_ssize_t start = 0, end
         cdef real* own_sums
         if sums_out:
-            for part in prange(n_parts, nogil=True, num_threads=n_parts):
+            for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
                 memset(sums_out + part_start(size, part, n_parts), 0,
                        (part_start(size, part + 1, n_parts) - part_start(size, part, n_parts)) * sizeof(real))
         while start < self.n_rows:
             end = min(start + chunk_rows, self.n_rows)
             # Work is dealt to parts, not threads, so the bits do not depend on how many threads really start.
-            for part in prange(n_parts, nogil=True, num_threads=n_parts):
+            for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
                 own_sums = NULL
                 if private:
                     own_sums = <real*>copies.part(part - 1) if part else sums_out
@@ -192,7 +194,7 @@ cdef class ClassRows:
                     step, weights, start, end, part, <real*>blocks.part(0 if shared else part), shared, target, own_sums
                 )
             if shared:
-                for part in prange(n_parts, nogil=True, num_threads=n_parts):
+                for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
                     target.add_shared(sums_out, start, end, <real*>blocks.part(0), part)
             PyErr_CheckSignals()
             start = end

@@ -13,7 +13,7 @@ from common.matrix cimport Row, value_at
 from common.prior cimport Priors, prior_at, priors_of
 from common.scaling_equation cimport Buckets, scaled_weight
 from common.simd cimport LANES, add_scaled, exponentiate, lane_sum, load, real, rescale, splat, store, vec, vec_exp
-from common.work cimport threads_for
+from common.work cimport team, threads_for
 
 
 cdef class Columns:
@@ -87,7 +87,7 @@ cdef class Columns:
             for position in range(first, end):
                 work += (self.transposed.row(order[position]).size + 32) * self.stride
             n_parts = threads_for(work, min(self.transposed.n_parts, end - first))
-            for part in prange(n_parts, nogil=True, num_threads=n_parts):
+            for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
                 position = first + part
                 while position < end:
                     self.update(order[position], priors, &weights[0], &table[0], <real*>scratch.part(part))

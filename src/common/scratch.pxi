@@ -4,16 +4,19 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport calloc, free
 from common.work cimport CACHE_LINE
 
+cdef enum:
+    SPARE_LINES = 16
+
 
 cdef class Scratch:
-    """Zeroed memory for each of `n_parts` threads, no two on one cache line."""
+    """Zeroed memory for each of `n_parts` threads, far enough apart that no core fetches ahead into another's."""
 
     cdef void* allocation
     cdef char* start
     cdef Py_ssize_t part_bytes
 
     def __cinit__(self, Py_ssize_t n_parts, Py_ssize_t part_bytes):
-        self.part_bytes = (part_bytes // CACHE_LINE + 2) * CACHE_LINE
+        self.part_bytes = (part_bytes // CACHE_LINE + 1 + SPARE_LINES) * CACHE_LINE
         self.allocation = calloc(n_parts * self.part_bytes + CACHE_LINE, 1)
         if self.allocation == NULL:
             raise MemoryError(f"cannot allocate {n_parts * part_bytes:,} bytes of working memory")

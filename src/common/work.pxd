@@ -1,5 +1,14 @@
 # How work is dealt to threads.
 
+cdef extern from "common/team.h" nogil:
+    ctypedef struct Barrier:
+        pass
+
+    int team(int wanted)
+    int team_size()
+    int thread_number()
+    void wait_for_team(Barrier* barrier)
+
 cdef enum:
     CACHE_LINE = 64
     # Fewer multiplications than this finish before a second thread has woken.

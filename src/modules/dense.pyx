@@ -1,13 +1,15 @@
 """Dense linear algebra in tiles, each one call of SciPy's BLAS on one of our threads.
 
-The tiles do not depend on the number of threads, so neither does the result. To BLAS, a matrix by rows is its transpose.
+The tiles do not depend on the number of threads, so neither does the result. BLAS sees each matrix transposed.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython cimport floating
 from cython.parallel cimport prange
-from scipy.linalg.cython_blas cimport dgemm, dtrsm, sgemm, strsm
+from scipy.linalg.cython_blas cimport dtrsm, strsm
 from scipy.linalg.cython_lapack cimport dpotrf, spotrf
+from common.blas cimport add_matrix_product
+from common.work cimport team
 
 cdef enum:
     # A product of this depth runs at nearly full speed, and leaves little to the triangular solves, which are slower.
@@ -36,21 +38,16 @@ cdef inline void add_products(
     floating* out, int out_pitch, floating scale, floating* rows, int first, int n_rows, int depth, int pitch
 ) noexcept nogil:
     """Add the scaled dot products of the tile of rows from `first` with all the rows up to its end."""
-    cdef floating one = 1
-    cdef int height = min(TILE, n_rows - first), end = first + height
-    cdef floating* tile = rows + <Py_ssize_t>first * pitch
-    out += <Py_ssize_t>first * out_pitch
-    if floating is float:
-        sgemm("T", "N", &end, &height, &depth, &scale, rows, &pitch, tile, &pitch, &one, out, &out_pitch)
-    else:
-        dgemm("T", "N", &end, &height, &depth, &scale, rows, &pitch, tile, &pitch, &one, out, &out_pitch)
+    cdef int height = min(TILE, n_rows - first)
+    add_matrix_product(sizeof(floating), scale, rows + <Py_ssize_t>first * pitch, pitch, False, rows, pitch, True,
+                       out + <Py_ssize_t>first * out_pitch, out_pitch, height, first + height, depth)
 
 
 cdef void add_gram_of(
     floating* out, int out_pitch, floating scale, floating* rows, int n_rows, int depth, int pitch, int n_threads
 ) noexcept nogil:
     cdef int tile, n_tiles = (n_rows + TILE - 1) // TILE
-    for tile in prange(n_tiles, num_threads=n_threads, schedule="dynamic"):
+    for tile in prange(n_tiles, num_threads=team(n_threads), schedule="dynamic"):
         add_products(out, out_pitch, scale, rows, (n_tiles - 1 - tile) * TILE, n_rows, depth, pitch)
 
 
@@ -73,7 +70,7 @@ def eliminate(floating[:, ::1] matrix, int n_eliminated, int n_threads):
         if not factorise(&matrix[first, first], end - first, n):
             return False
         with nogil:
-            for tile in prange(n_tiles, num_threads=n_threads, schedule="static"):
+            for tile in prange(n_tiles, num_threads=team(n_threads), schedule="static"):
                 row = end + tile * TILE
                 divide(&matrix[row, first], min(TILE, n - row), &matrix[first, first], end - first, n)
             if end < n:

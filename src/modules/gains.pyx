@@ -10,7 +10,7 @@ from cython cimport final
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, exp, expm1, fabs, log1p
 from libc.stdint cimport int32_t, int64_t
-from common.work cimport SIGNAL_WORK, threads_for
+from common.work cimport SIGNAL_WORK, team, threads_for
 
 include "common/scratch.pxi"
 
@@ -125,7 +125,7 @@ cdef class Gains:
                 work += ENTRY_WORK * (self.starts[columns[end] + 1] - self.starts[columns[end]])
                 end += 1
             n_threads = threads_for(work, self.n_threads)
-            for k in prange(first, end, nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=16):
+            for k in prange(first, end, nogil=True, num_threads=team(n_threads), schedule="dynamic", chunksize=16):
                 # The weight is not wanted, so it lands where the gain then replaces it.
                 gains_out[k] = self.gain(columns[k], labels[k], &gains_out[k])
             PyErr_CheckSignals()

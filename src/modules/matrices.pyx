@@ -3,7 +3,7 @@
 from cython.parallel cimport prange
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from common.work cimport part_start, threads_for
+from common.work cimport part_start, team, threads_for
 
 include "common/scratch.pxi"
 
@@ -90,7 +90,7 @@ def value_range(const floating[::1] values, int n_threads):
     cdef Py_ssize_t first, n = values.shape[0]
     cdef int part, n_parts = threads_for(n / 4, n_threads)
     cdef Scratch ranges = Scratch(n_parts, 3 * sizeof(double))
-    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+    for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         first = part_start(n, part, n_parts)
         widen_range(&values[first], part_start(n, part + 1, n_parts) - first, <double*>ranges.part(part))
     cdef double poison = ranges.total(n_parts, 2)
@@ -109,7 +109,7 @@ cdef Py_ssize_t count_row(const number* row, Py_ssize_t n) noexcept nogil:
 def count_nonzeros(const number[:, ::1] dense, int64_t[::1] counts_out, int n_threads):
     cdef Py_ssize_t i
     n_threads = threads_for(dense.shape[0] * dense.shape[1], n_threads)
-    for i in prange(dense.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
+    for i in prange(dense.shape[0], nogil=True, num_threads=team(n_threads), schedule="static"):
         counts_out[i] = count_row(&dense[i, 0], dense.shape[1])
 
 
@@ -140,7 +140,7 @@ def compress(const number[:, ::1] dense, const int64_t[::1] starts, int32_t[::1]
     """Copy the non-zeros of each row to where `starts` puts them."""
     cdef Py_ssize_t i
     n_threads = threads_for(dense.shape[0] * dense.shape[1], n_threads)
-    for i in prange(dense.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
+    for i in prange(dense.shape[0], nogil=True, num_threads=team(n_threads), schedule="static"):
         if starts[i + 1] > starts[i]:
             compress_row(&dense[i, 0], starts[i + 1] - starts[i], &columns_out[starts[i]], &values_out[starts[i]])
 

@@ -15,7 +15,7 @@ from libc.math cimport exp, fabs, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 from common.simd cimport LANES, load, store, vec_exp
-from common.work cimport threads_for
+from common.work cimport team, threads_for
 
 # A normaliser this far below the largest one that it was derived from has lost digits, and is summed word by word.
 cdef double CANCELLED = 1e-2
@@ -34,7 +34,7 @@ ctypedef struct Part:
 def exponentials(const double[::1] weights, double[::1] factors_out, int n_threads):
     cdef Py_ssize_t v, j, n = weights.shape[0], n_vectors = n // LANES
     n_threads = threads_for(4.0 * n, n_threads)
-    for v in prange(n_vectors, nogil=True, num_threads=n_threads, schedule="static"):
+    for v in prange(n_vectors, nogil=True, num_threads=team(n_threads), schedule="static"):
         store(&factors_out[v * LANES], vec_exp(load(&weights[v * LANES])))
     for j in range(n_vectors * LANES, n):
         factors_out[j] = exp(weights[j])
@@ -74,7 +74,7 @@ cdef class Sweeps:
         cdef bint goes_up = expected is not None
         cdef double root = self.sum_unigrams()
         self.normalisers[0] = self.peaks[0] = root
-        for number in prange(n_parts, nogil=True, num_threads=n_parts):
+        for number in prange(n_parts, nogil=True, num_threads=team(n_parts)):
             part = <Part*>parts.part(number)
             part.product = 1
             part.unigram_excesses = <double*>(part + 1)

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from common.arrays cimport double_data, int32_data
 from common.prior cimport Prior, Priors, clip, prior_at, priors_of, shrink
 from common.simd cimport add_scaled, dot, gather_column, scatter_column
+from common.work cimport team
 
 ctypedef struct Side:
     # A or B, by columns, and where its product with the step lies in the state.
@@ -75,7 +76,9 @@ cdef class Coordinates:
         state[j] = weight
         return self.curvatures[j] * step * step
 
-    def descend(self, const int64_t[::1] places, const double[::1] gradient, const double[::1] start, double[::1] state):
+    def descend(
+        self, const int64_t[::1] places, const double[::1] gradient, const double[::1] start, double[::1] state
+    ):
         """Give each of these weights in turn its best value, forwards and then backwards."""
         cdef Py_ssize_t position, j, n = places.shape[0]
         cdef double derivative, gain = 0
@@ -95,7 +98,8 @@ cdef class Coordinates:
         double[::1] out,
     ):
         cdef Py_ssize_t i
-        for i in prange(places.shape[0], nogil=True, num_threads=self.n_threads, schedule="dynamic", chunksize=16):
+        cdef int n_threads = team(self.n_threads)
+        for i in prange(places.shape[0], nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=16):
             out[i] = gradient[places[i]] + self.curved(places[i], &start[0], &state[0])
 
     def move(self, const int64_t[::1] places, const double[::1] weights, double[::1] state):

@@ -3,12 +3,15 @@
 from cython cimport floating
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t
+from common.work cimport team
 
 cdef enum:
     RUN = 8
 
 
-cdef inline void add_run(floating* sums, floating amount, const int32_t* columns, const floating* values) noexcept nogil:
+cdef inline void add_run(
+    floating* sums, floating amount, const int32_t* columns, const floating* values
+) noexcept nogil:
     """Columns that follow each other, as those of dense data do, are added as vectors."""
     cdef floating terms[RUN]
     cdef int32_t places[RUN]
@@ -36,7 +39,7 @@ def add_lower_gram(
     cdef Py_ssize_t j, entry, other, end
     cdef floating amount
     cdef floating* sums
-    for j in prange(out.shape[0], nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=16):
+    for j in prange(out.shape[0], nogil=True, num_threads=team(n_threads), schedule="dynamic", chunksize=16):
         sums = &out[j, 0]
         for entry in range(column_starts[j], column_starts[j + 1]):
             amount, other, end = factor * column_values[entry], row_starts[rows[entry]], row_starts[rows[entry] + 1]

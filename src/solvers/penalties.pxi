@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from common.arrays cimport double_data
 from common.prior cimport Prior, Priors, clip, prior_at, priors_of, shrink
 from common.simd cimport add_scaled, dot
-from common.work cimport part_start, threads_for
+from common.work cimport part_start, team, threads_for
 
 
 cdef inline double penalty_at(Prior prior, double weight) noexcept nogil:
@@ -27,7 +27,7 @@ cdef double sum_of_squares(const double* values, Py_ssize_t n, int n_threads) ex
     cdef int part, n_parts = threads_for(n, n_threads)
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
     cdef Py_ssize_t first
-    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+    for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         first = part_start(n, part, n_parts)
         (<double*>sums.part(part))[0] = dot(values + first, values + first, part_start(n, part + 1, n_parts) - first)
     return sums.total(n_parts)
@@ -49,7 +49,7 @@ def penalty_value(penalty, const double[::1] weights, const double[::1] gradient
         if priors.ridge == 0:
             return 0.0
         return priors.ridge / 2 * sum_of_squares(double_data(weights), priors.n_penalised, penalty.n_threads)
-    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+    for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         total = 0
         for j in range(part_start(n, part, n_parts), part_start(n, part + 1, n_parts)):
             total = total + penalty_at(prior_at(priors, j), weights[j])
@@ -82,7 +82,7 @@ def lowest_sum(penalty, const double[::1] gradient, double scale):
     # Under a weaker prior, a gradient whose square underflows could still count.
     if priors.ridge > 1e-30:
         return -scale * scale / (2 * priors.ridge) * sum_of_squares(double_data(gradient), n, penalty.n_threads)
-    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+    for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         total = 0
         for j in range(part_start(n, part, n_parts), part_start(n, part + 1, n_parts)):
             total = total + lowest_value(prior_at(priors, j), scale * gradient[j])
@@ -113,7 +113,7 @@ def step_within_orthant(penalty, const double[::1] weights, const double[::1] ps
     cdef Py_ssize_t j
     cdef double moved, side
     cdef Prior prior
-    for j in prange(weights.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
+    for j in prange(weights.shape[0], nogil=True, num_threads=team(n_threads), schedule="static"):
         prior = prior_at(priors, j)
         moved = weights[j] + length * direction[j]
         side = weights[j] - prior.mean if weights[j] != prior.mean else -pseudo_gradient[j]
@@ -129,7 +129,7 @@ def largest_pseudo_gradient(penalty, const double[::1] weights, const double[::1
     cdef int part, n_parts = threads_for(n, penalty.n_threads)
     cdef Scratch results = Scratch(n_parts, sizeof(double))
     cdef double largest
-    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+    for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         largest = 0
         for j in range(part_start(n, part, n_parts), part_start(n, part + 1, n_parts)):
             if priors.ridge >= 0 and j < priors.n_penalised:

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from common.arrays cimport double_data
 from common.prior cimport Priors, prior_at, priors_of
 from common.scaling_equation cimport Buckets, scaled_weight
-from common.work cimport SIGNAL_WORK, threads_for
+from common.work cimport SIGNAL_WORK, team, threads_for
 
 
 def scale_weights(penalty, const int64_t[::1] starts, const double[::1] totals, const double[:, ::1] sums,
@@ -22,7 +22,7 @@ def scale_weights(penalty, const int64_t[::1] starts, const double[::1] totals, 
     cdef Py_ssize_t chunk = SIGNAL_WORK // (200 * (sums.shape[0] // max(starts.shape[0] - 1, 1) + 1)) + 1
     for start in range(0, n, chunk):
         end = min(start + chunk, n)
-        for feature in prange(start, end, nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=64):
+        for feature in prange(start, end, nogil=True, num_threads=team(n_threads), schedule="dynamic", chunksize=64):
             first = starts[feature // width]
             count = starts[feature // width + 1] - first
             weights_out[feature] = scaled_weight(

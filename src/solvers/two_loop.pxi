@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 from common.simd cimport add_scaled, dot
-from common.work cimport part_start, threads_for
+from common.work cimport part_start, team, threads_for
 
 
 cdef double add_and_dot(
@@ -15,7 +15,7 @@ cdef double add_and_dot(
     """target += scale · added; return target · other."""
     cdef int part, n_parts = threads_for(n, n_threads)
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
-    for part in prange(n_parts, nogil=True, num_threads=n_parts):
+    for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
         (<double*>sums.part(part))[0] = add_and_dot_run(
             target, scale, added, other, part_start(n, part, n_parts), part_start(n, part + 1, n_parts)
         )

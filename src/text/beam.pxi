@@ -11,7 +11,7 @@ from cython.parallel cimport prange
 from libc.math cimport INFINITY, exp
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from common.simd cimport real, real_data
-from common.work cimport threads_for
+from common.work cimport team, threads_for
 
 cdef enum:
     # About as many multiplications as one state costs.
@@ -105,7 +105,7 @@ cdef class Search:
         cdef Scratch states = Scratch(n_parts, state_bytes(self.first_decision, self.text.longest, width))
         cdef Scratch candidates = Scratch(n_parts, width * sizeof(Candidate))
         cdef Scratch scores = Scratch(n_parts, 3 * self.pitch * sizeof(real))
-        for part in prange(n_parts, nogil=True, num_threads=n_parts):
+        for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
             block = part
             while block < n_blocks:
                 for s in range(block * BLOCK_SENTENCES, min((block + 1) * BLOCK_SENTENCES, n)):

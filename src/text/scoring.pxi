@@ -8,7 +8,7 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 from common.simd cimport add_scaled, exponentiate, gather, largest_score, padded, prefetch, real, real_data
-from common.work cimport threads_for
+from common.work cimport team, threads_for
 
 cdef enum:
     BY_POSITION, BY_STATE, FIRST_BY_TYPE
@@ -52,7 +52,7 @@ cdef class Classifier:
         scores = np.empty(n_types * stride + 1, np.float32)
         cdef real[::1] scores_out = scores
         cdef int _n_parts = threads_for(500.0 * n_types, n_threads)
-        for t in prange(n_types, nogil=True, num_threads=_n_parts, schedule="dynamic", chunksize=128):
+        for t in prange(n_types, nogil=True, num_threads=team(_n_parts), schedule="dynamic", chunksize=128):
             score_type(&self.model, &text.table[t, 0], &scores_out[t * stride])
         return scores
 

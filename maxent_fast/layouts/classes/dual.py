@@ -7,6 +7,7 @@ import numpy as np
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.classes import dual_points
 from maxent_fast.layouts.classes.dual_columns import centred, column_means, column_rates
+from maxent_fast.layouts.classes.dual_sweeps import Sweeper
 from maxent_fast.layouts.classes.dual_terms import KernelTerms, PairTerms, intercept_terms, shortest
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.passes import Passes
@@ -78,9 +79,7 @@ class ClassDual:
             self._table[np.arange(len(problem.labels)), problem.labels] = 0
         loss_at_zero = float(problem.row_weights.sum() * np.log(problem.features.n_labels))
         self.loss_at_start = self._resume(start.copy()) if start.any() or self._pairs.mean.any() else loss_at_zero
-        self._ascent = passes.kernel.Ascent(
-            passes.rows, rows.row_weights, rows.squared_norms, self._weights, self._logs, self.curvatures, self._terms
-        )
+        self._sweeper = Sweeper(passes, rows.squared_norms, self._weights, self._logs, self.curvatures, self._terms)
 
     def _resume(self, start: Vector) -> float:
         """Centre on `start`, and take the model's distributions there if their dual objective beats a cold start's."""
@@ -103,7 +102,7 @@ class ClassDual:
         return loss
 
     def ascend(self, order: Array, damping: float = 1.0) -> float:
-        return self._ascent.ascend(order, damping)
+        return self._sweeper.ascend(order, damping)
 
     def recompute(self) -> None:
         problem, pairs, n = self._problem, self._pairs, self._problem.features.n_pairs

@@ -43,7 +43,9 @@ class _Ascent:
         rows = problem.dual_rows(penalty, single_precision=single)
         self._proximal = ProximalTerm(problem, rows)
         self._state = rows.dual(start, self._proximal.terms)
-        self._schedule = Schedule(self._state, self._proximal.terms.rate * rows.squared_norms)
+        self._schedule = Schedule(
+            self._state, self._proximal.terms.rate * rows.squared_norms, problem.scores_per_row, penalty.n_threads
+        )
         self._evidence = Evidence(problem, penalty, rows, self._state, tol)
         self._gap_per_gain = 1.0
         """Between checks, the rows' part of the gap is guessed from a sweep's gain by their ratio at the last check."""

@@ -36,6 +36,10 @@ class DualOptions:
     """Visits per sweep to a row that is both ill-conditioned and unsure. `news` with C = 1000: 1.4."""
     gap_visits: float = 0.3
     """After a check, a row with the mean part of the duality gap gets this many visits. `chunks`: 2.5."""
+    run_scores: int = 256
+    """Neighbouring rows with this many scores in all stay in one window. A million clicks: 1.3."""
+    window_rows: int = 16_000
+    """A window then has enough runs to mix the labels, even where the rows are sorted by them."""
     passes_per_sweep: float = 4.0
     """A visit to every row takes as long as this many gradients."""
 
