@@ -71,7 +71,8 @@ class Penalty:
         """The same prior for some of the weights, with the intercepts among them as weights that nothing holds."""
         is_penalised, table = places < self.n_penalised, np.tile([0, 0, 0, -np.inf, np.inf], (len(places), 1))
         table[is_penalised] = self.table[places[is_penalised]] if len(self.table) > 1 else self.table
-        return Penalty(len(places), *table.T, n_threads=self.n_threads)
+        l2, l1, mean, lower, upper = table.T
+        return Penalty(len(places), l2, l1, mean, lower, upper, self.n_threads)
 
     def within_orthant(self, weights: Vector, target: Vector) -> Vector:
         """The target, with each weight stopped at the first bound or kink on its way there."""

@@ -37,7 +37,7 @@ class DenseBlock:
 
     def __init__(self, quadratic: Quadratic, weights: Vector, places: Array) -> None:
         is_held = quadratic.prior.is_fixed(weights)[places]
-        self.places, n_free = places[np.argsort(is_held, kind="stable")], len(places) - np.count_nonzero(is_held)
+        self.places, n_free = places[np.argsort(is_held, kind="stable")], int(np.count_nonzero(~is_held))
         self._prior, hessian = quadratic.prior.among(self.places), quadratic.hessian.among(self.places)
         self._dtype = np.dtype(np.float64 if len(places) <= OPTIONS.max_double_weights else np.float32)
         added, n_threads = quadratic.damping[self.places] + self._prior.l2, self._prior.n_threads
