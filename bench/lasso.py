@@ -52,7 +52,9 @@ def many_label_rows(name: str) -> Iterator[Row]:
         assert all(result.converged for result in results)
         finish = glmnet_finish(task, Cs, np.array([r.objective for r in results]) * Cs, GLMNET_PATIENCE * ours)
         shape = "{:,} × {:,}; {}".format(*task.X.shape, task.n_labels)
-        yield [f"`{name}`", shape, f"{task.C:g}", str(len(Cs)), f"{ours:.3g}", beside(finish, ours)]
+        row = [f"`{name}`", shape, f"{task.C:g}", str(len(Cs)), f"{ours:.3g}", beside(finish, ours)]
+        print(*row, file=sys.stderr)
+        yield row
 
 
 def glmnet_finish(task: Task, Cs: np.ndarray, objectives: np.ndarray, cap: float) -> race.Finish:

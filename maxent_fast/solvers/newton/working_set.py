@@ -56,7 +56,7 @@ class Plan(NamedTuple):
     is_far: bool = False
     gain: float = 0.0
     moves: tuple[Array, Vector] = (np.zeros(0, int), np.zeros(0))
-    """Some weights, and how far the last step wanted each to go, in units of its own curvature."""
+    """Some weights, and how far a step that gained little wanted each to go, in units of its own curvature."""
 
 
 class WorkingSet:
@@ -137,7 +137,8 @@ class WorkingSet:
         damping = damping / 4 if self._first_length == 1 else 10 * damping
         damping = max(damping, OPTIONS.min_large_damping * self._is_large)
         draws = min(3 * draws, OPTIONS.max_draws_per_weight) if has_failed or self._is_slow else draws
-        return Plan(damping, draws, self._has_moved(point), self.gain, (self._features, self._moves))
+        moves = self._moves * (self._is_slow or self._is_laborious)
+        return Plan(damping, draws, self._has_moved(point), self.gain, (self._features, moves))
 
 
 def _draws(chosen: Array, plan: Plan) -> Vector:
