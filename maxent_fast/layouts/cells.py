@@ -15,6 +15,8 @@ from maxent_fast.problem import SampledHessian
 # that nearly copy each other need them: `news-l1` takes half the time.
 COSTLY_ENTRIES = 70
 MAX_EXTRA_DRAWS = 30
+# So many cost next to nothing.
+MIN_DRAWS = 10_000
 # Past this probability of its likeliest cell, a row's mean is left out. That overstates no curvature by more than the
 # rest, which is less than the sample's noise, and spares the longest rows of the product.
 CERTAIN = 0.85
@@ -23,7 +25,8 @@ MAX_ENTRIES = 2**31 - 1
 
 def inverse_curvatures(diagonal: Vector, chosen: Array, draws: Vector, entries_per_cell: float) -> Vector:
     """Weights whose products with the squared rows are leverages, scaled to be the expected numbers of draws."""
-    draws = draws * np.clip((COSTLY_ENTRIES / max(entries_per_cell, 1)) ** 2, 1, MAX_EXTRA_DRAWS)
+    extra = min((COSTLY_ENTRIES / max(entries_per_cell, 1)) ** 2, MAX_EXTRA_DRAWS)
+    draws = draws * max(1, extra, MIN_DRAWS / draws.sum())
     inverses = np.zeros_like(diagonal)
     inverses[chosen] = np.minimum(draws / np.maximum(diagonal[chosen], 1e-100), 1e25)
     return inverses

@@ -54,16 +54,18 @@ def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws:
 
 
 def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) -> tuple[ClassLoss, Vector, Array]:
-    """A working set has few of the columns of wide dense data. Return its places among the weights that are left."""
+    """A working set has few of the columns. Return its places among the weights that are left."""
     features, matrix = problem.features, problem.matrix
-    if matrix.starts is not None:
+    if features.pair_starts is not None:
         return problem, weights, chosen
     table = weights.reshape(-1, features.width)
     is_used = np.asarray(table.any(axis=1))
     is_used[chosen // features.width] = is_used[features.n_predicates :] = is_used[0] = True
-    if is_used.mean() > 0.5:
+    is_used_column = is_used[: features.n_predicates]
+    if matrix.column_counts[is_used_column].sum() > 0.7 * matrix.n_entries:
         return problem, weights, chosen
-    X = matrix.to_scipy().compress(is_used[: features.n_predicates], axis=1)
+    X = matrix.to_scipy()
+    X = X[:, np.flatnonzero(is_used_column)] if sparse.issparse(X) else X.compress(is_used_column, axis=1)
     features, kept = replace(features, n_predicates=X.shape[1]), np.flatnonzero(np.repeat(is_used, features.width))
     narrow = ClassLoss(
         replace(Matrix.viewing(X), known_range=matrix.value_range),
@@ -82,7 +84,9 @@ def _expected_draws(passes: Passes, weights: Vector, chosen: Array, n_draws: Vec
     passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, probabilities)
     counts = np.append(passes.matrix.column_counts, n_rows)[features.pairs_at(chosen)[0]]
     diagonal = passes.variance_sums(weights, squares)
-    inverses = inverse_curvatures(diagonal, chosen, n_draws, counts.sum() / draws.size)
+    # In a row that is unsure, the mean has the entries of every cell that is drawn.
+    rivals = 1 + (1 - float(probabilities.max(axis=1).mean())) * (features.width - 1)
+    inverses = inverse_curvatures(diagonal, chosen, n_draws, counts.sum() / draws.size * np.sqrt(rivals))
     passes.kernel.predict(passes.rows_of(squares), passes.pack(inverses), None, Output.SCORES, draws)
     np.minimum(draws, 1e25, out=draws)
     if features.width == 1:

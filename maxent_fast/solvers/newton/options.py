@@ -54,8 +54,6 @@ class NewtonOptions:
     max_draws_per_weight: float = 1e4
     mover_draws: float = 1.0
     """This many times as many go to the weights that moved furthest in the last step."""
-    min_drawn_weights: int = 1000
-    """A smaller set gets as many cells as one of this size, since they cost next to nothing."""
     first_damping: float = 0.1
     """This multiple of a weight's pseudo-gradient is added to its curvature. At 1, `news-l1`: 1.2."""
     held_damping: float = 1e-5

@@ -143,8 +143,8 @@ class WorkingSet:
 
 def _draws(chosen: Array, plan: Plan) -> Vector:
     """A weight that moves far lies on a flat direction, whose curvature is in a few of its cells. So it gets more."""
-    total, (features, moves) = plan.draws * max(len(chosen), OPTIONS.min_drawn_weights), plan.moves
-    draws, is_chosen = np.full(len(chosen), total / len(chosen)), np.isin(features, chosen)
+    total, (features, moves) = plan.draws * len(chosen), plan.moves
+    draws, is_chosen = np.full(len(chosen), float(plan.draws)), np.isin(features, chosen)
     draws[chosen.searchsorted(features[is_chosen])] += (
         OPTIONS.mover_draws * total * moves[is_chosen] / max(moves.sum(), 1e-300)
     )
