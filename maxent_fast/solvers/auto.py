@@ -43,6 +43,8 @@ class AutoOptions:
     once an iterate lowers the objective by less than this fraction. At 1e-4, `news-l1`: 1.1."""
     tall_l1_fall: float = 2e-2
     """The same for two labels with more rows than weights, where it settles at once and a sweep is dear."""
+    max_warm_weights: int = 600
+    """Along a path under L1, a Hessian of this many weights costs less than a head start."""
     lbfgs_trial: tuple[int, int] = (200, 1500)
     """The steps over which L-BFGS's pace is judged, since under L1 its gap hardly falls at first, and the passes that
     large working sets take. On most of a ranker's sparse features L-BFGS needs far fewer."""
@@ -61,7 +63,7 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
         start, skipped = (yield from alternating(problem, penalty, start)), 1
     has_working_sets = isinstance(problem, HasHessian) and uses_working_sets(problem, penalty)
     needs_head_start = not (
-        isinstance(problem, HasHessian) and has_working_sets and has_few_free_weights(problem, penalty)
+        isinstance(problem, HasHessian) and has_working_sets and _starts_small(problem, penalty, start)
     )
     if needs_head_start and isinstance(problem, HasRowSweep) and _suits_dual(problem, penalty):
         start, skipped = (yield from _dual_while_fast(problem, penalty, start, tol)), 1
@@ -83,6 +85,11 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
         is_stagnant = len(objectives) == OPTIONS.stagnant_steps and objectives[0] < (1 + tol / 10) * objectives[-1]
         if is_stagnant and penalty.is_smooth and isinstance(problem, HasHessian):
             return
+
+
+def _starts_small(problem: HasHessian, penalty: Penalty, start: Vector) -> bool:
+    is_warm = penalty.has_bare_l1 and start.any() and np.count_nonzero(start) <= OPTIONS.max_warm_weights
+    return bool(is_warm) or has_few_free_weights(problem, penalty)
 
 
 def _newton_work(problem: HasHessian, penalty: Penalty) -> float:

@@ -136,7 +136,9 @@ class WorkingSet:
         damping, draws = self._plan.damping, self._plan.draws
         damping = damping / 4 if self._first_length == 1 else 10 * damping
         damping = max(damping, OPTIONS.min_large_damping * self._is_large)
-        draws = min(3 * draws, OPTIONS.max_draws_per_weight) if has_failed or self._is_slow else draws
+        # The first cure for slow steps is to give the movers more cells.
+        if has_failed or (self._is_slow and self._plan.moves[1].any()):
+            draws = min(3 * draws, OPTIONS.max_draws_per_weight)
         moves = self._moves * (self._is_slow or self._is_laborious)
         return Plan(damping, draws, self._has_moved(point), self.gain, (self._features, moves))
 
