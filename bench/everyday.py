@@ -17,7 +17,7 @@ from bench.generated import synthetic
 from bench.measure import isolated, pass_seconds, seconds_of, timed
 from bench.tables import Row, markdown
 from bench.task import N_THREADS
-from bench.workloads import WORKLOADS, available, problem_of
+from bench.workloads import available, problem_of
 from maxent_fast import MaxEntClassifier
 
 
@@ -59,9 +59,7 @@ def growth_rows() -> Iterator[Row]:
 
 def thread_rows() -> Iterator[Row]:
     for name, X, y in available("mnist", "news", "a9a"):
-        models = [MaxEntClassifier(WORKLOADS[name].C, tol=1e-4, n_threads=n) for n in (1, 2)]
-        fits = [seconds_of(functools.partial(model.fit, X, y), 3) for model in models]
-        yield [f"`{name}`", f"{_pass_seconds(X, y, 1) / _pass_seconds(X, y, 2):.2f}×", f"{fits[0] / fits[1]:.2f}×"]
+        yield [f"`{name}`", f"{_pass_seconds(X, y, 1) / _pass_seconds(X, y, 2):.2f}×"]
 
 
 def memory_rows() -> Iterator[Row]:
@@ -79,7 +77,7 @@ def main() -> None:
     print(markdown(["MB added by a default fit", "Ours", "scikit-learn", "Share", "Target"], memory_rows()))
     print(markdown(["Rows", "A pass, ms", "The fit, s", "Arrays added, MB"], growth_rows()))
     print(markdown(["Call", "Ours, ms", "scikit-learn, ms", "Ratio", "Target"], prediction_rows()))
-    print(markdown(["Workload", "Second thread, a pass", "Second thread, the fit"], thread_rows()))
+    print(markdown(["Workload", "Second thread, a pass"], thread_rows()))
 
 
 if __name__ == "__main__":
