@@ -119,5 +119,4 @@ def _report(result: FitResult, C: float, tol: float, dependent: Sequence[str]) -
     try:
         warn(message, ConvergenceWarning)
     finally:
-        if result.status is Status.INTERRUPTED:
-            raise KeyboardInterrupt
+        result.raise_if_interrupted()

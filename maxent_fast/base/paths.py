@@ -12,7 +12,7 @@ from maxent_fast.base.settings import RULES
 from maxent_fast.messages import warn
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
-from maxent_fast.solvers import Callback, FitResult, Status, minimise
+from maxent_fast.solvers import Callback, FitResult, minimise
 
 MAX_SETTINGS = 10_000
 
@@ -43,8 +43,7 @@ def solve_path(
     for model.C in Cs:
         penalty, settings = penalty_of(), {"solver": model.solver, "tol": model.tol, "max_iter": model.max_iter}
         weights, result = minimise(problem, penalty, _start(fits, model.C, penalty), callback=callback, **settings)
-        if result.status is Status.INTERRUPTED:
-            raise KeyboardInterrupt
+        result.raise_if_interrupted()
         fits = [*fits[-1:], (model.C, weights)]
         yield weights, result
 

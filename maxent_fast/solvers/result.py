@@ -46,6 +46,11 @@ class FitResult:
     def converged(self) -> bool:
         return self.status is Status.CONVERGED
 
+    def raise_if_interrupted(self) -> None:
+        """Pass on the Ctrl-C that ended the fit, if one did."""
+        if self.status is Status.INTERRUPTED:
+            raise KeyboardInterrupt
+
     def scaled(self, factor: float, shift: float = 0.0) -> Self:
         """The same fit, for an objective that is `factor` times as large, plus `shift`."""
         history = [record._replace(objective=factor * record.objective + shift) for record in self.history]

@@ -18,7 +18,7 @@ from common.work cimport Barrier, SIGNAL_WORK, part_start, team, team_size, thre
 
 cdef enum:
     FIRST_BATCH = 16
-    # Past this many rows, a product runs no faster.
+    # This many rows of a thousand columns still fit in a core's own cache.
     MAX_BATCH = 128
     # One batch in this many is measured.
     PROBE_PERIOD = 8

@@ -14,6 +14,9 @@ from maxent_fast.layouts.classes.prediction import Output
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.problem import SampledHessian
 
+# With more of the entries than this in the columns that are used, a copy of them would save too little.
+MAX_NARROWED_ENTRIES = 0.7
+
 
 def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws: Vector) -> SampledHessian:
     problem, weights, places = _without_unused_columns(problem, weights, chosen)
@@ -62,7 +65,7 @@ def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) 
     is_used = np.asarray(table.any(axis=1))
     is_used[chosen // features.width] = is_used[features.n_predicates :] = is_used[0] = True
     is_used_column = is_used[: features.n_predicates]
-    if matrix.column_counts[is_used_column].sum() > 0.7 * matrix.n_entries:
+    if matrix.column_counts[is_used_column].sum() > MAX_NARROWED_ENTRIES * matrix.n_entries:
         return problem, weights, chosen
     X = matrix.to_scipy()
     X = X[:, np.flatnonzero(is_used_column)] if sparse.issparse(X) else X.compress(is_used_column, axis=1)

@@ -101,8 +101,10 @@ def _sizes(values: Any, means: Vector | None) -> Vector:
 
 def free_columns(features: ClassFeatures, penalty: Penalty) -> Array:
     """Those with a weight that has no prior."""
+    if penalty.covers_all:
+        return np.zeros(0, int)
     is_free = np.broadcast_to(penalty.l2 + penalty.l1 == 0, features.n_pairs)
-    return np.zeros(0, int) if penalty.covers_all else np.unique(features.pairs_at(np.flatnonzero(is_free))[0])
+    return np.unique(features.pairs_at(np.flatnonzero(is_free))[0])
 
 
 def _rates_of_priors(features: ClassFeatures, penalty: Penalty) -> Vector | None:
@@ -112,8 +114,8 @@ def _rates_of_priors(features: ClassFeatures, penalty: Penalty) -> Vector | None
     starts = features.listed()[0][: features.n_predicates + 1]
     is_used, rates = np.diff(starts) > 0, np.ones(features.n_predicates)
     strengths = np.maximum.reduceat(penalty.l2, starts[:-1][is_used])
-    rates[is_used] = np.median(strengths[strengths > 0]) / np.where(strengths > 0, strengths, np.inf)
-    rates[rates == 0] = 1
+    typical = np.median(strengths[strengths > 0])
+    rates[is_used] = typical / np.where(strengths > 0, strengths, typical)
     return rates if (rates != 1).any() else None
 
 

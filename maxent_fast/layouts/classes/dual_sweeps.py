@@ -12,7 +12,7 @@ MIN_PART_WEIGHTS = 3000
 MIN_PART_COLUMNS = 32
 # A batch could not give more parts a few rows each.
 MAX_PARTS = 32
-# At 2, the dual objective is sure to rise, but `mnist` needs 28 % more visits. At this, it needs 8 % more.
+# At 2, the dual objective is sure to rise, but `mnist` needs 28 % more visits. At this, it needs 10 % more.
 STRETCH = 1.35
 # That holds for a sweep with this many merges. With one, it needs twice as many.
 MIN_MERGES = 4

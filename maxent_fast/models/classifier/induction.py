@@ -18,7 +18,7 @@ from maxent_fast.layouts.classes import Output, predict
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.events import Events
 from maxent_fast.penalty import Penalty
-from maxent_fast.solvers import Status, minimise
+from maxent_fast.solvers import minimise
 
 REFIT_TOL = 1e-5
 # How many features a round keeps in view for each that it will pick.
@@ -134,8 +134,7 @@ class Induction:
         penalty = Penalty(features.n_pairs, self._l2, n_threads=self._n_threads)
         start = np.concatenate([*self._chosen.values(), self._intercepts])
         weights, result = minimise(problem, penalty, start, tol=REFIT_TOL)
-        if result.status is Status.INTERRUPTED:
-            raise KeyboardInterrupt
+        result.raise_if_interrupted()
         table = weights.reshape(-1, self._width)
         self._chosen, self._intercepts = dict(zip(self._chosen, table[:-1], strict=True)), table[-1]
         self._probabilities.T[:] = predict(

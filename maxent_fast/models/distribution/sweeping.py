@@ -68,8 +68,7 @@ def _swept(whole: Table, names: Names, limit: int, n_threads: int) -> Solution:
         weights, result = minimise(
             problem, penalty, weights, solver="scgis", tol=0, max_iter=limit, verdict=judge.verdict
         )
-        if result.status is Status.INTERRUPTED:
-            raise KeyboardInterrupt
+        result.raise_if_interrupted()
         if judge.conflict is not None:
             table = whole.among_states(is_possible)
             rows, prior = Rows(Matrix.of(table.indicators()), n_threads), normalised(table.prior)

@@ -114,8 +114,7 @@ def run_solver(goal: Goal, start: Vector | None = None, solver: str = "newton", 
     dual = OneSetProblem(*data) if goal.bounds is None else BoundedSetProblem(*data, goal.bounds)
     judge = _Judge(dual, penalty, goal.bounds)
     weights, result = minimise(dual, penalty, start, solver=solver, tol=0, max_iter=max_iter, verdict=judge.verdict)
-    if result.status is Status.INTERRUPTED:
-        raise KeyboardInterrupt
+    result.raise_if_interrupted()
     point = Point.at(dual, penalty, weights)
     outcome = judge.outcome or judge.last_outcome(point)
     status = Status.CONVERGED if outcome in (Outcome.INTERIOR, Outcome.NEAR_BOUNDARY) else result.status

@@ -258,8 +258,7 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
             return None
         sample = choices.sample(SAMPLE_STRIDE).problem(n_threads)
         weights, result = minimise(sample, penalty, solver="newton", tol=1e-4, max_iter=10)
-        if result.status is Status.INTERRUPTED:
-            raise KeyboardInterrupt
+        result.raise_if_interrupted()
         return weights if result.converged else None
 
     def _solve(

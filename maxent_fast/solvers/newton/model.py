@@ -37,11 +37,11 @@ class BlockModel:
         self._blocks = [DenseBlock(quadratic, weights, places) for places in blocks]
         self._singles = np.delete(np.arange(len(weights)), np.concatenate([np.zeros(0, int), *blocks]))
         self._n_products = hessian.added.shape[0] + hessian.removed.shape[0]
-        self.is_exact = len(blocks) == 1 and not len(self._singles)
+        self._is_one_block = len(blocks) == 1 and not len(self._singles)
 
     def minimise(self, weights: Vector, loss_gradient: Vector, limits: tuple[float, int] | None = None) -> Vector:
         """`limits` are the accuracy and the most sweeps, for a model without blocks."""
-        if self.is_exact:
+        if self._is_one_block:
             found, places = np.empty_like(weights), self._blocks[0].places
             found[places] = self._blocks[0].minimise(weights[places], loss_gradient[places])
             return found

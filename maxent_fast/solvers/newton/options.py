@@ -50,10 +50,10 @@ class NewtonOptions:
     near_kink: float = 0.95
     """It also takes weights whose gradient is this fraction of their L1 term. At 0.9, `news-l1`: 1.3."""
     draws_per_weight: float = 10
-    """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6. After poor steps it triples, up to the next."""
+    """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6. Repeated poor steps triple it, up to the next."""
     max_draws_per_weight: float = 1e4
     mover_draws: float = 1.0
-    """This many times as many go to the weights that moved furthest in the last step."""
+    """After a step that gained little, this many times as many go to the weights that it moved furthest."""
     first_damping: float = 0.1
     """This multiple of a weight's pseudo-gradient is added to its curvature. At 1, `news-l1`: 1.2."""
     held_damping: float = 1e-5

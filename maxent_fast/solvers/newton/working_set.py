@@ -70,10 +70,8 @@ class WorkingSet:
         self._prior, start = point.penalty.among(features), point.weights[features]
         self._quadratic = Quadratic(self._prior, hessian, plan.damping * hessian.units * violations)
         blocks = blocks_of(hessian) if _is_worth_eliminating(point, hessian, plan.is_far) else []
-        self._model, self._is_large = (
-            BlockModel(self._quadratic, start, blocks),
-            len(chosen) > OPTIONS.max_dense_weights,
-        )
+        self._model = BlockModel(self._quadratic, start, blocks)
+        self._is_large = len(chosen) > OPTIONS.max_dense_weights
         self._scales, self._moves = np.sqrt(self._model.curvatures), np.zeros(len(chosen))
         self._relative_units = np.maximum(hessian.units / np.median(hessian.units), 1)
         self._anderson, self._first_objective, self._gains = Anderson(len(chosen)), point.objective, [plan.gain]
