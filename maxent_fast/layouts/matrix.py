@@ -38,7 +38,7 @@ class Matrix:
     @classmethod
     def of(cls, X: Any, n_threads: int = 1) -> Self:
         """Check a two-dimensional array or a SciPy sparse matrix, and store it in the form that suits it."""
-        matrix = cls._of_sparse(X) if sparse.issparse(X) else cls._of_dense(X, n_threads)
+        matrix = cls._of_sparse(X, n_threads) if sparse.issparse(X) else cls._of_dense(X, n_threads)
         lowest, highest = matrix._find_range(n_threads)
         if np.isnan(lowest):
             raise ValueError(f"X contains NaN in column {matrix.first_nan()}. {MISSING_CURE}")
@@ -68,14 +68,14 @@ class Matrix:
         return cls(X.shape, starts, columns, _floats(X.data))
 
     @classmethod
-    def _of_sparse(cls, X: Any) -> Self:
+    def _of_sparse(cls, X: Any, n_threads: int) -> Self:
         matrix = cls.viewing(checked_csr(X))
         counts = np.zeros(X.shape[1], np.int64)
         assert matrix.starts is not None
-        if matrices.count_columns(matrix.starts, matrix.columns, counts):
+        if matrices.count_columns(matrix.starts, matrix.columns, counts, n_threads):
             merged = matrix.to_scipy().copy()
             merged.sum_duplicates()
-            return cls._of_sparse(merged)
+            return cls._of_sparse(merged, n_threads)
         return replace(matrix, known_counts=counts)
 
     @classmethod
@@ -149,7 +149,7 @@ class Matrix:
         """As `of`, for a matrix whose indices are sound."""
         if self.starts is not None and self.values is None:
             counts = np.zeros(self.shape[1], np.int64)
-            if not matrices.count_columns(self.starts, self.columns, counts):
+            if not matrices.count_columns(self.starts, self.columns, counts, n_threads):
                 return replace(self, known_counts=counts, known_range=(1.0, 1.0))
         return self.of(self.to_scipy(), n_threads)
 
@@ -172,8 +172,8 @@ class Matrix:
             return self
         return self._with_values(self.values.astype(dtype))
 
-    def squared(self) -> Self:
-        return self if self.values is None else self._with_values(np.square(self.values))
+    def squared(self, dtype: DTypeLike | None = None) -> Self:
+        return self if self.values is None else self._with_values(np.square(self.values, dtype=dtype))
 
     def _with_values(self, values: Array) -> Self:
         return replace(self, values=values, known_range=None)

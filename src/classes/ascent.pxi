@@ -31,6 +31,7 @@ cdef class RowStates:
     cdef real* intercept_changes
 
     def __init__(self, ClassRows rows, row_weights, squared_norms, weights, logs, curvatures, terms):
+        rows.require_own_precision()
         self.rows, self.row_weights, self.squared_norms = rows, row_weights, squared_norms
         self.weights, self.logs, self.curvatures = weights, logs, curvatures
         self.terms, self.rate, self.intercept_rate = terms, terms.rate, terms.intercept_rate

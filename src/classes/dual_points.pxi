@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, exp, log
 from libc.string cimport memcpy
 from common.simd cimport (
     LANES, add_scaled, exponentiate, first_lanes, lane_max, lane_sum, largest_score, load, padded, real, real_data,
-    rescale, splat, store, vec, vec_abs, vec_max,
+    rescale, sigmoid, softplus, splat, store, vec, vec_abs, vec_max,
 )
 
 
@@ -40,23 +40,30 @@ cdef class Distributions(LabelledStep):
 
     cdef inline real read(self, ClassRows rows, const real* scores, Py_ssize_t i, real* logs, real* q) noexcept nogil:
         """Fill q and `logs`, both padded with zeros, and return the Z for which q = exp(logs) / Z."""
-        cdef Py_ssize_t k, skipped = self.n_labels - rows.width
+        cdef Py_ssize_t k
         cdef real top, total
-        logs[0] = 0
         if self.single_logs:
-            for k in range(rows.width):
-                logs[skipped + k] = self.single_logs[i * self.logs_stride + k]
-        elif self.double_logs:
-            for k in range(rows.width):
-                logs[skipped + k] = self.double_logs[i * self.logs_stride + k]
+            widen(self.single_logs + i * self.logs_stride, rows.width, logs)
         else:
-            memcpy(logs + skipped, scores, rows.width * sizeof(real))
+            memcpy(logs, self.double_logs + i * self.logs_stride if self.double_logs else scores,
+                   rows.width * sizeof(real))
         top = largest_score(logs, self.n_labels)
         total = exponentiate(logs, self.n_labels, top, q)
         rescale(q, self.n_labels, 1 / total, q)
         for k in range(self.padding // LANES):
             store(logs + k * LANES, first_lanes(self.n_labels - k * LANES, load(logs + k * LANES) - top, 0))
         return total
+
+    cdef inline vec log_odds(self, const real* scores, Py_ssize_t i, Py_ssize_t available) noexcept nogil:
+        """Of two labels, in several rows from row i on."""
+        cdef real lanes[LANES]
+        cdef Py_ssize_t lane, place
+        if not (self.single_logs or self.double_logs):
+            return load_some(scores, available)
+        for lane in range(LANES):
+            place = (i + min(lane, available - 1)) * self.logs_stride
+            lanes[lane] = self.single_logs[place] if self.single_logs else self.double_logs[place]
+        return load(lanes)
 
     cdef inline Py_ssize_t anchor(self, Py_ssize_t i) noexcept nogil:
         return self.labels[i] if self.only_anchor < 0 else self.only_anchor
@@ -70,6 +77,8 @@ cdef class TradeSystem(Distributions):
         cdef real* q = logs + self.padding
         cdef real* excess = <real*>self.systems.part(part)
         cdef Py_ssize_t i, anchor
+        if rows.width == 1:
+            return self.two_labels(block, first, count, excess)
         for i in range(first, first + count):
             self.read(rows, block + (i - first) * rows.stride, i, logs, q)
             anchor = self.anchor(i)
@@ -77,6 +86,22 @@ cdef class TradeSystem(Distributions):
                        self.row_weights[i] * q[anchor], q, self.padding)
             q[self.labels[i]] -= 1
             add_scaled(excess, self.row_weights[i], q, self.padding)
+        return 0
+
+    cdef double two_labels(self, const real* block, Py_ssize_t first, Py_ssize_t count, real* system) noexcept nogil:
+        """Both anchors give the same trade, so all of it is listed under one."""
+        cdef vec sign, weight, error_odds, error, excess = splat(0), trades = splat(0)
+        cdef Py_ssize_t i = 0
+        while i < count:
+            sign = label_signs(self.labels + first + i, count - i)
+            weight = load_some(self.row_weights + first + i, count - i)
+            error_odds = sign * self.log_odds(block + i, first + i, count - i)
+            error = weight * sigmoid(error_odds)
+            excess, trades = excess + sign * error, trades + error * sigmoid(-error_odds)
+            i += LANES
+        system[0] -= lane_sum(excess)
+        system[1] += lane_sum(excess)
+        system[self.padding + (self.only_anchor != 1)] += lane_sum(trades)
         return 0
 
 
@@ -105,6 +130,8 @@ cdef class DualPoint(Distributions):
         cdef real total, anchor_mass, paid
         cdef vec ratio, trade, trades, surprise
         cdef double entropy = 0
+        if rows.width == 1:
+            return self.two_labels(block, first, count)
         for i in range(first, first + count):
             total = self.read(rows, block + (i - first) * rows.stride, i, logs, q)
             anchor = self.anchor(i)
@@ -123,11 +150,24 @@ cdef class DualPoint(Distributions):
                 log(total) - lane_sum(surprise) + anchor_mass * paid * (logs[anchor] - paid)
             )
             q[self.labels[i]] -= 1
-            if rows.width == 1:
-                block[i - first] = self.row_weights[i] * q[1]
-            else:
-                rescale(q, rows.width, self.row_weights[i], block + (i - first) * rows.stride)
+            rescale(q, rows.width, self.row_weights[i], block + (i - first) * rows.stride)
         return entropy
+
+    cdef double two_labels(self, real* block, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        cdef vec sign, weight, error_odds, error, ratio, trade, entropy = splat(0)
+        cdef Py_ssize_t i = 0
+        while i < count:
+            sign = label_signs(self.labels + first + i, count - i)
+            weight = load_some(self.row_weights + first + i, count - i)
+            error_odds = sign * self.log_odds(block + i, first + i, count - i)
+            error = sigmoid(error_odds)
+            ratio = sign * splat(self.shifts[1] - self.shifts[0])
+            trade = error * sigmoid(-error_odds) * ratio
+            error = error + trade
+            entropy = entropy + weight * (softplus(error_odds) - error * error_odds - trade * ratio)
+            store(block + i, weight * sign * error)
+            i += LANES
+        return lane_sum(entropy)
 
 
 def dual_point(ClassRows rows, labels, row_weights, weights, logs, Py_ssize_t only_anchor, const real[::1] shifts,
@@ -148,14 +188,16 @@ cdef class Disagreements(Distributions):
         cdef real* logs = <real*>self.scratch.part(part)
         cdef real* q = logs + self.padding
         cdef real* p = q + self.padding
-        cdef Py_ssize_t i, v, label, skipped = self.n_labels - rows.width
+        cdef Py_ssize_t i, v, label
         cdef real top, own, others, scale
         cdef vec largest
         cdef double loss = 0
+        if rows.width == 1:
+            return self.two_labels(block, first, count)
         for i in range(first, first + count):
             self.read(rows, NULL, i, logs, q)
-            p[0], label = 0, self.labels[i]
-            memcpy(p + skipped, block + (i - first) * rows.stride, rows.width * sizeof(real))
+            label = self.labels[i]
+            memcpy(p, block + (i - first) * rows.stride, rows.width * sizeof(real))
             top = largest_score(p, self.n_labels)
             # As in `Expectations`, the other labels are summed apart.
             own, p[label] = p[label] - top, -INFINITY
@@ -167,6 +209,17 @@ cdef class Disagreements(Distributions):
                 largest = vec_max(largest, vec_abs(scale * load(p + v * LANES) - load(q + v * LANES)))
             self.out[i] = lane_max(largest)
         return loss
+
+    cdef double two_labels(self, real* block, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        cdef vec sign, score, loss = splat(0)
+        cdef Py_ssize_t i = 0
+        while i < count:
+            sign, score = label_signs(self.labels + first + i, count - i), load_some(block + i, count - i)
+            loss = loss + load_some(self.row_weights + first + i, count - i) * softplus(sign * score)
+            store(block + i, vec_abs(sigmoid(score) - sigmoid(self.log_odds(NULL, first + i, count - i))))
+            i += LANES
+        memcpy(self.out + first, block, count * sizeof(real))
+        return lane_sum(loss)
 
 
 def disagreements(ClassRows rows, labels, row_weights, weights, logs, double[::1] differences_out):

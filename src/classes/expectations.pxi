@@ -43,9 +43,9 @@ cdef class Expectations(LabelledStep):
     cdef double many_labels(
         self, real* block, Py_ssize_t first, Py_ssize_t count, Py_ssize_t width, Py_ssize_t stride
     ) noexcept nogil:
-        cdef real tops[BLOCK_ROWS]
-        cdef real own_scores[BLOCK_ROWS]
-        cdef real others[BLOCK_ROWS]
+        cdef real tops[STEP_ROWS]
+        cdef real own_scores[STEP_ROWS]
+        cdef real others[STEP_ROWS]
         cdef const int32_t* labels = self.labels + first
         cdef const real* weights = self.row_weights + first
         cdef double own, excess, loss = 0

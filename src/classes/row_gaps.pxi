@@ -23,7 +23,7 @@ cdef class RowGaps(LabelledStep):
             return self.two_labels(block, first, count)
         cdef Py_ssize_t i, v, width = rows.width, stride = rows.stride
         cdef real* masses = <real*>self.scratch.part(part)
-        cdef real normalisers[BLOCK_ROWS]
+        cdef real normalisers[STEP_ROWS]
         cdef real* scores
         cdef const real* logs
         cdef real top, scale
@@ -75,6 +75,7 @@ def row_gaps(ClassRows rows, labels, row_weights, weights, logs, gaps_out):
 def squared_norms(ClassRows rows, real[::1] norms_out):
     cdef Py_ssize_t i
     cdef Row row
+    rows.require_own_precision()
     for i in prange(rows.n_rows, nogil=True, num_threads=team(rows.n_parts), schedule="static"):
         row = rows.row(i)
         norms_out[i] = dot(row.values, row.values, row.size) if row.values else row.size

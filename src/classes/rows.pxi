@@ -3,6 +3,7 @@
 #
 # Weights and sums are flat. With all pairs they hold a run of `pitch` numbers per predicate; with listed pairs, one
 # number per pair. The intercepts come last. Two labels may share one score, the second label's (`width` 1).
+# A pass in double precision also reads values in single precision, which it widens a block at a time.
 #
 # Uses common/scratch.pxi.
 
@@ -10,8 +11,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
-from common.arrays cimport int32_data, int64_data
-from common.matrix cimport Matrix, Row, add_scaled_row, row_at, row_score, value_at, view_of
+from common.arrays cimport float_data, int32_data, int64_data
+from common.blas cimport add_matrix_product
+from common.matrix cimport Matrix, Row, add_scaled_row, row_at, row_score, value_at
 from common.simd cimport (
     Factor, LANES, add_product, add_scaled, dot, gather, load, padded, real, real_data, scatter, splat, store, vec,
 )
@@ -20,8 +22,14 @@ from common.work cimport SIGNAL_WORK, part_start, team, threads_for
 N_LANES = LANES
 
 cdef enum:
-    BLOCK_ROWS = 64
-    BLOCK_BYTES = 16384
+    # A step gets at most this many rows, and this many bytes of scores.
+    STEP_ROWS = 64
+    STEP_BYTES = 16384
+    # BLAS beats our tiles on dense rows from this many scores on: 1.6 times at 200, and half as fast at 10.
+    MIN_BLAS_WIDTH = 40
+    # It copies the weights for each block, so its blocks are longer, up to so many rows and bytes of scores.
+    BLAS_ROWS = 256
+    BLAS_BYTES = 1 << 21
     # Amounts wait in a table of this size for their owners.
     SHARED_BYTES = 1 << 19
     OWNED_BATCH = 256
@@ -41,11 +49,13 @@ cdef class ClassRows:
 
     cdef object arrays
     cdef Matrix matrix
+    cdef const float* narrow_values
     cdef const int64_t* pair_starts
     cdef const int32_t* pair_labels
     cdef const int64_t* owner_starts
-    cdef Py_ssize_t n_rows, n_predicates, width, pitch, first_intercept, block_rows
+    cdef Py_ssize_t n_rows, n_predicates, width, pitch, first_intercept, block_rows, step_rows, room_size
     cdef readonly Py_ssize_t stride, size
+    cdef readonly bint uses_blas
     cdef bint has_intercept
     cdef int n_parts
     cdef double row_work
@@ -57,7 +67,12 @@ cdef class ClassRows:
         """Each thread sums into a copy of its own or, given `owner_starts`, for its own range of predicates."""
         cdef Py_ssize_t n_rows, n_predicates
         n_rows, n_predicates = matrix.shape
-        self.arrays, self.matrix = (matrix, pair_starts, pair_labels, owner_starts), view_of(matrix)
+        self.arrays = matrix, pair_starts, pair_labels, owner_starts
+        self.matrix = Matrix(int64_data(matrix.starts), int32_data(matrix.columns), NULL, n_predicates)
+        if matrix.values is not None and matrix.values.itemsize < sizeof(real):
+            self.narrow_values = float_data(matrix.values)
+        else:
+            self.matrix.values = real_data(matrix.values)
         self.pair_starts, self.pair_labels = int64_data(pair_starts), int32_data(pair_labels)
         self.owner_starts = int64_data(owner_starts)
         self.n_rows, self.n_predicates, self.width, self.pitch = n_rows, n_predicates, width, pitch
@@ -65,7 +80,14 @@ cdef class ClassRows:
         self.first_intercept = self.pair_starts[n_predicates] if self.pair_starts else n_predicates * pitch
         self.size = self.first_intercept + has_intercept * pitch
         self.stride = 1 if width == 1 else padded(width)
-        self.block_rows = max(4, min(<Py_ssize_t>BLOCK_ROWS, BLOCK_BYTES // (self.stride * <Py_ssize_t>sizeof(real))))
+        cdef Py_ssize_t row_bytes = self.stride * sizeof(real)
+        self.block_rows = self.step_rows = max(4, min(<Py_ssize_t>STEP_ROWS, STEP_BYTES // row_bytes))
+        self.uses_blas = self.matrix.starts == NULL and width >= MIN_BLAS_WIDTH and n_rows >= STEP_ROWS
+        if self.uses_blas:
+            self.block_rows = max(4, min(<Py_ssize_t>BLAS_ROWS, BLAS_BYTES // row_bytes))
+        cdef Py_ssize_t i
+        for i in range(0, n_rows if self.narrow_values else 0, self.block_rows):
+            self.room_size = max(self.room_size, self.start_of(min(i + self.block_rows, n_rows)) - self.start_of(i))
         cdef double row_size = n_predicates
         if self.matrix.starts:
             row_size = self.matrix.starts[n_rows] / <double>max(n_rows, 1)
@@ -73,7 +95,34 @@ cdef class ClassRows:
         self.n_parts = n_threads if threads_for(n_rows * self.row_work, n_threads) > 1 else 1
 
     cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
+        """Only after `require_own_precision`."""
         return row_at(&self.matrix, i)
+
+    cdef require_own_precision(self):
+        if self.narrow_values:
+            raise TypeError("This kernel needs values of its own precision.")
+
+    cdef inline Py_ssize_t start_of(self, Py_ssize_t i) noexcept nogil:
+        return self.matrix.starts[i] if self.matrix.starts else i * self.n_predicates
+
+    cdef Matrix rows_from(
+        self, Py_ssize_t first, Py_ssize_t count, real* room, Py_ssize_t low=0, Py_ssize_t high=-1
+    ) noexcept nogil:
+        """A matrix of some rows of one block. It may lie in `room`, and lack dense columns outside the range."""
+        cdef Py_ssize_t i, d = self.n_predicates, start = self.start_of(first)
+        cdef Matrix rows = self.matrix
+        if rows.starts:
+            rows.starts += first
+            if self.narrow_values:
+                widen(self.narrow_values + start, self.start_of(first + count) - start, room)
+                rows.values = room - start
+        elif self.narrow_values:
+            for i in range(count):
+                widen(self.narrow_values + start + i * d + low, (d if high < 0 else high) - low, room + i * d + low)
+            rows.values = room
+        else:
+            rows.values += start
+        return rows
 
     cdef inline void score_row(self, const real* weights, Row row, real* scores_out) noexcept nogil:
         """Scores without the intercepts, and zeros as padding."""
@@ -106,33 +155,39 @@ cdef class ClassRows:
                 for pair in range(self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]):
                     sums[pair] += value * amounts[self.pair_labels[pair]]
 
-    cdef void score_block(self, const real* weights, Py_ssize_t first, Py_ssize_t count, real* block) noexcept nogil:
+    cdef void score_block(self, const real* weights, Matrix rows, Py_ssize_t count, real* block) noexcept nogil:
         cdef Py_ssize_t i, d = self.n_predicates
-        if self.matrix.starts == NULL:
-            memset(block, 0, count * self.stride * sizeof(real))
-            add_product(Factor(self.matrix.values + first * d, count, d, d, 1), weights, self.pitch, self.pitch,
-                        block, self.stride)
-        else:
+        if rows.starts:
             for i in range(count):
-                self.score_row(weights, self.row(first + i), block + i * self.stride)
+                self.score_row(weights, row_at(&rows, i), block + i * self.stride)
+        else:
+            memset(block, 0, count * self.stride * sizeof(real))
+            if self.uses_blas:
+                add_matrix_product(sizeof(real), 1, rows.values, d, False, weights, self.pitch, False, block,
+                                   self.stride, count, self.width, d)
+            else:
+                add_product(Factor(rows.values, count, d, d, 1), weights, self.pitch, self.pitch, block, self.stride)
         if self.has_intercept:
             for i in range(count):
                 add_scaled(block + i * self.stride, 1, weights + self.first_intercept, self.pitch)
 
     cdef void add_block(
-        self, real* sums, Py_ssize_t first, Py_ssize_t count, const real* block, Py_ssize_t low, Py_ssize_t high
+        self, real* sums, Matrix rows, Py_ssize_t count, const real* block, Py_ssize_t low, Py_ssize_t high
     ) noexcept nogil:
         """Add to the sums of the predicates from `low` up to `high`."""
         cdef Py_ssize_t i, d = self.n_predicates
-        if self.matrix.starts == NULL:
-            add_product(Factor(self.matrix.values + first * d + low, high - low, count, 1, d), block, self.stride,
-                        self.pitch, sums + low * self.pitch, self.pitch)
+        if self.uses_blas:
+            add_matrix_product(sizeof(real), 1, rows.values + low, d, True, block, self.stride, False,
+                               sums + low * self.pitch, self.pitch, high - low, self.width, count)
+        elif rows.starts == NULL:
+            add_product(Factor(rows.values + low, high - low, count, 1, d), block, self.stride, self.pitch,
+                        sums + low * self.pitch, self.pitch)
         elif high - low == d:
             for i in range(count):
-                self.add_row(sums, self.row(first + i), block + i * self.stride)
+                self.add_row(sums, row_at(&rows, i), block + i * self.stride)
         else:
             for i in range(count):
-                self.add_owned(sums, self.row(first + i), block + i * self.stride, low, high)
+                self.add_owned(sums, row_at(&rows, i), block + i * self.stride, low, high)
 
     cdef inline void add_owned(
         self, real* sums, Row row, const real* amounts, Py_ssize_t low, Py_ssize_t high
@@ -165,7 +220,7 @@ cdef class ClassRows:
         """One pass. Without weights the step finds the block unset. `target` may hold other values to sum with."""
         if target is None:
             target = self
-        cdef int part, n_parts = self.n_parts
+        cdef int part, other, n_parts = self.n_parts
         cdef Py_ssize_t size = target.size, row_bytes = self.stride * sizeof(real)
         cdef bint shared = sums_out != NULL and n_parts > 1 and self.owner_starts != NULL
         cdef bint private = sums_out != NULL and not shared
@@ -174,7 +229,8 @@ cdef class ClassRows:
             chunk_rows = min(chunk_rows, SHARED_BYTES // row_bytes)
         chunk_rows = (chunk_rows // (self.block_rows * n_parts) + 1) * self.block_rows * n_parts
         cdef Scratch blocks = (Scratch(1, chunk_rows * row_bytes) if shared
-                               else Scratch(n_parts, BLOCK_BYTES + 4 * row_bytes))
+                               else Scratch(n_parts, max(self.block_rows, <Py_ssize_t>LANES) * row_bytes))
+        cdef Scratch rooms = Scratch(n_parts, max(self.room_size, target.room_size) * sizeof(real))
         cdef Scratch copies = Scratch(n_parts - 1, size * sizeof(real) if private else 0)
         cdef Scratch results = Scratch(n_parts, sizeof(double))
         cdef Py_ssize_t start = 0, end
@@ -191,50 +247,61 @@ cdef class ClassRows:
                 if private:
                     own_sums = <real*>copies.part(part - 1) if part else sums_out
                 (<double*>results.part(part))[0] += self.run_part(
-                    step, weights, start, end, part, <real*>blocks.part(0 if shared else part), shared, target, own_sums
+                    step, weights, start, end, part, <real*>blocks.part(0 if shared else part), shared, target,
+                    own_sums, <real*>rooms.part(part),
                 )
             if shared:
                 for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
-                    target.add_shared(sums_out, start, end, <real*>blocks.part(0), part)
+                    target.add_shared(sums_out, start, end, <real*>blocks.part(0), part, <real*>rooms.part(part))
             PyErr_CheckSignals()
             start = end
         if private:
-            for part in range(n_parts - 1):
-                add_scaled(sums_out, 1, <real*>copies.part(part), size)
+            for part in prange(n_parts, nogil=True, num_threads=team(threads_for(size * n_parts, n_parts))):
+                start, end = part_start(size, part, n_parts), part_start(size, part + 1, n_parts)
+                for other in range(n_parts - 1):
+                    add_scaled(sums_out + start, 1, <real*>copies.part(other) + start, end - start)
         return results.total(n_parts)
 
     cdef double run_part(
         self, RowStep step, const real* weights, Py_ssize_t start, Py_ssize_t end, int part, real* blocks, bint shared,
-        ClassRows target, real* sums,
+        ClassRows target, real* sums, real* room,
     ) noexcept nogil:
         # Parts take runs of blocks in turn: several each, which evens out the work when long rows lie together, and
         # long ones, so that the processor does not fetch ahead into another part's rows.
         cdef Py_ssize_t run_blocks = max(1, (end - start) // (self.block_rows * self.n_parts * TURNS))
-        cdef Py_ssize_t count, done = 0, first = start + part * run_blocks * self.block_rows
+        cdef Py_ssize_t i, count, done = 0, first = start + part * run_blocks * self.block_rows
         cdef double result = 0
         cdef real* block = blocks
+        cdef Matrix rows
         while first < end:
             count = min(self.block_rows, end - first)
             if shared:
                 block = blocks + (first - start) * self.stride
             if weights:
-                self.score_block(weights, first, count, block)
-            result += step.apply(self, block, first, count, part)
+                rows = self.rows_from(first, count, room)
+                self.score_block(weights, rows, count, block)
+            i = 0
+            while i < count:
+                result += step.apply(self, block + i * self.stride, first + i, min(self.step_rows, count - i), part)
+                i += self.step_rows
             if sums:
-                target.add_block(sums, first, count, block, 0, self.n_predicates)
+                if weights == NULL or target is not self:
+                    rows = target.rows_from(first, count, room)
+                target.add_block(sums, rows, count, block, 0, target.n_predicates)
                 target.add_intercepts(sums, count, block)
             done += 1
             first += self.block_rows * (1 if done % run_blocks else 1 + (self.n_parts - 1) * run_blocks)
         return result
 
     cdef void add_shared(
-        self, real* sums, Py_ssize_t start, Py_ssize_t end, const real* blocks, int part
+        self, real* sums, Py_ssize_t start, Py_ssize_t end, const real* blocks, int part, real* room
     ) noexcept nogil:
-        cdef Py_ssize_t first = start
+        cdef Py_ssize_t count, first = start, low = self.owner_starts[part], high = self.owner_starts[part + 1]
         while first < end:
-            self.add_block(sums, first, min(self.block_rows, end - first), blocks + (first - start) * self.stride,
-                           self.owner_starts[part], self.owner_starts[part + 1])
-            first += self.block_rows
+            count = min(self.block_rows, end - first)
+            self.add_block(sums, self.rows_from(first, count, room, low, high), count,
+                           blocks + (first - start) * self.stride, low, high)
+            first += count
         if part == 0:
             self.add_intercepts(sums, end - start, blocks)
 
@@ -249,6 +316,12 @@ cdef class LabelledStep(RowStep):
     def __cinit__(self, labels, row_weights):
         self.arrays = (labels, row_weights)
         self.labels, self.row_weights = int32_data(labels), real_data(row_weights)
+
+
+cdef inline void widen(const float* values, Py_ssize_t n, real* out) noexcept nogil:
+    cdef Py_ssize_t e
+    for e in range(n):
+        out[e] = values[e]
 
 
 cdef inline vec load_some(const real* source, Py_ssize_t available) noexcept nogil:

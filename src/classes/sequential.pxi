@@ -29,6 +29,7 @@ cdef class Columns:
 
     def __init__(self, ClassRows transposed, feature_starts, feature_labels, row_weights, observed):
         """Without `feature_labels`, a predicate's features have the labels 0, 1, 2, …"""
+        transposed.require_own_precision()
         self.transposed, self.stride = transposed, transposed.stride
         self.arrays = (feature_starts, feature_labels, row_weights, observed)
         self.feature_starts, self.feature_labels = int64_data(feature_starts), int32_data(feature_labels)

@@ -19,3 +19,9 @@ cdef inline const double* double_data(const double[::1] array) noexcept:
     if array is None or array.shape[0] == 0:
         return NULL
     return &array[0]
+
+
+cdef inline const float* float_data(const float[::1] array) noexcept:
+    if array is None or array.shape[0] == 0:
+        return NULL
+    return &array[0]

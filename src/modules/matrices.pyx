@@ -16,6 +16,10 @@ ctypedef fused floating:
     float
     double
 
+ctypedef fused result:
+    float
+    double
+
 
 def indices_in_range(const int64_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_columns):
     """Whether the row starts rise from 0 to the last entry, and every column exists."""
@@ -32,31 +36,47 @@ def indices_in_range(const int64_t[::1] starts, const int32_t[::1] columns, Py_s
     return not falls and not signs >> 31
 
 
-def count_columns(const int64_t[::1] starts, const int32_t[::1] columns, int64_t[::1] counts_out):
-    """Add each column's entries to its count, and say whether some row holds a column twice."""
-    cdef Scratch scratch = Scratch(1, counts_out.shape[0] * sizeof(int64_t))
-    cdef int64_t* seen_until = <int64_t*>scratch.part(0)
-    cdef Py_ssize_t i, e, start, end, a, b, c, d, whole = columns.shape[0] // 4 * 4
+cdef bint count_run(
+    const int64_t* starts, Py_ssize_t n_rows, const int32_t* columns, int64_t* counts, int64_t* seen_until
+) noexcept nogil:
+    cdef Py_ssize_t i, e, start, end, a, b, c, d, whole = starts[n_rows] - (starts[n_rows] - starts[0]) % 4
     cdef bint repeats = False, unsorted
-    with nogil:
-        # Four indices are read before any count is stored, so that no read waits for a store's address.
-        for e in range(0, whole, 4):
-            a, b, c, d = columns[e], columns[e + 1], columns[e + 2], columns[e + 3]
-            counts_out[a] += 1
-            counts_out[b] += 1
-            counts_out[c] += 1
-            counts_out[d] += 1
-        for e in range(whole, columns.shape[0]):
-            counts_out[columns[e]] += 1
-        for i in range(starts.shape[0] - 1):
-            start, end, unsorted = starts[i], starts[i + 1], False
-            for e in range(start + 1, end):
-                unsorted |= columns[e] <= columns[e - 1]
-            if unsorted:
-                for e in range(start, end):
-                    repeats |= seen_until[columns[e]] == end
-                    seen_until[columns[e]] = end
+    # Four indices are read before any count is stored, so that no read waits for a store's address.
+    for e in range(starts[0], whole, 4):
+        a, b, c, d = columns[e], columns[e + 1], columns[e + 2], columns[e + 3]
+        counts[a] += 1
+        counts[b] += 1
+        counts[c] += 1
+        counts[d] += 1
+    for e in range(whole, starts[n_rows]):
+        counts[columns[e]] += 1
+    for i in range(n_rows):
+        start, end, unsorted = starts[i], starts[i + 1], False
+        for e in range(start + 1, end):
+            unsorted |= columns[e] <= columns[e - 1]
+        if unsorted:
+            for e in range(start, end):
+                repeats |= seen_until[columns[e]] == end
+                seen_until[columns[e]] = end
     return repeats
+
+
+def count_columns(const int64_t[::1] starts, const int32_t[::1] columns, int64_t[::1] counts_out, int n_threads=1):
+    """Add each column's entries to its count, and say whether some row holds a column twice."""
+    cdef Py_ssize_t j, first, n_rows = starts.shape[0] - 1, d = counts_out.shape[0]
+    if columns.shape[0] == 0:
+        return False
+    # Each part has counts of its own, which must be few beside its entries.
+    cdef int part, repeats = 0, n_parts = threads_for(columns.shape[0], min(n_threads, columns.shape[0] // (8 * d)))
+    cdef Scratch counts = Scratch(n_parts - 1, d * sizeof(int64_t)), seen = Scratch(n_parts, d * sizeof(int64_t))
+    for part in prange(n_parts, nogil=True, num_threads=team(n_parts)):
+        first = part_start(n_rows, part, n_parts)
+        repeats += count_run(&starts[first], part_start(n_rows, part + 1, n_parts) - first, &columns[0],
+                             <int64_t*>counts.part(part - 1) if part else &counts_out[0], <int64_t*>seen.part(part))
+    for part in range(n_parts - 1):
+        for j in range(d):
+            counts_out[j] += (<int64_t*>counts.part(part))[j]
+    return repeats > 0
 
 
 cdef enum:
@@ -143,6 +163,20 @@ def compress(const number[:, ::1] dense, const int64_t[::1] starts, int32_t[::1]
     for i in prange(dense.shape[0], nogil=True, num_threads=team(n_threads), schedule="static"):
         if starts[i + 1] > starts[i]:
             compress_row(&dense[i, 0], starts[i + 1] - starts[i], &columns_out[starts[i]], &values_out[starts[i]])
+
+
+def subtract_means(const int64_t[::1] starts, const int32_t[::1] columns, const floating[::1] values,
+                   const double[::1] means, result[::1] values_out, int n_threads):
+    """Take each column's mean from its stored values. Without `starts`, the rows are dense."""
+    cdef Py_ssize_t i, e, n = values.shape[0], d = means.shape[0]
+    n_threads = threads_for(n, n_threads)
+    if starts is None:
+        for i in prange(n // d, nogil=True, num_threads=team(n_threads), schedule="static"):
+            for e in range(d):
+                values_out[i * d + e] = values[i * d + e] - means[e]
+    else:
+        for e in prange(n, nogil=True, num_threads=team(n_threads), schedule="static"):
+            values_out[e] = values[e] - means[columns[e]]
 
 
 def merge_lone(const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] values, Py_ssize_t n_columns,

@@ -24,7 +24,7 @@ def sampled_hessian(problem: ClassLoss, weights: Vector, chosen: Array, n_draws:
     probabilities, draws = _expected_draws(passes, weights, places, n_draws)
     chances = np.minimum(draws.max(axis=1), 1)
     rows = np.flatnonzero(random.random(len(chances)) < chances)
-    X = passes.matrix.to_scipy()[rows]
+    X = passes.matrix.to_scipy()[rows].astype(passes.dtype, copy=False)
     X = features.with_ones(X) if sparse.issparse(X) else np.pad(X, ((0, 0), (0, 1)), constant_values=1)
     probabilities, chances, row_weights = (
         probabilities[rows].astype(np.float64),
@@ -82,7 +82,7 @@ def _without_unused_columns(problem: ClassLoss, weights: Vector, chosen: Array) 
 
 def _expected_draws(passes: Passes, weights: Vector, chosen: Array, n_draws: Vector) -> tuple[Array, Array]:
     """Each cell's probability, and the draws that it deserves as a rival of its row's likeliest."""
-    features, squares, n_rows = passes.features, passes.matrix.squared(), passes.matrix.shape[0]
+    features, squares, n_rows = passes.features, passes.squares(), passes.matrix.shape[0]
     probabilities, draws = (np.empty((n_rows, n), passes.dtype) for n in (features.n_labels, features.width))
     passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, probabilities)
     counts = np.append(passes.matrix.column_counts, n_rows)[features.pairs_at(chosen)[0]]

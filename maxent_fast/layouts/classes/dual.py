@@ -42,7 +42,7 @@ class ClassDualRows:
             self.relative_rates.max() ** 0.5,
         )
         bits = problem.fast_bits if single_precision and max(demands) < SINGLE_RANGE else 64
-        matrix = centred(matrix, self.column_means, f"float{bits}")
+        matrix = centred(matrix, self.column_means, f"float{bits}", problem.n_threads)
         self.passes = passes = Passes(matrix, features, problem.row_weights, problem.n_threads, bits, padded=True)
         self.row_weights, self.squared_norms = passes.row_weights, np.empty(matrix.shape[0], passes.dtype)
         if self.column_rates is None:

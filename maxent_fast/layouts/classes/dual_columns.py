@@ -13,6 +13,7 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.features import ClassFeatures
+from maxent_fast.kernels import matrices
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 
@@ -35,8 +36,6 @@ MAX_OUTLIER = 10.0
 MIN_ROWS = 1000
 # No rate is higher, since the sample may lack a column whose prior is next to none.
 MAX_RELATIVE_RATE = 30.0
-# So many entries stay in a core's own cache.
-BLOCK_ENTRIES = 1 << 15
 
 
 class ColumnRates(NamedTuple):
@@ -56,16 +55,11 @@ def column_means(matrix: Matrix, features: ClassFeatures) -> Vector | None:
     return is_full * _sample(matrix, CENTRING_ROWS).astype(np.float64).mean(axis=0) if is_full.any() else None
 
 
-def centred(matrix: Matrix, means: Vector | None, dtype: DTypeLike) -> Matrix:
+def centred(matrix: Matrix, means: Vector | None, dtype: DTypeLike, n_threads: int = 1) -> Matrix:
     if means is None or matrix.values is None:
-        return matrix
+        return matrix.astype(dtype)
     values = np.empty(matrix.n_entries, dtype)
-    if matrix.starts is None:
-        np.subtract(matrix.to_scipy(), means, out=values.reshape(matrix.shape))
-    else:
-        for first in range(0, len(values), BLOCK_ENTRIES):
-            block = slice(first, first + BLOCK_ENTRIES)
-            np.subtract(matrix.values[block], means.take(matrix.columns[block]), out=values[block])
+    matrices.subtract_means(matrix.starts, matrix.columns, matrix.values, means, values, n_threads)
     return replace(matrix, values=values, known_range=None)
 
 

@@ -33,7 +33,7 @@ class ClassHessian:
 
     @cached_property
     def _diagonal(self) -> Vector:
-        return self._passes.variance_sums(self._weights, self._passes.matrix.squared())
+        return self._passes.variance_sums(self._weights, self._passes.squares())
 
     def diagonal(self) -> Vector:
         return self._diagonal

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 MAX_PADDED_DOUBLES = 250_000
 # Each thread gets its own copy of the sums up to this size. Past it, each owns a range of predicates.
 MAX_PRIVATE_BYTES = 2 << 20
+# Or while sparse rows have this many entries for each sum of each copy, since owners must all read every entry.
+MIN_ENTRIES_PER_SUM = 8
 # A predicate that comes back only after this many bytes of others has left a core's own cache.
 CACHED_BYTES = 1 << 20
 # It then costs this many times more.
@@ -31,7 +33,9 @@ class Passes:
     ) -> None:
         self.kernel = kernels.classes(bits)
         self.dtype = np.dtype(f"float{bits}")
-        self.matrix, self.features, self.n_threads = matrix.astype(self.dtype), features, n_threads
+        self.matrix = matrix if bits == 64 else matrix.astype(self.dtype)
+        """Passes in double precision read values of either, so they need no copy."""
+        self.features, self.n_threads = features, n_threads
         self.row_weights = weights.astype(self.dtype, copy=False)
         self.pitch = features.width
         worth_padding = padded or bits == 32 or matrix.starts is None or features.n_weights <= MAX_PADDED_DOUBLES
@@ -42,7 +46,9 @@ class Passes:
 
     def rows_of(self, matrix: Matrix) -> "classes_baseline_64.ClassRows":
         features = self.features
-        is_wide = features.n_weights / features.width * self.pitch * self.dtype.itemsize > MAX_PRIVATE_BYTES
+        n_sums = features.n_weights / features.width * self.pitch
+        is_wide = n_sums * self.dtype.itemsize > MAX_PRIVATE_BYTES
+        is_wide &= n_sums * self.n_threads * MIN_ENTRIES_PER_SUM > matrix.n_entries or matrix.starts is None
         return self.kernel.ClassRows(
             matrix,
             features.width,
@@ -104,6 +110,9 @@ class Passes:
             out.reshape(source.shape)[...] = source
         return out
 
+    def squares(self) -> Matrix:
+        return self.matrix.squared(self.dtype)
+
     def variance_sums(self, weights: Vector, values: Matrix) -> Vector:
         """Σ s · p · (1 − p) · value for each feature, with the values of a matrix shaped like the data."""
         out = np.empty_like(weights)
@@ -113,4 +122,4 @@ class Passes:
 
     @cached_property
     def curvature_at_zero(self) -> Vector:
-        return self.variance_sums(np.zeros(self.features.n_weights), self.matrix.squared())
+        return self.variance_sums(np.zeros(self.features.n_weights), self.squares())

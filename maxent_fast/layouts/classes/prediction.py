@@ -1,5 +1,6 @@
 """Scores, probabilities and best labels, with no array beside the answer."""
 
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
 from typing import Any
 
@@ -25,8 +26,19 @@ class Output(IntEnum):
     SCORE_RANGES = 5
 
 
-def predict(matrix: Matrix, coef: Any, intercepts: Vector, n_labels: int, output: Output, n_threads: int) -> Array:
-    """A row of answers for each row. `coef` is dense or sparse, with a row per label or one row for two labels."""
+def predict(
+    matrix: Matrix,
+    coef: Any,
+    intercepts: Vector,
+    n_labels: int,
+    output: Output,
+    n_threads: int,
+    blas_limit: AbstractContextManager[None] | None = None,
+) -> Array:
+    """A row of answers for each row. `coef` is dense or sparse, with a row per label or one row for two labels.
+
+    Outside a fit, `blas_limit` must hold BLAS to one thread. It is slow to enter, so only products enter it.
+    """
     kernel, (width, n_predicates) = kernels.classes(), coef.shape
     if n_predicates != matrix.shape[1] or len(intercepts) != width or max(width, 2) != n_labels:
         raise ValueError("The model's coef_, intercept_ and classes_ disagree in size with each other or with X.")
@@ -46,11 +58,13 @@ def predict(matrix: Matrix, coef: Any, intercepts: Vector, n_labels: int, output
         # A NaN in a column without pairs would never reach a score.
         matrix = Matrix.of(matrix.to_csr())
     rows = kernel.ClassRows(
-        matrix.astype(float), width, pitch=pitch, n_threads=n_threads, pair_starts=pair_starts, pair_labels=pair_labels
+        matrix, width, pitch=pitch, n_threads=n_threads, pair_starts=pair_starts, pair_labels=pair_labels
     )
     n_answers = width if output is Output.SCORES else 1 if output is Output.BEST_LABELS else n_labels
     answers = np.empty((matrix.shape[0], n_answers))
-    if not kernel.predict(rows, weights, np.ascontiguousarray(intercepts, np.float64), output, answers):
+    with blas_limit if blas_limit and rows.uses_blas else nullcontext():
+        is_finite = kernel.predict(rows, weights, np.ascontiguousarray(intercepts, np.float64), output, answers)
+    if not is_finite:
         Matrix.of(matrix.to_scipy())
         raise ValueError("A score is not finite: the model's weights contain NaN or are too large for this input.")
     return answers

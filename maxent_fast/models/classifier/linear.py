@@ -13,7 +13,7 @@ from maxent_fast.base import saved_parts
 from maxent_fast.base.checkpoints import without_checkpoint
 from maxent_fast.base.inputs import TakesTables, is_dask, prediction_matrix
 from maxent_fast.base.settings import check_values
-from maxent_fast.base.threads import thread_count
+from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.layouts.classes import Output, predict
 from maxent_fast.models.classifier.events import in_label_order, read_targets
 from maxent_fast.storage import Saveable, State
@@ -152,8 +152,8 @@ class LinearClassifier(Saveable, TakesTables, ClassifierMixin, BaseEstimator):
     def _answers(self, X: Any, output: Output) -> Array:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        matrix = prediction_matrix(self, X)
-        return predict(matrix, self.coef_, self.intercept_, len(self.classes_), output, thread_count(self.n_threads))
+        matrix, n_threads = prediction_matrix(self, X), thread_count(self.n_threads)
+        return predict(matrix, self.coef_, self.intercept_, len(self.classes_), output, n_threads, single_threaded_blas)
 
     def _lazily(self, method: Callable[[Any, Any], Array], X: Any) -> Any:
         """A Dask array of the method's answers."""
