@@ -14,7 +14,7 @@ KERNEL_TESTS := tests/contract/test_protocols.py tests/layouts tests/solvers/tes
 PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged
 BENCHMARKS := classifiers everyday classic priors lasso threads raking ranking selection nltk_classifier reading frames language_model text cluster leaks huge
 
-.PHONY: demo test lint bench fuzz campaign cliffs wheel sanitize clang no-openmp old-cpu oldest newest
+.PHONY: demo test lint bench fuzz campaign cliffs wheel sanitize races clang no-openmp old-cpu oldest newest
 
 demo: .venv/.built
 	$(BIN)/maxent-fast demo
@@ -108,6 +108,15 @@ SANITIZED := LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-
 
 sanitize: .venv/.built .venv/.group-test
 	$(call try_build,MAXENT_CHECKED=1 CC=gcc CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)",$(SANITIZED),--capture=sys $(KERNEL_TESTS))
+
+# GCC's OpenMP runtime hides its barriers from ThreadSanitizer. LLVM's reports them, through its tool Archer.
+RACE_FLAGS := -fsanitize=thread -shared-libsan
+RACES_WATCHED := LD_PRELOAD="$$(clang -print-file-name=libclang_rt.tsan-$$(uname -m).so)" \
+	OMP_TOOL_LIBRARIES="$$(clang -print-resource-dir)/../../libarcher.so" \
+	TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
+
+races: .venv/.built .venv/.group-test
+	$(call try_build,MAXENT_CHECKED=1 CC=clang LDSHARED="clang -shared" CFLAGS="$(RACE_FLAGS)" LDFLAGS="$(RACE_FLAGS)",$(RACES_WATCHED),--capture=sys $(KERNEL_TESTS))
 
 clang: .venv/.built .venv/.group-test
 	$(call try_build,CC=clang LDSHARED="clang -shared",,$(KERNEL_TESTS))

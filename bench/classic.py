@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse, special
 
-from bench import datasets
+from bench import datasets, generated
 from bench.measure import seconds_of, timed
 from bench.tables import Row, markdown
 from bench.task import N_THREADS
 from bench.workloads import WORKLOADS, available, problem_of
-from maxent_fast import MaxEntClassifier
+from maxent_fast import MaxEntClassifier, MaxEntRanker
 from maxent_fast.penalty import Penalty
 
 GAP, MAX_SECONDS = 1e-4, 4.0
@@ -73,10 +73,28 @@ def gis_rows() -> Iterator[Row]:
     yield ["A GIS iteration, two threads", f"{1e3 * two:.1f}", ratios, "8× and 1.7×"]
 
 
+def thread_rows() -> Iterator[Row]:
+    """Milliseconds an iteration, on one thread and on two."""
+    fits = {
+        f"`{name}`": (MaxEntClassifier(WORKLOADS[name].C), X, y)
+        for name, X, y in available("ppattach", "a9a", "mnist", "news")
+    }
+    fits["A ranker on 100,000 sets"] = (MaxEntRanker(), *generated.choices(100_000))
+    for name, (model, *data) in fits.items():
+        row = [name]
+        for solver in ("gis", "iis", "scgis"):
+            model.set_params(solver=solver, max_iter=40, tol=0)
+            histories = [model.set_params(n_threads=n).fit(*data).result_.history for n in (1, 2)]
+            one, two = (1e3 * np.median(np.diff([record.seconds for record in history])) for history in histories)
+            row.append(f"{one:.3g}; {two:.3g} ({one / two:.1f}×)")
+        yield row
+
+
 def main() -> None:
     warnings.filterwarnings("ignore", ".* reached its limit")
     titles = ["Workload", "Solver", "Iterations", "ms each", "Seconds", "A gap of 1e-4", "Iterations to GIS's gap"]
     print(markdown(titles, solver_rows()))
+    print(markdown(["ms on one thread; on two", "`gis`", "`iis`", "`scgis`"], thread_rows()))
     if any(available("mnist")):
         print(markdown(["500 IIS iterations on MNIST", "Test accuracy", "Seconds", "Target"], iis_rows()))
         print(markdown(["On `mnist`, in double precision", "ms", "Speed", "Target"], gis_rows()))

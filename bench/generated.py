@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
 Data = tuple[Any, Any]
+SET_SIZE, N_FEATURES = 5, 20
 
 
 def synthetic(n_rows: int = 30_000, n_words: int = 30_000, n_labels: int = 100, length: int = 40) -> Data:
@@ -55,3 +56,12 @@ def embeddings(n_rows: int = 40_000, n_columns: int = 512, n_labels: int = 200) 
     labels, axes = random.integers(n_labels, size=n_rows), np.linalg.qr(random.normal(size=(n_columns, n_columns)))[0]
     latent = random.normal(0, 0.3, (n_labels, n_columns))[labels] + random.normal(size=(n_rows, n_columns))
     return ((4 * latent / np.sqrt(1 + np.arange(n_columns))) @ axes + 0.3).astype(np.float32), labels
+
+
+def choices(n_sets: int) -> tuple[Any, Any, Any]:
+    """Normal features, choices drawn from a conditional logit, and the sets' labels."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_sets * SET_SIZE, N_FEATURES))
+    utilities = (X @ random.normal(0, 0.5, N_FEATURES) + random.gumbel(size=len(X))).reshape(n_sets, SET_SIZE)
+    y = (utilities == utilities.max(axis=1, keepdims=True)).reshape(-1).astype(np.int64)
+    return X, y, np.repeat(np.arange(n_sets), SET_SIZE)

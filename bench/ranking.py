@@ -15,6 +15,7 @@ import numpy as np
 import xlogit
 from scipy import special
 
+from bench.generated import N_FEATURES, SET_SIZE, choices
 from bench.measure import timed
 from bench.tables import markdown
 from maxent_fast import MaxEntRanker, balance
@@ -22,17 +23,8 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.candidates import CandidateProblem, Order
 from maxent_fast.layouts.matrix import Matrix
 
-SET_SIZE, N_FEATURES, N_CONSTRAINTS = 5, 20, 30
+N_CONSTRAINTS = 30
 OUR_RUNS, PEER_RUNS = 7, 2
-
-
-def choices(n_sets: int) -> tuple[Array, Array, Array]:
-    """Normal features, choices drawn from a conditional logit, and the sets' labels."""
-    random = np.random.default_rng(0)
-    X = random.normal(size=(n_sets * SET_SIZE, N_FEATURES))
-    utilities = (X @ random.normal(0, 0.5, N_FEATURES) + random.gumbel(size=len(X))).reshape(n_sets, SET_SIZE)
-    y = (utilities == utilities.max(axis=1, keepdims=True)).reshape(-1).astype(np.int64)
-    return X, y, np.repeat(np.arange(n_sets), SET_SIZE)
 
 
 def covariates(n_rows: int) -> tuple[Array, Vector]:

@@ -33,7 +33,7 @@ def _scaling(own_totals, problem, weights):
 def _sweep(problem, weights):
     scaler = _problem("compiled").sequential_scaler()
     if problem is not _problem("compiled"):
-        scaler = problem.sequential_scaler(scaler.order)
+        scaler = problem.sequential_scaler(scaler.plan.order)
     return lambda: scaler.update(weights, Penalty(problem.features.n_pairs, 1.0, n_threads=N_THREADS))
 
 

@@ -1,18 +1,28 @@
+from typing import final
+
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.kernels.classes_baseline_32 import *  # noqa: F403
 from maxent_fast.kernels.classes_baseline_32 import ClassRows as ClassRows
+from maxent_fast.layouts.column_plan import ColumnPlan
 from maxent_fast.penalty import Penalty
 
-class Columns:
+class ColumnSweep:
+    def __init__(
+        self, plan: ColumnPlan, observed: Vector, feature_starts: Array, feature_places: Array | None, stride: int
+    ) -> None: ...
+    def sweep(self, penalty: Penalty, weights: Vector, cache: Vector, weights_out: Vector) -> None: ...
+
+@final
+class ClassSweep(ColumnSweep):
     def __init__(
         self,
-        transposed: ClassRows,
+        plan: ColumnPlan,
+        observed: Vector,
         feature_starts: Array,
         feature_labels: Array | None,
+        stride: int,
         row_weights: Vector,
-        observed: Vector,
     ) -> None: ...
-    def sweep(self, order: Array, block_starts: Array, penalty: Penalty, weights: Vector, table: Vector) -> None: ...
 
 def trade_system(
     rows: ClassRows,

@@ -14,7 +14,7 @@ class Candidates:
     normalise = candidates.normalise
     dense_column_ranges = candidates.dense_column_ranges
     drop_shared = candidates.drop_shared
-    sweep = candidates.sweep
+    CandidateSweep = candidates.CandidateSweep
 
 class Classes:
     N_LANES = classes.N_LANES
@@ -30,7 +30,7 @@ class Classes:
     move_centre = classes.move_centre
     row_gaps = classes.row_gaps
     squared_norms = classes.squared_norms
-    Columns = classes.Columns
+    ClassSweep = classes.ClassSweep
     trade_system = classes.trade_system
     dual_point = classes.dual_point
     half_gram = classes.half_gram

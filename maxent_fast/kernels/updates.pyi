@@ -11,6 +11,9 @@ def safe_scale(penalty: Penalty, gradient: Vector) -> float: ...
 def step_within_orthant(
     penalty: Penalty, weights: Vector, pseudo_gradient: Vector, direction: Vector, length: float, weights_out: Vector
 ) -> None: ...
+def bucket_gradient(
+    starts: Array, sums: Array, width: int, observed: Vector, gradient_out: Vector, n_threads: int
+) -> None: ...
 def scale_weights(
     penalty: Penalty,
     starts: Array,

@@ -58,21 +58,20 @@ class BucketScaler:
     """
 
     def __init__(
-        self, buckets: Buckets, bucket_sums: Callable[[Vector], tuple[float, Array]], observed: Vector, width: int = 1
+        self,
+        buckets: Buckets,
+        bucket_sums: Callable[[Vector], tuple[float, Array]],
+        observed: Vector,
+        n_threads: int = 1,
+        width: int = 1,
     ) -> None:
         self.buckets, self.bucket_sums, self._observed, self.width = buckets, bucket_sums, observed, width
-        n_buckets, counts = len(buckets.totals), np.diff(buckets.starts)
-        self._merge = None
-        if (counts != 1).any():
-            shape = (len(counts), n_buckets)
-            # By columns, each has one entry, so its product has no loop of unpredictable length.
-            owners = np.repeat(np.arange(len(counts)), counts)
-            self._merge = sparse.csc_array((np.ones(n_buckets), owners, np.arange(n_buckets + 1)), shape=shape)
+        self._n_threads = n_threads
 
     def evaluate(self, weights: Vector, gradient_out: Vector) -> float:
         loss, self._sums = self.bucket_sums(weights)
-        expected = self._sums if self._merge is None else self._merge @ self._sums
-        np.subtract(expected[:, : self.width].reshape(-1), self._observed, out=gradient_out)
+        starts = self.buckets.starts
+        updates.bucket_gradient(starts, self._sums, self.width, self._observed, gradient_out, self._n_threads)
         return loss
 
     def update(self, weights: Vector, penalty: Penalty) -> Vector:

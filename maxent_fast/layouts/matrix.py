@@ -167,6 +167,10 @@ class Matrix:
         values = None if self.values is None else self.values[is_kept]
         return type(self)(self.shape, run_starts(is_kept)[self.starts], self.columns[is_kept], values)
 
+    def take(self, rows: Array) -> Self:
+        taken = self.viewing(self.to_scipy()[rows])
+        return taken if self.values is not None else replace(taken, values=None)
+
     def astype(self, dtype: DTypeLike) -> Self:
         if self.values is None or self.values.dtype == dtype:
             return self

@@ -85,8 +85,8 @@ class CandidateProblem:
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return Scaler(self, [np.arange(self.n_weights)], own_totals)
 
-    def sequential_scaler(self) -> Scaler:
-        return Scaler(self, list(np.arange(self.n_weights)[:, None]))
+    def sequential_scaler(self, order: Array | None = None) -> Scaler:
+        return Scaler(self, list((np.arange(self.n_weights) if order is None else order)[:, None]))
 
 
 class Hessian:

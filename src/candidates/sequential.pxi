@@ -1,63 +1,81 @@
-# One SCGIS sweep, a feature at a time, on cached masses and a running normaliser for each set.
+# SCGIS on cached masses of the candidates, with a running normaliser for each set.
 #
-# Uses candidates/rows.pxi, common/scratch.pxi.
+# Uses common/column_sweep.pxi.
 
-from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport exp, fabs
-from libc.stdint cimport int64_t
+from cython cimport final
+from libc.stdint cimport int32_t, int64_t
 from common.matrix cimport Row, value_at
-from common.prior cimport Priors, prior_at, priors_of
-from common.scaling_equation cimport Buckets, LARGEST_EXPONENT, scaled_weight
+from common.scaling_equation cimport LARGEST_EXPONENT
+from common.simd cimport LANES, exponentiate, padded
 
 # A normaliser is summed afresh once it has fallen to this fraction of its peak, before rounding has eaten its digits.
 cdef double DEEPEST_FALL = 1e-3
 cdef double HIGHEST_PEAK = 1e20
 
+cdef enum:
+    FACTORS = 32 * LANES
 
-cdef inline void renormalise(double* masses, Py_ssize_t n) noexcept nogil:
-    cdef double total = 1e-300
-    cdef Py_ssize_t i
-    for i in range(n):
-        total += masses[i]
-    for i in range(n):
-        masses[i] /= total
+ctypedef struct SetState:
+    double normaliser, peak
+    double scale  # what turns a mass into an expected count
 
 
-def sweep(CandidateRows columns, const int64_t[::1] set_starts, const int64_t[::1] set_of_row,
-          const double[::1] set_totals, const double[::1] observed, penalty, double[::1] weights,
-          double[::1] masses):
-    """`columns` has a sparse row per feature. `masses` holds the probabilities at these weights; both are updated."""
-    cdef Priors priors = priors_of(penalty)
-    cdef Py_ssize_t j, e, i, s, n_sets = set_totals.shape[0]
-    cdef Scratch scratch = Scratch(2, n_sets * sizeof(double))
-    cdef double* normalisers = <double*>scratch.part(0)
-    cdef double* peaks = <double*>scratch.part(1)
-    cdef double sums[2]
-    cdef double sizes[2]
-    cdef double value, size, moved, step, factor, mass, highest = LARGEST_EXPONENT
-    cdef Row column
-    for s in range(n_sets):
-        normalisers[s] = peaks[s] = 1
-    for j in range(columns.n_rows):
-        PyErr_CheckSignals()
-        column, size, sums[0], sums[1] = columns.sparse_row(j), 0, 0, 0
+@final
+cdef class CandidateSweep(ColumnSweep):
+    """The columns are the features. The rows of a part must be whole sets."""
+
+    cdef const int64_t[::1] set_starts
+    cdef const int32_t[::1] set_of_row
+    cdef const double[::1] set_totals
+    cdef Scratch room
+    cdef SetState* sets
+
+    def __init__(self, plan, observed, feature_starts, set_starts, set_of_row, set_totals):
+        super().__init__(plan, observed, feature_starts, None, 1)
+        self.set_starts, self.set_of_row, self.set_totals = set_starts, set_of_row, set_totals
+        self.room = Scratch(1, self.set_totals.shape[0] * sizeof(SetState))
+        self.sets = <SetState*>self.room.part(0)
+
+    def sweep(self, penalty, weights, cache, weights_out):
+        cdef Py_ssize_t s
+        for s in range(self.set_totals.shape[0]):
+            self.sets[s] = SetState(1, 1, self.set_totals[s])
+        ColumnSweep.sweep(self, penalty, weights, cache, weights_out)
+
+    cdef void add_sums(self, Row column, double* sums) noexcept nogil:
+        cdef Py_ssize_t e
+        cdef double term, positive = 0, negative = 0
         for e in range(column.size):
-            i, value = column.columns[e], value_at(column, e)
-            s, size = set_of_row[i], max(size, fabs(value))
-            sums[<int>(value < 0)] += value * masses[i] * set_totals[s] / normalisers[s]
-        sizes[0], sizes[1] = size, -size
-        moved = scaled_weight(Buckets(&sums[0], &sizes[0], 2, 1), observed[j], weights[j], prior_at(priors, j))
-        step, weights[j] = moved - weights[j], moved
-        if step == 0:
-            continue
-        factor = exp(min(step, highest))
+            term = value_at(column, e) * self.cache[column.columns[e]]
+            term *= self.sets[self.set_of_row[column.columns[e]]].scale
+            positive, negative = positive + max(term, 0.0), negative + min(term, 0.0)
+        sums[0], sums[1] = positive, negative
+
+    cdef void apply(self, Row column, double size, double* steps) noexcept nogil:
+        cdef double factors[FACTORS]
+        cdef Py_ssize_t e, i, k, n
+        cdef double mass, change = 0
         for e in range(column.size):
-            i, s = column.columns[e], set_of_row[column.columns[e]]
-            mass = masses[i] * (exp(min(step * column.values[e], highest)) if column.values else factor)
-            normalisers[s] += mass - masses[i]
-            masses[i], peaks[s] = mass, max(peaks[s], normalisers[s])
-        for e in range(column.size):
-            s = set_of_row[column.columns[e]]
-            if not DEEPEST_FALL * peaks[s] < normalisers[s] < HIGHEST_PEAK:
-                renormalise(&masses[set_starts[s]], set_starts[s + 1] - set_starts[s])
-                normalisers[s] = peaks[s] = 1
+            if e % FACTORS == 0 and (column.values or e == 0):
+                n = min(<Py_ssize_t>FACTORS, column.size - e) if column.values else 1
+                for k in range(padded(n)):
+                    factors[k] = min(steps[0] * value_at(column, e + min(k, n - 1)), <double>LARGEST_EXPONENT)
+                exponentiate(factors, n, 0, factors)
+            i = column.columns[e]
+            mass = self.cache[i] * factors[e % FACTORS if column.values else 0]
+            change, self.cache[i] = change + (mass - self.cache[i]), mass
+            if e + 1 == column.size or self.set_of_row[column.columns[e + 1]] != self.set_of_row[i]:
+                self.move_normaliser(self.set_of_row[i], change)
+                change = 0
+
+    cdef inline void move_normaliser(self, Py_ssize_t s, double change) noexcept nogil:
+        cdef double normaliser = self.sets[s].normaliser + change, peak = max(self.sets[s].peak, normaliser)
+        cdef Py_ssize_t i
+        if not DEEPEST_FALL * peak < normaliser < HIGHEST_PEAK:
+            normaliser = 1e-300
+            for i in range(self.set_starts[s], self.set_starts[s + 1]):
+                normaliser += self.cache[i]
+            for i in range(self.set_starts[s], self.set_starts[s + 1]):
+                self.cache[i] /= normaliser
+            normaliser = peak = 1
+        self.sets[s] = SetState(normaliser, peak, self.set_totals[s] / normaliser)

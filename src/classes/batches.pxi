@@ -18,8 +18,8 @@ from common.work cimport Barrier, SIGNAL_WORK, part_start, team, team_size, thre
 
 cdef enum:
     FIRST_BATCH = 16
-    # This many rows of a thousand columns still fit in a core's own cache.
-    MAX_BATCH = 128
+    # BLAS copies the weights for each batch. At half of this, `embeddings` takes a tenth longer.
+    MAX_BATCH = 256
     # One batch in this many is measured.
     PROBE_PERIOD = 8
     # Rows are told apart by this many marks. Two that share one end a batch early, as a repeated row must.

@@ -3,4 +3,5 @@
 include "classes/single.pxi"
 include "classes/gram.pxi"
 include "classes/dual_points.pxi"
+include "common/column_sweep.pxi"
 include "classes/sequential.pxi"

@@ -3,7 +3,9 @@
 # Uses classes/rows.pxi.
 
 from libc.math cimport fabs, log
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
+from common.arrays cimport int64_data
 from common.simd cimport (
     LANES, add_scaled, exponentiate, lane_sum, largest_score, real, real_data, rescale, sigmoid, softplus, splat, store,
     vec,
@@ -22,6 +24,7 @@ cdef class Predictions(RowStep):
     cdef Output output
     cdef const real* intercepts
     cdef real* out
+    cdef const int64_t* places
     cdef Py_ssize_t out_pitch
 
     cdef double apply(self, ClassRows rows, real* block, Py_ssize_t first, Py_ssize_t count, int part) noexcept nogil:
@@ -37,7 +40,8 @@ cdef class Predictions(RowStep):
             i += LANES
         if self.output == SCORES:
             for i in range(count):
-                memcpy(out + i * self.out_pitch, block + i * rows.stride, rows.width * sizeof(real))
+                out = self.out + (self.places[first + i] if self.places else first + i) * self.out_pitch
+                memcpy(out, block + i * rows.stride, rows.width * sizeof(real))
         elif rows.width == 1:
             self.two_labels(block, count, out)
         else:
@@ -93,15 +97,18 @@ cdef class Predictions(RowStep):
                 out[k] -= total
 
 
-def predict(ClassRows rows, weights, intercepts, int output, real[:, ::1] out):
-    """Fill the first columns of `out`, and say whether every score was finite. `intercepts` may be None."""
+def predict(ClassRows rows, weights, intercepts, int output, real[:, ::1] out, places=None):
+    """Fill the first columns of `out`, and say whether every score was finite.
+
+    `intercepts` may be None. Plain scores may go to other `places` than their rows'.
+    """
     cdef real no_weights = 0
     cdef const real* weight_data = real_data(weights)
     cdef Predictions step = Predictions()
     if out.shape[0] == 0:
         return True
     step.output, step.intercepts = <Output>output, real_data(intercepts)
-    step.out, step.out_pitch = &out[0, 0], out.shape[1]
+    step.out, step.out_pitch, step.places = &out[0, 0], out.shape[1], int64_data(places)
     if weight_data == NULL:
         weight_data = &no_weights
     return rows.run(step, weight_data) == 0

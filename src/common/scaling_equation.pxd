@@ -12,10 +12,27 @@ ctypedef struct Buckets:
     const double* totals  # m
     Py_ssize_t count, step
 
+ctypedef struct Powers:
+    double delta, m, power
+    double gap, known_gap, factor  # the last rise of m, and one for which exp(rise · δ) is known
+
 cdef enum:
     LARGEST_EXPONENT = 600
     # Where the root is at infinity, go far enough to shrink the expectation by exp(−30).
     ENDLESS_EXPONENT = 30
+
+
+cdef inline double next_power(Powers* powers, double m) noexcept nogil:
+    """exp(m · δ). IIS's totals mostly rise by equal gaps, and then the last power times a factor is enough."""
+    cdef double gap = m - powers.m
+    if gap * powers.m > 0 and gap == powers.gap != powers.known_gap:
+        powers.known_gap, powers.factor = gap, exp(gap * powers.delta)
+    if gap * powers.m > 0 and gap == powers.known_gap:
+        powers.power *= powers.factor
+    else:
+        powers.power = exp(m * powers.delta)
+    powers.m, powers.gap = m, gap
+    return powers.power
 
 
 cdef inline double scaled_sum(Buckets buckets, double delta) noexcept nogil:
@@ -26,7 +43,7 @@ cdef inline double scaled_sum(Buckets buckets, double delta) noexcept nogil:
     return total
 
 
-cdef inline double scaling_root(Buckets buckets, double l2, double constant) noexcept nogil:
+cdef inline double scaling_root(Buckets buckets, double l2, double constant, double guess) noexcept nogil:
     """The root of Σ a·exp(m·δ) + l2·δ + constant.
 
     Newton's method runs on log(positive terms) − log(negative terms), which is nearly straight however far off the
@@ -49,17 +66,19 @@ cdef inline double scaling_root(Buckets buckets, double l2, double constant) noe
 
     cdef double low = -LARGEST_EXPONENT / falling if falling else -INFINITY
     cdef double high = LARGEST_EXPONENT / rising if rising else INFINITY
-    cdef double delta = 0, step, term, plus, minus, plus_slope, minus_slope, plus_bend, minus_bend, slope, bend
+    cdef double delta = guess if low < guess < high else 0
+    cdef double last_step = 0, step, term, plus, minus, plus_slope, minus_slope, plus_bend, minus_bend, slope, bend
+    cdef Powers powers
     cdef int _
     for _ in range(200):
         term = l2 * delta + constant
         plus, minus = max(term, 0.0), max(-term, 0.0)
         plus_slope, minus_slope = (l2 if term > 0 else 0), (0 if term > 0 else l2)
-        plus_bend, minus_bend = 0, 0
+        plus_bend, minus_bend, powers = 0, 0, Powers(delta, 0, 1, 0, 0, 1)
         for b in range(buckets.count):
             term, m = buckets.sums[b * buckets.step], buckets.totals[b]
             if delta != 0 and term != 0:
-                term *= exp(m * delta)
+                term *= next_power(&powers, m)
             if m > 0:
                 plus, plus_slope, plus_bend = plus + term, plus_slope + m * term, plus_bend + m * m * term
             else:
@@ -86,16 +105,19 @@ cdef inline double scaling_root(Buckets buckets, double l2, double constant) noe
             fabs(step) * max(rising, falling) < 1e-8 and fabs(step) * l2 < 1e-8 * min(plus, minus)
         ):
             return delta + step
-        delta = delta + step if low < delta + step < high else 0.5 * (low + high)
+        # Where the L2 term changes its sign the logarithms bend, and Newton's steps can swing to and fro for ever.
+        if not low < delta + step < high or step * last_step < -0.5 * last_step * last_step:
+            step = 0.5 * (low + high) - delta
+        delta, last_step = delta + step, step
     return delta
 
 
-cdef inline double scaled_weight(Buckets buckets, double observed, double weight, Prior prior) noexcept nogil:
-    """The weight after its step."""
+cdef inline double scaled_weight(Buckets buckets, double observed, double weight, Prior prior, double guess) noexcept nogil:
+    """The weight after its step. The search starts from a guess at the step."""
     cdef double at_mean, constant = prior.l2 * (weight - prior.mean) - observed
     if prior.l1 > 0:
         at_mean = scaled_sum(buckets, prior.mean - weight) - observed
         if fabs(at_mean) <= prior.l1:
             return clip(prior.mean, prior.lower, prior.upper)
         constant += -prior.l1 if at_mean > 0 else prior.l1
-    return clip(weight + scaling_root(buckets, prior.l2, constant), prior.lower, prior.upper)
+    return clip(weight + scaling_root(buckets, prior.l2, constant, guess), prior.lower, prior.upper)

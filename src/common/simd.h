@@ -125,6 +125,14 @@ INLINE vec vec_exp(vec x) {
     return if_less(x, splat(EXP_FLOOR), splat(0), series * power);
 }
 
+/* exp(x) for |x| <= 0.15, in half the time. */
+INLINE vec short_exp(vec x) {
+    vec square = x * x;
+    vec even = (real)(1. / 2) + square * ((real)(1. / 24) + square * ((real)(1. / 720) + square * (real)(1. / 40320)));
+    vec odd = (real)(1. / 6) + square * ((real)(1. / 120) + square * ((real)(1. / 5040) + square * (real)(1. / 362880)));
+    return (real)1 + (x + square * (even + x * odd));
+}
+
 /* log(1 + x) for 0 <= x <= 1, as 2 artanh(x / (2 + x)). */
 INLINE vec vec_log1p(vec x) {
     vec s = x / ((real)2 + x), square = s * s, series = splat(0);

@@ -19,6 +19,7 @@ cdef extern from "common/products.h" nogil:
     vec vec_min(vec a, vec b)
     vec vec_abs(vec a)
     vec vec_exp(vec x)
+    vec short_exp(vec x)
     vec vec_log1p(vec x)
     real lane_sum(vec value)
     real lane_max(vec value)

@@ -211,19 +211,33 @@ def merge_lone(const int64_t[::1] starts, const int32_t[::1] columns, const doub
     return n_columns
 
 
-def colour_rows(const int64_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_columns, int64_t[::1] colours_out):
-    """Give rows that share a column different colours: the first free one of 64, or else one of their own."""
-    cdef Scratch scratch = Scratch(1, n_columns * sizeof(uint64_t))
+def colour_rows(const int64_t[::1] starts, const int32_t[::1] columns, Py_ssize_t n_columns,
+                const int64_t[::1] longest_first, int64_t[::1] colours_out):
+    """Give rows that share a column different colours.
+
+    A row takes the first free one of 64, which finds one-hot templates. Each of the others then goes just past the
+    colours in its columns. The short ones come last, so that many of them fit into one colour.
+    """
+    cdef Scratch scratch = Scratch(2, n_columns * sizeof(uint64_t))
     cdef uint64_t* used = <uint64_t*>scratch.part(0)
+    cdef int64_t* next_free = <int64_t*>scratch.part(1)
     cdef uint64_t taken
-    cdef Py_ssize_t i, e, colour
+    cdef Py_ssize_t i, e, k, colour
     for i in range(colours_out.shape[0]):
         taken, colour = 0, 0
         for e in range(starts[i], starts[i + 1]):
             taken |= used[columns[e]]
         while colour < 64 and taken >> colour & 1:
             colour += 1
-        colours_out[i] = colour if colour < 64 else 64 + i
+        colours_out[i] = colour
         if colour < 64:
             for e in range(starts[i], starts[i + 1]):
                 used[columns[e]] |= <uint64_t>1 << colour
+    for k in range(colours_out.shape[0]):
+        i, colour = longest_first[k], 64
+        if colours_out[i] == 64:
+            for e in range(starts[i], starts[i + 1]):
+                colour = max(colour, next_free[columns[e]])
+            for e in range(starts[i], starts[i + 1]):
+                next_free[columns[e]] = colour + 1
+            colours_out[i] = colour

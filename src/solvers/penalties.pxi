@@ -37,15 +37,17 @@ def penalty_value(penalty, const double[::1] weights, const double[::1] gradient
                   double[::1] pseudo_gradient_out=None):
     """Return the penalty. Given the loss's gradient, also store the objective's least subgradient."""
     cdef Priors priors = priors_of(penalty)
-    cdef Py_ssize_t j, n = weights.shape[0]
+    cdef Py_ssize_t j, first, end, n = weights.shape[0]
     cdef int part, n_parts = threads_for(n, penalty.n_threads)
     cdef bint with_gradient = gradient is not None
     cdef Scratch sums = Scratch(n_parts, sizeof(double))
     cdef double total
-    if priors.ridge >= 0 and (n_parts == 1 or not with_gradient):
-        if with_gradient and n:
-            memcpy(&pseudo_gradient_out[0], &gradient[0], n * sizeof(double))
-            add_scaled(&pseudo_gradient_out[0], priors.ridge, &weights[0], priors.n_penalised)
+    if priors.ridge >= 0:
+        for part in prange(n_parts if with_gradient and n else 0, nogil=True, num_threads=team(n_parts)):
+            first, end = part_start(n, part, n_parts), part_start(n, part + 1, n_parts)
+            memcpy(&pseudo_gradient_out[first], &gradient[first], (end - first) * sizeof(double))
+            add_scaled(&pseudo_gradient_out[first], priors.ridge, &weights[first],
+                       max(min(end, priors.n_penalised) - first, 0))
         if priors.ridge == 0:
             return 0.0
         return priors.ridge / 2 * sum_of_squares(double_data(weights), priors.n_penalised, penalty.n_threads)

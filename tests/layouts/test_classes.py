@@ -33,6 +33,7 @@ CASES = [
     ("dense", 2, False, True),
     ("dense", 13, False, False),
     ("dense", 33, False, True),
+    ("dense", 43, False, True),
     ("dense", 3, True, True),
 ]
 
@@ -54,6 +55,7 @@ def pair(request, isa, n_threads):
 def test_loss_and_expectations(pair, owned_ranges, monkeypatch):
     if owned_ranges:
         monkeypatch.setattr(passes, "MAX_PRIVATE_BYTES", 0)
+        monkeypatch.setattr(passes, "MIN_ENTRIES_PER_SUM", np.inf)
         monkeypatch.setattr(passes, "MAX_PADDED_DOUBLES", 0)
     compiled, expected = pair
     weights = random_weights(compiled)
@@ -210,3 +212,22 @@ def test_the_preconditioner_is_symmetric_and_positive():
     assert_close(matrix, matrix.T)
     # All but the direction that moves every intercept alike.
     assert (np.linalg.eigvalsh(matrix)[1:] > 1e-6).all()
+
+
+@pytest.mark.parametrize("owned_ranges", [False, True])
+@pytest.mark.parametrize("n_threads", [1, 3, 8, 32])
+@pytest.mark.parametrize(("form", "n_labels"), [("signed", 2), ("signed", 9), ("dense", 2), ("dense", 45)])
+def test_double_precision_reads_single_precision_rows_in_place(form, n_labels, n_threads, owned_ranges, monkeypatch):
+    if owned_ranges:
+        monkeypatch.setattr(passes, "MAX_PRIVATE_BYTES", 0)
+        monkeypatch.setattr(passes, "MIN_ENTRIES_PER_SUM", np.inf)
+    X, labels, row_weights = random_data(form, 4001, 14, n_labels)
+    compiled = problem_pair(X.astype(np.float32), labels, row_weights, n_threads=n_threads)[0]
+    expected = problem_pair(X.astype(np.float32).astype(float), labels, row_weights)[1]
+    weights, (gradient, right) = random_weights(compiled), np.empty((2, compiled.n_weights))
+    assert compiled.exact.matrix.values.dtype == np.float32
+    assert_close(compiled.evaluate(weights, gradient), expected.evaluate(weights, right))
+    assert_close(gradient, right)
+    assert_close(compiled.hessian(weights).diagonal(), expected.hessian(weights).diagonal())
+    if n_labels < 10:
+        assert_close(compiled.hessian(weights).matrix() @ weights, expected.hessian(weights).product(weights))

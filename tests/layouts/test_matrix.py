@@ -39,6 +39,6 @@ def test_damaged_row_starts_are_refused(starts):
 def test_rows_of_one_colour_share_no_column(density):
     X = sparse.csr_array(np.random.default_rng(0).random((200, 300)) < density)
     colours = np.empty(200, np.int64)
-    matrices.colour_rows(X.indptr.astype(np.int64), X.indices, 300, colours)
+    matrices.colour_rows(X.indptr.astype(np.int64), X.indices, 300, np.argsort(-np.diff(X.indptr)), colours)
     assert max(X[np.flatnonzero(colours == colour)].sum(axis=0).max() for colour in set(colours)) == 1
     assert len(set(colours)) < 10 or density > 0.1

@@ -68,4 +68,4 @@ class CandidateProblem(CandidateLoss):
         return scaling.simultaneous_scaler(self, own_totals)
 
     def sequential_scaler(self) -> Scaler:
-        return scaling.SequentialScaler(self, self.matrix, self.starts, self.set_totals)
+        return scaling.SequentialScaler(self, self.matrix, self.starts, self.set_totals, self.rows.n_threads)

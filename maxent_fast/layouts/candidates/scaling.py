@@ -4,10 +4,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from maxent_fast import kernels
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.buckets import BucketScaler, sort_into_buckets
 from maxent_fast.layouts.candidates.loss import CandidateLoss
 from maxent_fast.layouts.candidates.rows import Rows
+from maxent_fast.layouts.column_plan import ColumnPlan
 from maxent_fast.layouts.matrix import MAX_COLUMNS, Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
@@ -37,20 +39,28 @@ def simultaneous_scaler(problem: CandidateLoss, own_totals: bool) -> BucketScale
         masses = totals * problem.rows.normalise(logs, problem.starts)
         return -float(problem.counts @ logs), bucket_rows.multiply(masses)[:, None]
 
-    return BucketScaler(buckets, bucket_sums, problem.observed)
+    return BucketScaler(buckets, bucket_sums, problem.observed, problem.rows.n_threads)
 
 
 class SequentialScaler:
     """SCGIS, one feature after another."""
 
-    def __init__(self, problem: Scaled, matrix: Matrix, starts: Array, set_totals: Vector) -> None:
-        self._problem, self._columns = problem, Rows(Matrix.of(sparse_rows(matrix).T))
-        self._sets = starts, np.repeat(np.arange(len(set_totals), dtype=np.int64), np.diff(starts)), set_totals
+    def __init__(self, problem: Scaled, matrix: Matrix, starts: Array, set_totals: Vector, n_threads: int = 1) -> None:
+        columns = Matrix.of(sparse_rows(matrix).T, n_threads)
+        set_of_row = np.repeat(np.arange(len(set_totals), dtype=np.int32), np.diff(starts))
+        plan, feature_starts = (
+            ColumnPlan(columns, 1, n_threads, set_of_row),
+            np.arange(matrix.shape[1] + 1, dtype=np.int64),
+        )
+        self._sweep = kernels.candidates().CandidateSweep(
+            plan, problem.observed, feature_starts, starts, set_of_row, set_totals
+        )
+        self._problem, self.plan = problem, plan
 
     def evaluate(self, weights: Vector, gradient_out: Vector) -> float:
         return self._problem.evaluate(weights, gradient_out)
 
     def update(self, weights: Vector, penalty: Penalty) -> Vector:
-        columns, updated, masses = self._columns, weights.copy(), self._problem.probabilities(weights)
-        columns.kernel.sweep(columns.compiled, *self._sets, self._problem.observed, penalty, updated, masses)
+        updated = np.empty_like(weights)
+        self._sweep.sweep(penalty, weights, self._problem.probabilities(weights), updated)
         return updated

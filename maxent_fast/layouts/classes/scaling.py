@@ -1,14 +1,14 @@
 """Iterative scaling on the class-by-predicate layout."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from maxent_fast.arrays import Array, Vector, require_memory, run_starts
-from maxent_fast.kernels import matrices
+from maxent_fast.arrays import Array, Vector, aligned_zeros, require_memory
 from maxent_fast.layouts.buckets import Buckets, BucketScaler, sort_into_buckets
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.prediction import Output
+from maxent_fast.layouts.column_plan import ColumnPlan
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 
@@ -27,17 +27,18 @@ def simultaneous_scaler(problem: ClassLoss, own_totals: bool) -> BucketScaler:
             raise ValueError("With observed pairs, this solver takes at most 2³¹ rows × labels. Use solver='auto'.")
         buckets, members = sort_into_buckets(features.expand(X), own_totals=own_totals)
         members.columns[:] += members.columns // features.width * (stride - features.width)
-        width = pitch = 1
-    table = passes.new_table()
-    rows = _plain_rows(problem, members, pitch)
-    sums = np.empty((members.shape[0], pitch))
+        members, width, pitch = replace(members, shape=(members.shape[0], X.shape[0] * stride)), 1, 1
+    # Buckets of one total read the same rows of the table, which stay in the cache if those buckets come together.
+    by_total = np.argsort(np.abs(buckets.totals), kind="stable").astype(np.int64)
+    rows = passes.kernel.ClassRows(members.take(by_total), width, pitch=pitch, n_threads=problem.n_threads)
+    table, sums = passes.new_table(), np.empty((members.shape[0], width))
 
     def bucket_sums(weights: Vector) -> tuple[float, Array]:
         loss = problem.expectations(passes, weights, None, minus_observed=False, table=table)
-        passes.kernel.predict(rows, table, None, Output.SCORES, sums)
+        passes.kernel.predict(rows, table, None, Output.SCORES, sums, by_total)
         return loss, sums
 
-    return BucketScaler(buckets, bucket_sums, problem.observed, width)
+    return BucketScaler(buckets, bucket_sums, problem.observed, problem.n_threads, width)
 
 
 def _fused_scaler(problem: ClassLoss) -> BucketScaler:
@@ -51,37 +52,31 @@ def _fused_scaler(problem: ClassLoss) -> BucketScaler:
     def bucket_sums(weights: Vector) -> tuple[float, Array]:
         return problem.expectations(passes, weights, sums, minus_observed=False), sums[:, None]
 
-    return BucketScaler(Buckets.one_each(n_weights, largest.max(initial=0)), bucket_sums, problem.observed)
-
-
-def _plain_rows(problem: ClassLoss, matrix: Matrix, width: int) -> Any:
-    """A matrix to multiply with a table that is `width` wide."""
-    return problem.exact.kernel.ClassRows(matrix, width, pitch=width, n_threads=problem.n_threads)
+    return BucketScaler(
+        Buckets.one_each(n_weights, largest.max(initial=0)), bucket_sums, problem.observed, problem.n_threads
+    )
 
 
 class SequentialScaler:
-    """SCGIS. Predicates that share no row form a block, which threads update together."""
+    """SCGIS, a predicate after another."""
 
     def __init__(self, problem: ClassLoss) -> None:
-        features, kernel = problem.features, problem.exact.kernel
-        columns = Matrix.of(features.with_ones(problem.matrix.to_scipy()).T.tocsr())
-        assert columns.starts is not None
-        colours = np.empty(columns.shape[0], np.int64)
-        matrices.colour_rows(columns.starts, columns.columns, columns.shape[1], colours)
-        self.order = np.argsort(colours, kind="stable").astype(np.int64)
-        self._block_starts = run_starts(np.unique(colours, return_counts=True)[1])
+        features, kernel, n_rows = problem.features, problem.exact.kernel, problem.matrix.shape[0]
         stride = features.n_labels + -features.n_labels % kernel.N_LANES
-        require_memory(16 * columns.shape[1] * stride, "SCGIS's table of rows × labels", "Use solver='lbfgs'.")
-        self._table = np.zeros((columns.shape[1], stride))
-        transposed = _plain_rows(problem, columns, stride)
-        self._columns = kernel.Columns(transposed, *features.listed(), problem.row_weights, problem.observed)
-        self._problem = problem
+        require_memory(16 * n_rows * stride, "SCGIS's table of rows × labels", "Use solver='lbfgs'.")
+        self._table = aligned_zeros(n_rows * stride, np.float64)
+        columns = Matrix.of(features.with_ones(problem.matrix.to_scipy()).T.tocsr(), problem.n_threads)
+        plan, (starts, labels) = ColumnPlan(columns, stride, problem.n_threads), features.listed()
+        places = None if features.pair_starts is None and features.width > 1 else labels
+        self._sweep = kernel.ClassSweep(plan, problem.observed, starts, places, stride, problem.row_weights)
+        self._problem, self.plan = problem, plan
 
     def evaluate(self, weights: Vector, gradient_out: Vector) -> float:
         return self._problem.evaluate(weights, gradient_out)
 
     def update(self, weights: Vector, penalty: Penalty) -> Vector:
-        passes, updated = self._problem.exact, weights.copy()
-        passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, self._table)
-        self._columns.sweep(self.order, self._block_starts, penalty, updated, self._table.reshape(-1))
+        passes, updated = self._problem.exact, np.empty_like(weights)
+        table = self._table.reshape(passes.matrix.shape[0], -1)
+        passes.kernel.predict(passes.rows, passes.pack(weights), None, Output.PROBABILITIES, table)
+        self._sweep.sweep(penalty, weights, self._table, updated)
         return updated

@@ -41,4 +41,4 @@ def simultaneous_scaler(problem: NgramLoss, own_totals: bool) -> BucketScaler:
             np.maximum(sums, 0, out=sums)
         return loss, sums[:, None]
 
-    return BucketScaler(Buckets(starts, totals), bucket_sums, problem.observed)
+    return BucketScaler(Buckets(starts, totals), bucket_sums, problem.observed, problem.n_threads)
