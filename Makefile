@@ -109,14 +109,13 @@ SANITIZED := LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-
 sanitize: .venv/.built .venv/.group-test
 	$(call try_build,MAXENT_CHECKED=1 CC=gcc CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)",$(SANITIZED),--capture=sys $(KERNEL_TESTS))
 
-# GCC's OpenMP runtime hides its barriers from ThreadSanitizer. LLVM's reports them, through its tool Archer.
-RACE_FLAGS := -fsanitize=thread -shared-libsan
-RACES_WATCHED := LD_PRELOAD="$$(clang -print-file-name=libclang_rt.tsan-$$(uname -m).so)" \
-	OMP_TOOL_LIBRARIES="$$(clang -print-resource-dir)/../../libarcher.so" \
-	TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
+# GCC's OpenMP runtime hides its barriers from ThreadSanitizer. LLVM's stands in, and reports them through Archer.
+LLVM_LIBRARIES = $$(clang -print-resource-dir)/../..
+RACES_WATCHED = LD_PRELOAD="$$(gcc -print-file-name=libtsan.so) $(LLVM_LIBRARIES)/libomp.so" \
+	OMP_TOOL_LIBRARIES="$(LLVM_LIBRARIES)/libarcher.so" TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
 
 races: .venv/.built .venv/.group-test
-	$(call try_build,MAXENT_CHECKED=1 CC=clang LDSHARED="clang -shared" CFLAGS="$(RACE_FLAGS)" LDFLAGS="$(RACE_FLAGS)",$(RACES_WATCHED),--capture=sys $(KERNEL_TESTS))
+	$(call try_build,CC=gcc CFLAGS="-fsanitize=thread -g1" LDFLAGS=-fsanitize=thread,$(RACES_WATCHED),--capture=sys $(KERNEL_TESTS))
 
 clang: .venv/.built .venv/.group-test
 	$(call try_build,CC=clang LDSHARED="clang -shared",,$(KERNEL_TESTS))

@@ -1,7 +1,7 @@
 # One SCGIS sweep on threads, whatever the layout. `layouts/column_plan.py` cuts it into stages of two kinds.
 #
-# A long column is a stage of its own. Each part sums its own rows, every thread solves the same equations, and each part
-# updates its own rows, which therefore stay in one cache. Short columns that share no row are dealt out whole.
+# A long column is a stage of its own. Each part sums its own rows, every thread solves the same equations, and each
+# part updates its own rows, which therefore stay in one cache. Short columns that share no row are dealt out whole.
 #
 # Uses common/scratch.pxi.
 

@@ -112,7 +112,9 @@ cdef inline double scaling_root(Buckets buckets, double l2, double constant, dou
     return delta
 
 
-cdef inline double scaled_weight(Buckets buckets, double observed, double weight, Prior prior, double guess) noexcept nogil:
+cdef inline double scaled_weight(
+    Buckets buckets, double observed, double weight, Prior prior, double guess
+) noexcept nogil:
     """The weight after its step. The search starts from a guess at the step."""
     cdef double at_mean, constant = prior.l2 * (weight - prior.mean) - observed
     if prior.l1 > 0:
