@@ -17,11 +17,11 @@ from bench.tables import markdown
 from maxent_fast import load
 from maxent_fast.arrays import Array
 from maxent_fast.base.threads import thread_count
+from maxent_fast.language.corpus import read_corpus, read_lines
+from maxent_fast.language.estimator import MaxEntLanguageModel
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.layouts.ngrams import NgramProblem, Tree, count_ngrams
-from maxent_fast.models.language.corpus import read_corpus, read_lines
-from maxent_fast.models.language.estimator import MaxEntLanguageModel
 
 ORDER = 5
 # Ten times the text would take 3 GB at order 5.

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from maxent_fast.config import show_config as show_config
     from maxent_fast.explain import contributions as contributions
     from maxent_fast.explain import strongest_features as strongest_features
+    from maxent_fast.language.estimator import MaxEntLanguageModel as MaxEntLanguageModel
     from maxent_fast.loading import load as load
     from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV as MaxEntClassifierCV
     from maxent_fast.models.classifier.estimator import MaxEntClassifier as MaxEntClassifier
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from maxent_fast.models.distribution.distribution import maxent_distribution as maxent_distribution
     from maxent_fast.models.distribution.raking import rake as rake
     from maxent_fast.models.distribution.weighting import balance as balance
-    from maxent_fast.models.language.estimator import MaxEntLanguageModel as MaxEntLanguageModel
     from maxent_fast.models.ranker.estimator import MaxEntRanker as MaxEntRanker
     from maxent_fast.models.ranker.feature_functions import candidate_rows as candidate_rows
     from maxent_fast.text.parser import MaxEntParser as MaxEntParser
@@ -36,7 +36,7 @@ _HOMES = {
     "InfeasibleError": "models.distribution.distribution",
     "rake": "models.distribution.raking",
     "balance": "models.distribution.weighting",
-    "MaxEntLanguageModel": "models.language.estimator",
+    "MaxEntLanguageModel": "language.estimator",
     "MaxEntTagger": "text.tagger",
     "MaxEntParser": "text.parser",
     "load": "loading",

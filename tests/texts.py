@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from scipy import sparse
 
-from maxent_fast.models.language.corpus import read_corpus
+from maxent_fast.language.corpus import read_corpus
 from maxent_fast.reference.candidates import CandidateProblem
 
 

@@ -28,6 +28,8 @@ class Fit:
         self.model = model
         self.before: dict[str, Any] = dict(vars(model))
         """The model's attributes as they were, for a warm start."""
+        self.tol: float = model.tol
+        """A model whose default depends on its other settings states it here."""
         self.outcomes: list[tuple[FitResult, Sequence[str]]] = []
 
     def solve(
@@ -43,7 +45,7 @@ class Fit:
         """
         model, scale = self.model, self.C if np.isfinite(self.C) else 1.0
         checkpoint = None if fingerprint is None else Checkpoint.of(model, fingerprint)
-        run = partial(minimise if checkpoint is None else checkpoint.minimise, tol=model.tol, max_iter=model.max_iter)
+        run = partial(minimise if checkpoint is None else checkpoint.minimise, tol=self.tol, max_iter=model.max_iter)
         with single_threaded_blas, _progress_bar(model.verbose, model.solver, model.max_iter, scale) as callback:
             weights, result = run(problem, penalty, start, solver=model.solver, callback=callback)
         return weights, result.scaled(scale)
@@ -51,6 +53,11 @@ class Fit:
     def conclude(self, result: FitResult, dependent: Sequence[str] = ()) -> None:
         """Have this result reported. `dependent` names columns that nearly follow from each other."""
         self.outcomes.append((result, dependent))
+
+    def raise_if_interrupted(self) -> None:
+        """For a model of several parts, of which some alone are of no use."""
+        for result, _ in self.outcomes:
+            result.raise_if_interrupted()
 
     @property
     def C(self) -> float:
@@ -69,7 +76,7 @@ def fitting(model: Any) -> Iterator[Fit]:
         model.__dict__ = fit.before
         raise
     for result, dependent in fit.outcomes:
-        _report(result, fit.C, model.tol, dependent)
+        _report(result, fit.C, fit.tol, dependent)
 
 
 @contextmanager

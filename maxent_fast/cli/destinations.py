@@ -23,7 +23,7 @@ def check_model_output(options: argparse.Namespace, *more_inputs: Any) -> None:
 
 
 def check_arpa_output(options: argparse.Namespace) -> None:
-    from maxent_fast.models.language.arpa import is_arpa_file
+    from maxent_fast.language.arpa import is_arpa_file
 
     _check(options, (), lambda path: None if is_arpa_file(path) else "is not an ARPA file")
 

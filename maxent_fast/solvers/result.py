@@ -1,5 +1,6 @@
 """The record of a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -41,6 +42,21 @@ class FitResult:
     def at_once(cls, solver: str) -> Self:
         """For a problem that leaves nothing to solve."""
         return cls(Status.CONVERGED, solver, 0, 0.0, 0.0, [Record(0, 0.0, 0.0, 0.0)])
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[Self]) -> Self:
+        """For an objective that is the sum of independent ones. The history has only the end."""
+        status = next((part.status for part in parts if not part.converged), Status.CONVERGED)
+        objective, least = (
+            sum(part.objective for part in parts),
+            sum(part.objective / (1 + part.bound) for part in parts),
+        )
+        bound = max(objective / least - 1, 0) if least > 0 else max(part.bound for part in parts)
+        last = Record(
+            max(part.n_iter for part in parts), objective, bound, sum(part.history[-1].seconds for part in parts)
+        )
+        solver = "+".join(dict.fromkeys(name for part in parts for name in part.solver.split("+")))
+        return cls(status, solver, last.iteration, objective, bound, [last], any(part.is_estimate for part in parts))
 
     @property
     def converged(self) -> bool:

@@ -88,11 +88,14 @@ def _events(
     predicates = kernel.KeyTable()
     n_rows = kernel.collect_events(*gold, decision, templates.as_one_group(views), predicates, columns, choices)
     keys, counts = predicates.contents()
-    # With the frequent predicates side by side, their weights stay in the cache.
-    kept = np.flatnonzero(counts >= min_count)
-    kept = kept[np.argsort(~np.minimum(counts[kept], 2**16 - 1).astype(np.uint16), kind="stable")]
-    numbers, starts = np.full(len(keys), NONE, np.int32), np.zeros(n_rows + 1, np.int64)
-    numbers[kept] = np.arange(len(kept))
-    if n_rows:
-        kernel.renumber(columns[:n_rows], numbers, starts)
+    (kept, numbers), starts = commonest_first(counts, min_count), width * np.arange(n_rows + 1, dtype=np.int64)
+    kernel.renumber(starts, columns.reshape(-1), numbers)
     return keys[kept], Matrix((n_rows, len(kept)), starts, columns.reshape(-1)[: starts[-1]], None), choices[:n_rows]
+
+
+def commonest_first(counts: Array, min_counts: Array | int) -> tuple[Array, Array]:
+    """The predicates that are kept, and each one's new number or −1. Side by side, common ones stay in the cache."""
+    kept, numbers = np.flatnonzero(counts >= min_counts), np.full(len(counts), NONE, np.int32)
+    kept = kept[np.argsort(~np.minimum(counts[kept], 2**16 - 1).astype(np.uint16), kind="stable")]
+    numbers[kept] = np.arange(len(kept))
+    return kept, numbers

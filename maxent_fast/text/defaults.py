@@ -61,6 +61,21 @@ _RELATIONS = _lines("""
 _PARSER_COLUMN = _lines("""
     col[s0], col[s1], col[0], col[s0] col[s1], col[s0] tag[s0] tag[s1], col[s1] tag[s0] tag[s1], col[0] tag[0] tag[s0]
 """)
+# These two look no further than the word at place 0.
+_PREFIX_TAGGER = _lines("""
+    bias, word[0], lower[-1], lower[-2], shape[0], prefix2[0], suffix1[0], suffix2[0], suffix3[0], suffix4[0]
+    tag[-1], tag[-2] tag[-1], tag[-1] lower[0], tag[-1] suffix2[0], lower[-1] lower[0]
+""")
+_PREFIX_TAGGER_COLUMN = _lines("col[0], col[-1], col[-1] col[0], tag[-1] col[0]")
+_PREFIX_MOVES = _lines("""
+    bias, lower[s0], tag[s0], lower[s1], tag[s1], lower[0], tag[0], tag[s0] tag[s1], tag[s0] tag[0]
+    lower[s0] tag[s1], tag[s0] lower[s1], lower[s0] tag[0], tag[s0] lower[0], lower[s0] lower[s1]
+    tag[s1] tag[s0] tag[0], tag[s1] lower[s0] tag[0], tag[s1] tag[s0] lower[0], lower[s1] tag[s0] tag[0]
+    tag[s2] tag[s1] tag[s0], tag[s2] tag[s1] tag[s0] tag[0], lower[s2] tag[s1] tag[s0]
+    tag[s1] tag[s0] tag[s0.l1], tag[s1] tag[s0] tag[s0.r1], tag[s1] tag[s0] tag[s1.l1], tag[s1] tag[s0] tag[s1.r1]
+    tag[s1] tag[s0] lower[s0.l1], tag[s0] tag[s0.l1] tag[0], distance[s1] tag[s0] tag[s1], distance[s0] tag[s0] tag[0]
+""")
+_PREFIX_MOVES_COLUMN = _lines("col[s0] tag[s1], col[s1] tag[s0], col[0] tag[s0]")
 
 
 def tagger_templates(n_columns: int = 1) -> list[str]:
@@ -77,6 +92,14 @@ def move_templates(n_columns: int = 1) -> list[str]:
 
 def relation_templates(n_columns: int = 1) -> list[str]:
     return _RELATIONS + _for_each_column(_PARSER_COLUMN, n_columns)
+
+
+def prefix_tagger_templates(n_columns: int) -> list[str]:
+    return _PREFIX_TAGGER + _for_each_column(_PREFIX_TAGGER_COLUMN, n_columns)
+
+
+def prefix_move_templates(n_columns: int) -> list[str]:
+    return _PREFIX_MOVES + _for_each_column(_PREFIX_MOVES_COLUMN, n_columns)
 
 
 def _for_each_column(templates: list[str], n_columns: int) -> list[str]:

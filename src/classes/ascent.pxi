@@ -10,12 +10,9 @@ from libc.string cimport memset
 from common.matrix cimport Row, value_at
 from common.simd cimport (
     LANES, add_scaled, lane_sum, load, padded, prefetch, prefetch_span, real, real_data, rescale, splat, store, vec,
+    vec_max, vec_min,
 )
 from common.work cimport SIGNAL_WORK
-
-cdef enum:
-    # Weights beyond this size are worth fetching ahead.
-    CACHED_BYTES = 1 << 20
 
 
 cdef class RowStates:
@@ -89,13 +86,14 @@ cdef class Ascent(RowStates):
     cdef Scratch scratch, scaled_values
     cdef const real* column_rates
     cdef Prox prox
-    cdef bint has_prox
+    cdef bint has_prox, shrinks_pairs
     cdef Py_ssize_t max_fetched
     cdef float prefetch_fraction
 
     def __init__(self, ClassRows rows, row_weights, squared_norms, weights, logs, curvatures, terms):
         super().__init__(rows, row_weights, squared_norms, weights, logs, curvatures, terms)
         self.column_rates, self.prox, self.has_prox = real_data(terms.column_rates), prox_of(terms), terms.has_prox
+        self.shrinks_pairs = self.has_prox and rows.pair_starts != NULL and only_shrinks(self.prox)
         self.scaled_values = Scratch(1, rows.n_predicates * sizeof(real) if self.column_rates else 0)
         self.scratch = Scratch(1, 6 * padded(rows.width) * sizeof(real))
         if rows.size * sizeof(real) > CACHED_BYTES and rows.matrix.starts and rows.pair_starts == NULL:
@@ -123,6 +121,9 @@ cdef class Ascent(RowStates):
         for position in range(n):
             if position + 8 < n:
                 self.fetch_ahead(order[position + 8], order[position + 4])
+                if self.rows.has_far_pairs:
+                    self.rows.fetch_runs(self.rows.row(order[position + 2]))
+                    self.rows.fetch_pairs(&self.weights[0], self.rows.row(order[position + 1]))
             gain += self.visit(order[position], order[min(position + 1, n - 1)])
         self.store_intercepts()
         return gain
@@ -147,7 +148,9 @@ cdef class Ascent(RowStates):
         cdef real* scores = <real*>self.scratch.part(0)
         cdef real* changes = scores + padded(self.rows.width)
         cdef Row row = self.rows.row(i)
-        if self.has_prox:
+        if self.shrinks_pairs:
+            self.score_shrunk_pairs(row, scores)
+        elif self.has_prox:
             self.score_after_prox(row, scores)
         else:
             self.rows.score_row(&self.weights[0], row, scores)
@@ -196,3 +199,23 @@ cdef class Ascent(RowStates):
             else:
                 for pair in range(self.rows.pair_starts[column], self.rows.pair_starts[column + 1]):
                     scores_out[self.rows.pair_labels[pair]] += value * prox_one(prox, weights, pair)
+
+    cdef void score_shrunk_pairs(self, Row row, real* scores_out) noexcept nogil:
+        """The same, several times faster, for listed pairs under one L1 term."""
+        cdef const real* sums = &self.weights[0]
+        cdef const int32_t* labels = self.rows.pair_labels
+        cdef Py_ssize_t e, k, first, end, whole = self.rows.width // LANES * LANES
+        cdef real value, threshold = self.prox.threshold.values[0]
+        cdef vec weight, high = splat(threshold), low = -high
+        memset(scores_out, 0, self.rows.stride * sizeof(real))
+        for e in range(row.size):
+            value = value_at(row, e)
+            first, end = self.rows.pair_starts[row.columns[e]], self.rows.pair_starts[row.columns[e] + 1]
+            if end - first == self.rows.full_run:
+                for k in range(whole // LANES):
+                    weight = load(sums + first + k * LANES)
+                    weight = weight - vec_min(vec_max(weight, low), high)
+                    store(scores_out + k * LANES, load(scores_out + k * LANES) + value * weight)
+                first += whole
+            for k in range(first, end):
+                scores_out[labels[k]] += value * (sums[k] - min(max(sums[k], -threshold), threshold))

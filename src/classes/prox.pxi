@@ -2,6 +2,7 @@
 #
 #     w = clip(mean + shrink(u − mean, threshold), lower, upper)
 
+from libc.math cimport INFINITY
 from common.prior cimport clip, shrink
 from common.simd cimport LANES, load, real, real_data, vec, vec_max, vec_min
 
@@ -25,6 +26,13 @@ cdef inline const real* setting_at(Setting setting, Py_ssize_t place) noexcept n
 cdef Prox prox_of(terms) except *:
     """The caller keeps the terms alive."""
     return Prox(setting_of(terms.threshold), setting_of(terms.mean), setting_of(terms.lower), setting_of(terms.upper))
+
+
+cdef bint only_shrinks(Prox prox) noexcept:
+    """Whether all weights have one threshold, and neither a mean nor a bound."""
+    if prox.threshold.step or prox.mean.step or prox.lower.step or prox.upper.step:
+        return False
+    return prox.mean.values[0] == 0 and -prox.lower.values[0] == prox.upper.values[0] == INFINITY
 
 
 cdef inline vec prox_vector(Prox prox, const real* sums, Py_ssize_t place) noexcept nogil:

@@ -15,7 +15,8 @@ from common.arrays cimport float_data, int32_data, int64_data
 from common.blas cimport add_matrix_product
 from common.matrix cimport Matrix, Row, add_scaled_row, row_at, row_score, value_at
 from common.simd cimport (
-    Factor, LANES, add_product, add_scaled, dot, gather, load, padded, real, real_data, scatter, splat, store, vec,
+    Factor, LANES, add_product, add_scaled, dot, gather, load, padded, prefetch, real, real_data, scatter, splat, store,
+    vec,
 )
 from common.work cimport SIGNAL_WORK, part_start, team, threads_for
 
@@ -30,6 +31,8 @@ cdef enum:
     # It copies the weights for each block, so its blocks are longer, up to so many rows and bytes of scores.
     BLAS_ROWS = 256
     BLAS_BYTES = 1 << 21
+    # Weights beyond this size are worth fetching ahead.
+    CACHED_BYTES = 1 << 20
     # Amounts wait in a table of this size for their owners.
     SHARED_BYTES = 1 << 19
     OWNED_BATCH = 256
@@ -54,9 +57,11 @@ cdef class ClassRows:
     cdef const int32_t* pair_labels
     cdef const int64_t* owner_starts
     cdef Py_ssize_t n_rows, n_predicates, width, pitch, first_intercept, block_rows, step_rows, room_size
+    # With listed pairs: a predicate with this many has every label in order, and goes by vectors.
+    cdef Py_ssize_t full_run
     cdef readonly Py_ssize_t stride, size
     cdef readonly bint uses_blas
-    cdef bint has_intercept
+    cdef bint has_intercept, has_far_pairs
     cdef int n_parts
     cdef double row_work
 
@@ -79,6 +84,8 @@ cdef class ClassRows:
         self.has_intercept = has_intercept
         self.first_intercept = self.pair_starts[n_predicates] if self.pair_starts else n_predicates * pitch
         self.size = self.first_intercept + has_intercept * pitch
+        self.has_far_pairs = self.pair_starts != NULL and self.size * sizeof(real) > CACHED_BYTES
+        self.full_run = width if self.pair_starts and self.has_ordered_runs() else -1
         self.stride = 1 if width == 1 else padded(width)
         cdef Py_ssize_t row_bytes = self.stride * sizeof(real)
         self.block_rows = self.step_rows = max(4, min(<Py_ssize_t>STEP_ROWS, STEP_BYTES // row_bytes))
@@ -93,6 +100,15 @@ cdef class ClassRows:
             row_size = self.matrix.starts[n_rows] / <double>max(n_rows, 1)
         self.row_work = (row_size + 16) * max(self.stride, 2)
         self.n_parts = n_threads if threads_for(n_rows * self.row_work, n_threads) > 1 else 1
+
+    cdef bint has_ordered_runs(self) noexcept nogil:
+        cdef Py_ssize_t j, k
+        cdef int32_t disorder = 0
+        for j in range(self.n_predicates):
+            if self.pair_starts[j + 1] - self.pair_starts[j] == self.width:
+                for k in range(self.width):
+                    disorder |= self.pair_labels[self.pair_starts[j] + k] ^ <int32_t>k
+        return not disorder
 
     cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
         """Only after `require_own_precision`."""
@@ -126,7 +142,7 @@ cdef class ClassRows:
 
     cdef inline void score_row(self, const real* weights, Row row, real* scores_out) noexcept nogil:
         """Scores without the intercepts, and zeros as padding."""
-        cdef Py_ssize_t e, pair
+        cdef Py_ssize_t e, pair, first, end
         cdef real value
         if self.width == 1:
             scores_out[0] = row_score(row, weights) if self.matrix.starts else dot(row.values, weights, row.size)
@@ -137,11 +153,15 @@ cdef class ClassRows:
             memset(scores_out, 0, self.stride * sizeof(real))
             for e in range(row.size):
                 value = value_at(row, e)
-                for pair in range(self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]):
-                    scores_out[self.pair_labels[pair]] += value * weights[pair]
+                first, end = self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]
+                if end - first == self.full_run:
+                    add_scaled(scores_out, value, weights + first, self.width)
+                else:
+                    for pair in range(first, end):
+                        scores_out[self.pair_labels[pair]] += value * weights[pair]
 
     cdef inline void add_row(self, real* sums, Row row, const real* amounts) noexcept nogil:
-        cdef Py_ssize_t e, pair
+        cdef Py_ssize_t e, pair, first, end
         cdef real value
         if self.width == 1 and self.matrix.starts == NULL:
             add_scaled(sums, amounts[0], row.values, row.size)
@@ -152,13 +172,32 @@ cdef class ClassRows:
         else:
             for e in range(row.size):
                 value = value_at(row, e)
-                for pair in range(self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]):
-                    sums[pair] += value * amounts[self.pair_labels[pair]]
+                first, end = self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]
+                if end - first == self.full_run:
+                    add_scaled(sums + first, value, amounts, self.width)
+                else:
+                    for pair in range(first, end):
+                        sums[pair] += value * amounts[self.pair_labels[pair]]
+
+    cdef inline void fetch_runs(self, Row row) noexcept nogil:
+        """With listed pairs, a row's weights are asked for in two stages. This is the first."""
+        cdef Py_ssize_t e
+        for e in range(row.size):
+            prefetch(self.pair_starts + row.columns[e])
+
+    cdef inline void fetch_pairs(self, const real* weights, Row row) noexcept nogil:
+        cdef Py_ssize_t e
+        for e in range(row.size):
+            prefetch(weights + self.pair_starts[row.columns[e]])
+            prefetch(self.pair_labels + self.pair_starts[row.columns[e]])
 
     cdef void score_block(self, const real* weights, Matrix rows, Py_ssize_t count, real* block) noexcept nogil:
         cdef Py_ssize_t i, d = self.n_predicates
         if rows.starts:
             for i in range(count):
+                if self.has_far_pairs:
+                    self.fetch_runs(row_at(&rows, min(i + 2, count - 1)))
+                    self.fetch_pairs(weights, row_at(&rows, min(i + 1, count - 1)))
                 self.score_row(weights, row_at(&rows, i), block + i * self.stride)
         else:
             memset(block, 0, count * self.stride * sizeof(real))
@@ -184,6 +223,9 @@ cdef class ClassRows:
                         sums + low * self.pitch, self.pitch)
         elif high - low == d:
             for i in range(count):
+                if self.has_far_pairs:
+                    self.fetch_runs(row_at(&rows, min(i + 2, count - 1)))
+                    self.fetch_pairs(sums, row_at(&rows, min(i + 1, count - 1)))
                 self.add_row(sums, row_at(&rows, i), block + i * self.stride)
         else:
             for i in range(count):

@@ -6,7 +6,7 @@ They wait on memory, not arithmetic, so one build serves every instruction set.
 from common.simd cimport LANES
 
 include "common/scratch.pxi"
-include "text/keys.pxi"
+include "common/keys.pxi"
 include "text/tokens.pxi"
 include "text/transitions.pxi"
 include "text/templates.pxi"

@@ -5,7 +5,7 @@
 # skips most of the work where the choice is clear. A beam that holds all the answers stays exact: the best state has
 # at most B completions, so one of them costs it no more than log B.
 #
-# Uses common/scratch.pxi, text/keys.pxi, text/scoring.pxi, text/tokens.pxi, text/transitions.pxi.
+# Uses common/scratch.pxi, common/keys.pxi, text/scoring.pxi, text/tokens.pxi, text/transitions.pxi.
 
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, exp
@@ -73,7 +73,7 @@ cdef class Search:
     cdef int n_threads
     cdef const int32_t[::1] entries, listed_tags
     cdef const int64_t[::1] list_starts
-    cdef int32_t[:, ::1] labels_out, heads_out
+    cdef int32_t[:, ::1] labels_out, heads_out, stacks_out
     cdef double[:, ::1] scores_out, probabilities_out
 
     def __init__(self, Text text, dict classifiers, int n_threads, Py_ssize_t memory=0, entries=None, list_starts=None,
@@ -90,15 +90,16 @@ cdef class Search:
                 self.owned.append(classifier.score_types(text, n_threads))
                 self.models[decision].type_scores = real_data(self.owned[len(self.owned) - 1])
 
-    def run(self, Py_ssize_t width, labels_out, heads_out, scores_out, probabilities_out=None):
+    def run(self, Py_ssize_t width, labels_out, heads_out, scores_out, probabilities_out=None, stacks_out=None):
         """Store the best answers, one a row: each word's label and head, and each sentence's log-probability.
 
         Where a sentence has fewer answers than there are rows, the rest stay as they were. `probabilities_out` gets
         each word's distribution over the tags, given the best answer's earlier tags; it must start as zeros.
+        `stacks_out` gets the two words on top of the best parse's stack as each word is shifted, or −1.
         """
         self.width, self.n_best = width, len(scores_out)
         self.labels_out, self.heads_out, self.scores_out = labels_out, heads_out, scores_out
-        self.probabilities_out = probabilities_out
+        self.probabilities_out, self.stacks_out = probabilities_out, stacks_out
         cdef Py_ssize_t block, s, n = self.text.n_sentences, n_blocks = (n + BLOCK_SENTENCES - 1) // BLOCK_SENTENCES
         cdef double work = <double>STATE_WORK * width * count_steps(self.first_decision, self.text.types.shape[0])
         cdef int part, n_parts = threads_for(work, <int>min(self.n_threads, n_blocks))
@@ -179,6 +180,9 @@ cdef class Search:
             if state.word != NONE:
                 self.labels_out[rank, self.text.starts[s] + state.word] = state.label
                 self.heads_out[rank, self.text.starts[s] + state.word] = state.head
+            if self.stacks_out is not None and rank == 0 and state.position > state.previous.position:
+                self.stacks_out[self.text.starts[s] + state.previous.position, 0] = state.previous.top.word
+                self.stacks_out[self.text.starts[s] + state.previous.position, 1] = state.previous.below.top.word
             state = state.previous
 
     cdef void trace_probabilities(

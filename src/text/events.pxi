@@ -1,9 +1,9 @@
 # Training rows: the predicates of each state on the way to the right answer.
 #
-# Uses common/scratch.pxi, text/keys.pxi, text/templates.pxi, text/tokens.pxi, text/transitions.pxi.
+# Uses common/scratch.pxi, common/keys.pxi, text/templates.pxi, text/tokens.pxi, text/transitions.pxi.
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 
@@ -63,19 +63,3 @@ def collect_events(Text text, const int32_t[::1] labels, const int32_t[::1] head
             advance(states + step, choice, sentence.length, states + step + 1)
         PyErr_CheckSignals()
     return n_rows
-
-
-def renumber(int32_t[:, ::1] columns, const int32_t[::1] numbers, int64_t[::1] starts_out):
-    """Turn the table into CSR in place, giving each predicate its new number and dropping those numbered −1."""
-    cdef Py_ssize_t row, t, n = 0
-    cdef int32_t kept[<int>Limit.MAX_TEMPLATES]
-    cdef int32_t* packed = &columns[0, 0]
-    starts_out[0] = 0
-    with nogil:
-        for row in range(columns.shape[0]):
-            for t in range(columns.shape[1]):
-                kept[t] = numbers[columns[row, t]]
-            for t in range(columns.shape[1]):
-                packed[n] = kept[t]
-                n += kept[t] != NONE
-            starts_out[row + 1] = n

@@ -1,7 +1,7 @@
 # The probabilities of a state's choices. Templates are scored no more often than what they read can change:
 # once for each type of token, once for each position, or once for each state.
 #
-# Uses common/scratch.pxi, text/keys.pxi, text/templates.pxi, text/tokens.pxi, text/transitions.pxi.
+# Uses common/scratch.pxi, common/keys.pxi, text/templates.pxi, text/tokens.pxi, text/transitions.pxi.
 
 from cython.parallel cimport prange
 from libc.math cimport log

@@ -1,6 +1,6 @@
 # The template extractor. An atom reads one value from a state, and a template mixes its atoms' values into a key.
 #
-# Uses text/keys.pxi, text/tokens.pxi, text/transitions.pxi.
+# Uses common/keys.pxi, text/tokens.pxi, text/transitions.pxi.
 
 from libc.stdint cimport int32_t, uint64_t
 from common.arrays cimport int32_data

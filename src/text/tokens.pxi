@@ -1,6 +1,6 @@
 # From Python's strings to numbers. Equal tokens share a type, and each view of a type, such as a suffix, has a key.
 #
-# Uses common/scratch.pxi, text/keys.pxi.
+# Uses common/scratch.pxi, common/keys.pxi.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 

@@ -67,7 +67,7 @@ def _by_order(kind: Callable[[str], Any]) -> Callable[[str], Any]:
 
 
 def _train(options: argparse.Namespace) -> None:
-    from maxent_fast.models.language.estimator import MaxEntLanguageModel
+    from maxent_fast.language.estimator import MaxEntLanguageModel
 
     check_model_output(options)
     model = MaxEntLanguageModel(verbose=not options.quiet)
@@ -82,7 +82,7 @@ def _train(options: argparse.Namespace) -> None:
 
 def _perplexity(options: argparse.Namespace) -> None:
     from maxent_fast.cli.output import print_table
-    from maxent_fast.models.language.corpus import read_lines
+    from maxent_fast.language.corpus import read_lines
 
     model = _load(options.model)
     topics = options.topics and _as_topics(
@@ -112,7 +112,7 @@ def _as_topics(model: Any, names: list[Any]) -> list[Any]:
 
 
 def _load(path: Path) -> Any:
+    from maxent_fast.language.estimator import MaxEntLanguageModel
     from maxent_fast.loading import load_as
-    from maxent_fast.models.language.estimator import MaxEntLanguageModel
 
     return load_as(path, MaxEntLanguageModel, "language model")

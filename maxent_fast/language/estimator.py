@@ -1,20 +1,20 @@
-"""The maximum-entropy n-gram language model."""
+"""The maximum-entropy language model, as users see it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from maxent_fast.arrays import Array, Vector, require_memory, run_starts
+from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.base.fitting import fitting
-from maxent_fast.base.settings import check_settings
+from maxent_fast.base.settings import FINITE, check_settings
 from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath
-from maxent_fast.layouts.ngrams import Counts, Distribution, NgramProblem, Tree, count_ngrams
-from maxent_fast.models.language.arpa import write_arpa
-from maxent_fast.models.language.corpus import (
+from maxent_fast.language.arpa import write_arpa
+from maxent_fast.language.class_model import ClassModel
+from maxent_fast.language.corpus import (
     END,
     END_ID,
     UNKNOWN,
@@ -26,10 +26,11 @@ from maxent_fast.models.language.corpus import (
     read_corpus,
     topic_labels,
 )
-from maxent_fast.models.language.settings import COUNT, RULES, Settings, settings_by_order
+from maxent_fast.language.ngram_model import NgramModel
+from maxent_fast.language.pruning import pruned
+from maxent_fast.language.settings import COUNT, RULES, settings_by_order
 from maxent_fast.storage import Saveable, State
 
-BYTES_PER_WEIGHT = 250
 Topic = str | int
 
 
@@ -46,8 +47,19 @@ class Evaluation(NamedTuple):
     """The words scored as <unk>, whether or not the text spells them so."""
 
 
+class WordScores(NamedTuple):
+    """Sentence i has the entries from `starts[i]` to `starts[i + 1]`: one for each word, and one for its end."""
+
+    log_probabilities: Vector
+    is_unknown: Array
+    starts: Array
+
+    def totals(self) -> Vector:
+        return np.add.reduceat(self.log_probabilities, self.starts[:-1])
+
+
 class MaxEntLanguageModel(Saveable, BaseEstimator):
-    """An n-gram model with a weight for every n-gram of the training text, trained hierarchically. It minimises
+    """A model of the next word, from n-grams, and on request from topics, classes, skips and syntax. It minimises
 
         Σ −log p(word | context) + Σ l1 · |w| + Σ l2/2 · w².
 
@@ -57,29 +69,33 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     ----------
     order : int, default=3
         The number of words in the longest n-grams.
+    features : collection of {"classes", "skips", "syntax", "cache"}, default=()
+        What the model knows besides n-grams and topics. With any of them it cannot be written as an ARPA file.
+    treebank : path or None, default=None
+        For "syntax": a CoNLL-U file in the language of the text, from which a parser is trained.
     l1 : float, sequence or None, default=None
-        The strength of the L1 term: one number, one for each order, or None for tuned defaults.
+        The strength of the L1 term on the n-grams: one number, one for each order, or None for tuned defaults.
     l2 : float, sequence or None, default=None
         The same for the L2 term.
     min_count : int or sequence of int, default=1
         One number, or one for each order. Rarer n-grams get no weight, and rarer words become <unk>.
     max_vocabulary : int or None, default=None
         Keep only this many of the commonest words, besides </s> and <unk>.
-    topic_l1 : float, default=0.2
+    topic_l1 : float or None, default=None
         `l1` for the (topic, word) pairs.
-    topic_l2 : float, default=0.4
+    topic_l2 : float or None, default=None
         `l2` for those pairs.
     topic_min_count : int, default=1
         `min_count` for those pairs.
     solver : {"auto", "lbfgs", "iis", "gis"}, default="auto"
         All reach the same optimum.
-    tol : float, default=0.0001
+    tol : float or None, default=None
         The fit stops once its objective is within this fraction of the optimum, and each training row's probabilities
-        are within 10 · √tol of the optimum's.
+        are within 10 · √tol of the optimum's. None means 1e-4, or 0.02 with `features`.
     max_iter : int or None, default=None
         The most iterations to make. None leaves it to the solver.
     warm_start : bool, default=False
-        Start from the last fit's weights, if it had the same n-grams and topics.
+        Start from the last fit's weights, if it had the same n-grams and topics, and neither has `features`.
     n_threads : int or None, default=None
         None uses all cores.
     verbose : int, default=0
@@ -92,7 +108,9 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     topics_ : list
         The topic labels, if any.
     ngram_counts_ : list of int
-        How many n-grams of each order have a weight.
+        How many n-grams of each order have a weight. Only without `features`.
+    word_classes_ : list of lists of str
+        The words of each induced class, the commonest first. Only with `features`.
     n_iter_ : int
         The number of iterations. A loaded model lacks it.
     result_ : FitResult
@@ -116,21 +134,25 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         self,
         order: int = 3,
         *,
+        features: Collection[str] = (),
+        treebank: FilePath | None = None,
         l1: float | Sequence[float] | None = None,
         l2: float | Sequence[float] | None = None,
         min_count: int | Sequence[int] = 1,
         max_vocabulary: int | None = None,
-        topic_l1: float = 0.2,
-        topic_l2: float = 0.4,
+        topic_l1: float | None = None,
+        topic_l2: float | None = None,
         topic_min_count: int = 1,
         solver: str = "auto",
-        tol: float = 1e-4,
+        tol: float | None = None,
         max_iter: int | None = None,
         warm_start: bool = False,
         n_threads: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.order = order
+        self.features = features
+        self.treebank = treebank
         self.l1 = l1
         self.l2 = l2
         self.min_count = min_count
@@ -163,47 +185,41 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             The fitted model.
         """
         with fitting(self) as fit:
-            settings, n_threads = settings_by_order(self), thread_count(self.n_threads)
-            counts = self._count(read_corpus(sentences, encoding).respelled(composed), topics, encoding, settings)
-            tree = counts.tree
-            require_memory(
-                BYTES_PER_WEIGHT * tree.n_weights,
-                f"Fitting {tree.n_weights:,} weights",
-                "Raise min_count or lower order.",
-            )
-            problem = NgramProblem(counts, n_threads)
-            start = fit.before["_weights"] if self._can_resume(fit.before, tree) else problem.smoothed_weights()
-            weights, self.result_ = fit.solve(problem, settings.penalty(tree, n_threads), start)
-            self._adopt(tree, weights)
+            settings = settings_by_order(self)
+            self._check_features()
+            fit.tol, corpus = settings.tol, read_corpus(sentences, encoding).respelled(composed)
+            text = corpus.without_blanks()
+            self.vocabulary_ = text.vocabulary(settings.min_counts[0], self.max_vocabulary)
+            self.topics_: list[Topic] = []
+            tokens, numbers = text.tokens(self.vocabulary_), None
+            if topics is not None:
+                labels = list(map(composed, topic_labels(topics, corpus.lengths > 0, encoding)))
+                self.topics_ = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+                numbers = self._topic_numbers(labels)
+            del corpus, text
+            model, self.result_ = (ClassModel if self.features else NgramModel).fit(fit, settings, tokens, numbers)
+            self._adopt(model)
             self.n_iter_ = self.result_.n_iter
             fit.conclude(self.result_)
         return self
 
-    def _count(self, corpus: Corpus, topics: Any, encoding: str, settings: Settings) -> Counts:
-        text = corpus.without_blanks()
-        self.vocabulary_ = text.vocabulary(settings.min_counts[0], self.max_vocabulary)
-        self.topics_: list[Topic] = []
-        numbers = None
-        if topics is not None:
-            labels = list(map(composed, topic_labels(topics, corpus.lengths > 0, encoding)))
-            self.topics_ = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
-            numbers = self._topic_numbers(labels)
-        tokens, min_counts = text.tokens(self.vocabulary_), [1, *settings.min_counts[1:]]
-        return count_ngrams(tokens, len(self.vocabulary_), min_counts, numbers, self.topic_min_count)
+    def _check_features(self) -> None:
+        if "syntax" in self.features and self.treebank is None:
+            raise ValueError("The feature 'syntax' needs a treebank, a CoNLL-U file from which to train its parser.")
+        if "syntax" not in self.features and self.treebank is not None:
+            raise ValueError("A treebank serves only the feature 'syntax'. Add that to features.")
+        if self.features and self.topic_min_count > 1:
+            raise ValueError("topic_min_count applies only without features. To keep fewer pairs, raise topic_l1.")
 
-    def _can_resume(self, before: dict[str, Any], tree: Tree) -> bool:
-        return (
-            self.warm_start
-            and "_tree" in before
-            and (before["vocabulary_"], before["topics_"]) == (self.vocabulary_, self.topics_)
-            and all(map(np.array_equal, before["_tree"].to_arrays().values(), tree.to_arrays().values()))
-        )
-
-    def _adopt(self, tree: Tree, weights: Vector) -> None:
-        self._tree, self._weights = tree, weights
-        self._spelling = Spellings(self.vocabulary_)
-        self._last_used: dict[int | None, Distribution] = {}
-        self.ngram_counts_: list[int] = np.bincount(tree.gram_depths, minlength=self.order).tolist()
+    def _adopt(self, model: NgramModel | ClassModel) -> None:
+        self._model, self._spelling = model, Spellings(self.vocabulary_)
+        for name in ("ngram_counts_", "word_classes_"):
+            vars(self).pop(name, None)
+        if isinstance(model, NgramModel):
+            self.ngram_counts_: list[int] = np.bincount(model.tree.gram_depths, minlength=self.order).tolist()
+        else:
+            words = np.array(list(self.vocabulary_), object)
+            self.word_classes_: list[list[str]] = [words[members].tolist() for members in model.class_members()]
 
     def perplexity(self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8") -> float:
         """Perplexity over every word and sentence end. Unknown words are scored as <unk>; `evaluate` counts them.
@@ -255,8 +271,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             n_unknown,
         )
 
-    def score_sentences(self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8") -> Vector:
-        """The natural logarithm of each sentence's probability, with its end.
+    def score(self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8") -> float:
+        """The mean log-probability of a word or sentence end, which scikit-learn's searches maximise.
 
         Parameters
         ----------
@@ -269,26 +285,74 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
 
         Returns
         -------
+        float
+            Minus the natural logarithm of the perplexity.
+        """
+        return -float(np.log(self.perplexity(sentences, topics, encoding=encoding)))
+
+    def score_sentences(
+        self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8", unknown_penalty: float = 0.0
+    ) -> Vector:
+        """The natural logarithm of each sentence's probability, with its end.
+
+        Parameters
+        ----------
+        sentences : iterable of lists of str, or path
+            The words of each sentence, or a text file with a sentence a line.
+        topics : sequence, path or None, default=None
+            A topic for each sentence, or a file with one a line. A model that was fitted with topics needs them.
+        encoding : str, default="utf-8"
+            The encoding of the files.
+        unknown_penalty : float, default=0.0
+            This is taken from the score of each unknown word, which otherwise gets that of all unknown words together.
+
+        Returns
+        -------
         ndarray of shape (n_sentences,)
             A blank sentence gets the score of its end alone.
         """
+        return self.score_words(sentences, topics, encoding=encoding, unknown_penalty=unknown_penalty).totals()
+
+    def score_words(
+        self, sentences: Sentences, topics: Any = None, *, encoding: str = "utf-8", unknown_penalty: float = 0.0
+    ) -> WordScores:
+        """The natural logarithm of the probability of each word, and of each sentence's end.
+
+        Parameters
+        ----------
+        sentences : iterable of lists of str, or path
+            The words of each sentence, or a text file with a sentence a line.
+        topics : sequence, path or None, default=None
+            A topic for each sentence, or a file with one a line. A model that was fitted with topics needs them.
+        encoding : str, default="utf-8"
+            The encoding of the files.
+        unknown_penalty : float, default=0.0
+            This is taken from the score of each unknown word, which otherwise gets that of all unknown words together.
+
+        Returns
+        -------
+        WordScores
+            `log_probabilities` and `is_unknown` for all words end to end, and the `starts` of the sentences in them.
+        """
+        FINITE.check("unknown_penalty", unknown_penalty)
         corpus = read_corpus(sentences, encoding)
-        _, logs = self._log_probabilities(corpus, topics, np.ones(len(corpus.lengths), bool), encoding)
-        return np.add.reduceat(logs, run_starts(corpus.lengths + 2)[:-1])
+        tokens, logs = self._log_probabilities(corpus, topics, np.ones(len(corpus.lengths), bool), encoding)
+        is_scored = tokens != len(self.vocabulary_)
+        is_unknown = tokens[is_scored] == UNKNOWN_ID
+        return WordScores(logs[is_scored] - unknown_penalty * is_unknown, is_unknown, run_starts(corpus.lengths + 1))
 
     def _log_probabilities(self, corpus: Corpus, topics: Any, is_used: Array, encoding: str) -> tuple[Array, Vector]:
         check_is_fitted(self)
         tokens = self._tokens(corpus)
-        if topics is None:
-            return tokens, self._distribution(None).log_probabilities(tokens)
-        token_topics = np.repeat(self._topic_numbers(topic_labels(topics, is_used, encoding)), corpus.lengths + 2)
-        logs = np.empty(len(tokens))
-        for number in np.unique(token_topics):
-            chosen = token_topics == number
-            logs[chosen] = self._distribution(self.topics_[number]).log_probabilities(tokens[chosen])
-        return tokens, logs
+        numbers = (
+            self._topic_number(None) if topics is None else self._topic_numbers(topic_labels(topics, is_used, encoding))
+        )
+        by_token = None if numbers is None else np.repeat(numbers, corpus.lengths + 2)
+        return tokens, self._model.log_probabilities(tokens, by_token, thread_count(self.n_threads))
 
-    def predict_proba(self, history: Sequence[str] = (), topic: Topic | None = None) -> Vector:
+    def predict_proba(
+        self, history: Sequence[str] = (), topic: Topic | None = None, *, preceding: Sentences = ()
+    ) -> Vector:
         """The distribution of the next word.
 
         Parameters
@@ -297,19 +361,27 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             The words with which the sentence has begun.
         topic : str, int or None, default=None
             One of `topics_`, if the model has any.
+        preceding : iterable of lists of str, default=()
+            The sentences before this one. Only the feature "cache" uses them.
 
         Returns
         -------
         ndarray of shape (len(vocabulary_),)
             The probability of each word of `vocabulary_`.
         """
-        distribution, corpus = self._distribution(topic), read_corpus([history])
+        number, corpus = self._topic_number(topic), read_corpus([history])
         if len(history) and history[-1].lower() == END:
             raise ValueError(f"Nothing follows {END}. For the first word of a sentence, give an empty history.")
-        return distribution.next_word(self._tokens(corpus)[:-1])
+        tokens = np.append(self._tokens(read_corpus(preceding)), self._tokens(corpus)[:-1])
+        return self._model.next_word(tokens, number, thread_count(self.n_threads))
 
     def next_words(
-        self, history: Sequence[str] = (), topic: Topic | None = None, *, top: int | None = None
+        self,
+        history: Sequence[str] = (),
+        topic: Topic | None = None,
+        *,
+        top: int | None = None,
+        preceding: Sentences = (),
     ) -> dict[str, float]:
         """The distribution of the next word, by word.
 
@@ -321,6 +393,8 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             One of `topics_`, if the model has any.
         top : int or None, default=None
             How many words to give; None gives all.
+        preceding : iterable of lists of str, default=()
+            The sentences before this one. Only the feature "cache" uses them.
 
         Returns
         -------
@@ -329,7 +403,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         """
         if top is not None:
             COUNT.check("top", top)
-        probabilities, words = self.predict_proba(history, topic), list(self.vocabulary_)
+        probabilities, words = self.predict_proba(history, topic, preceding=preceding), list(self.vocabulary_)
         return {words[n]: float(probabilities[n]) for n in np.argsort(-probabilities, kind="stable")[:top].tolist()}
 
     def sample(
@@ -355,18 +429,43 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         """
         COUNT.check("n_sentences", n_sentences)
         COUNT.check("max_words", max_words)
-        distribution, words = self._distribution(topic), list(self.vocabulary_)
+        number, words, n_threads = self._topic_number(topic), list(self.vocabulary_), thread_count(self.n_threads)
         generator, sentences = np.random.default_rng(random_state), []
+        tokens: list[int] = []
         for _ in range(n_sentences):
-            tokens = [len(words)]
-            while len(tokens) <= max_words:
-                bounds = np.cumsum(distribution.next_word(np.array(tokens[-self._tree.order :])))
+            tokens.append(len(words))
+            first = len(tokens)
+            while len(tokens) - first < max_words:
+                recent = np.array(tokens[max(first - 1 - self._model.memory, 0) :], np.int32)
+                bounds = np.cumsum(self._model.next_word(recent, number, n_threads))
                 drawn = int(np.searchsorted(bounds, generator.random() * bounds[-1]))
                 if drawn == END_ID:
                     break
                 tokens.append(drawn)
-            sentences.append([words[token] for token in tokens[1:]])
+            sentences.append([words[token] for token in tokens[first:]])
+            tokens.append(END_ID)
         return sentences
+
+    def prune(self, n_ngrams: int) -> Self:
+        """A smaller model, without the n-grams whose loss changes the probabilities least. This one stays as it is.
+
+        Parameters
+        ----------
+        n_ngrams : int
+            How many n-grams to keep at most. Every word keeps its unigram.
+
+        Returns
+        -------
+        MaxEntLanguageModel
+            A fitted model with the same settings.
+        """
+        COUNT.check("n_ngrams", n_ngrams)
+        model, smaller = self._ngrams("be pruned to a number of n-grams"), clone(self)
+        if n_ngrams < len(self.vocabulary_):
+            raise ValueError(f"n_ngrams must be at least the {len(self.vocabulary_):,} words; got {n_ngrams:,}.")
+        smaller.vocabulary_, smaller.topics_ = dict(self.vocabulary_), list(self.topics_)
+        smaller._adopt(NgramModel(*pruned(model.tree, model.weights, n_ngrams, thread_count(self.n_threads))))
+        return smaller
 
     def to_arpa(self, path: FilePath, topic: Topic | None = None) -> None:
         """Write the exact back-off form, for KenLM and speech decoders.
@@ -378,21 +477,25 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         topic : str, int or None, default=None
             One of `topics_`, if the model has any. A file holds one topic.
         """
-        write_arpa(path, self._distribution(topic), list(self.vocabulary_))
+        model = self._ngrams("be written exactly as an ARPA file")
+        write_arpa(
+            path, model.distribution(self._topic_number(topic), thread_count(self.n_threads)), list(self.vocabulary_)
+        )
+
+    def _ngrams(self, purpose: str) -> NgramModel:
+        check_is_fitted(self)
+        if not isinstance(self._model, NgramModel):
+            raise ValueError(f"A model with features is no back-off model, so it cannot {purpose}. Fit one without.")
+        return self._model
 
     def _tokens(self, corpus: Corpus) -> Array:
         return corpus.respelled(self._spelling).tokens(self.vocabulary_)
 
-    def _distribution(self, topic: Topic | None) -> Distribution:
+    def _topic_number(self, topic: Topic | None) -> int | None:
         check_is_fitted(self)
         if topic is None and self.topics_:
             raise ValueError(f"This model was fitted with topics, so it needs one of them: {self._topic_names()}.")
-        number = None if topic is None else int(self._topic_numbers([topic])[0])
-        distribution = self._last_used.get(number)
-        if distribution is None:
-            distribution = Distribution(self._tree, self._weights, number, thread_count(self.n_threads))
-            self._last_used = {number: distribution}
-        return distribution
+        return None if topic is None else int(self._topic_numbers([topic])[0])
 
     def _topic_numbers(self, labels: list[Topic]) -> Array:
         if not self.topics_:
@@ -408,28 +511,27 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
 
     def _to_state(self) -> State:
         check_is_fitted(self)
+        # The parser is inside the model, and the path would tell of the machine that fitted it.
+        settings = self.get_params() | {"features": sorted(self.features), "treebank": None}
         return {
-            "settings": {name: np.array(value, object).tolist() for name, value in self.get_params().items()},
+            "settings": {name: np.array(value, object).tolist() for name, value in settings.items()},
             "words": list(self.vocabulary_),
             "topics": self.topics_,
-            "tree": self._tree.to_arrays(),
-            "weights": self._weights,
+            **self._model.to_state(),
         }
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        model, weights = cls(**state["settings"]), state["weights"]
+        model = cls(**state["settings"])
         check_settings(model)
+        model.features = tuple(model.features)
         settings_by_order(model)
         model.vocabulary_ = {word: number for number, word in enumerate(state["words"]) if isinstance(word, str)}
         model.topics_ = [label for label in state["topics"] if isinstance(label, Topic)]
         if list(model.vocabulary_) != state["words"] or state["words"][:2] != [END, UNKNOWN]:
             raise ValueError("The model's vocabulary is damaged.")
-        tree = Tree.from_arrays(len(model.vocabulary_), state["tree"])
-        if not len(set(model.topics_)) == len(state["topics"]) == tree.n_topics:
+        if len(set(model.topics_)) != len(state["topics"]):
             raise ValueError("The model's topics are damaged.")
-        is_vector = isinstance(weights, np.ndarray) and weights.dtype == np.float64
-        if not (is_vector and weights.shape == (tree.n_weights,) and np.isfinite(weights).all()):
-            raise ValueError("The model's weights are damaged.")
-        model._adopt(tree, weights)
+        kind = ClassModel if "templates" in state else NgramModel
+        model._adopt(kind.from_state(state, list(model.vocabulary_), len(model.topics_)))
         return model

@@ -12,8 +12,8 @@ import numpy as np
 
 from maxent_fast.arrays import Array
 from maxent_fast.files import FilePath, compressor_for, write_text
+from maxent_fast.language.corpus import START
 from maxent_fast.layouts.ngrams import Distribution, Tree
-from maxent_fast.models.language.corpus import START
 
 CHUNK_GRAMS = 50_000
 # By custom, the logarithm of the sentence start's probability.

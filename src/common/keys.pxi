@@ -1,6 +1,6 @@
 # Strings and predicates are known by 64-bit keys. Saved models hold such keys, so the mixing must never change.
 
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from common.simd cimport prefetch
 
 import numpy as np
@@ -103,3 +103,16 @@ cdef class KeyTable:
             if bucket.rank:
                 keys_out[bucket.rank - 1], counts_out[bucket.rank - 1] = bucket.key, bucket.count
         return keys, counts
+
+
+def renumber(int64_t[::1] starts, int32_t[::1] columns, const int32_t[::1] numbers):
+    """Give each predicate its new number in place, and drop those numbered −1."""
+    cdef Py_ssize_t i, e, first = 0, n = 0
+    with nogil:
+        for i in range(starts.shape[0] - 1):
+            for e in range(first, starts[i + 1]):
+                columns[e] = numbers[columns[e]]
+            for e in range(first, starts[i + 1]):
+                columns[n] = columns[e]
+                n += columns[n] >= 0
+            first, starts[i + 1] = starts[i + 1], n
