@@ -1,5 +1,7 @@
 """The prior on the weights."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,6 +14,7 @@ class Penalty:
 
     It covers the first `n_penalised` weights and leaves the rest, the intercepts, free. Each setting is one number
     or one per penalised weight. Solvers minimise loss + penalty, so the strengths are already divided by C.
+    With `kinds`, a byte for each penalised weight, a setting has one number for each kind instead, which saves memory.
     """
 
     def __init__(
@@ -23,18 +26,42 @@ class Penalty:
         lower: ArrayLike = -np.inf,
         upper: ArrayLike = np.inf,
         n_threads: int = 1,
+        kinds: Array | None = None,
     ) -> None:
         self.n_penalised = n_penalised
-        self.n_threads = n_threads
+        self.n_threads, self.kinds = n_threads, kinds
         # The kernels read each row as one struct.
         self.table = np.column_stack(np.broadcast_arrays(l2, l1, mean, lower, upper)).astype(np.float64, copy=False)
-        self.l2, self.l1, self.mean, self.lower, self.upper = self.table.T
-        self.is_bounded = bool(np.isfinite(self.table[:, 3:]).any())
-        self.is_smooth = not (self.is_bounded or self.l1.any())
+        l2, l1, mean = self.table.T[:3]
+        self.is_bounded, self.has_mean = bool(np.isfinite(self.table[:, 3:]).any()), bool(mean.any())
+        self.is_smooth = not (self.is_bounded or l1.any())
         self.is_absent = not self.table[:, :2].any()
-        self.covers_all = bool((self.l2 + self.l1 > 0).all())
-        self.has_bare_l1 = bool(((self.l1 > 0) & (self.l2 == 0)).any())
-        self.is_uniform = len(self.table) == 1 and not self.is_bounded and not self.mean.any()
+        self.covers_all = bool((l2 + l1 > 0).all())
+        self.has_bare_l1 = bool(((l1 > 0) & (l2 == 0)).any())
+        self.is_uniform = len(self.table) == 1 and not self.is_bounded and not self.has_mean
+
+    def _setting(self, column: int) -> Vector:
+        return self.table[:, column] if self.kinds is None else self.table[self.kinds, column]
+
+    @cached_property
+    def l2(self) -> Vector:
+        return self._setting(0)
+
+    @cached_property
+    def l1(self) -> Vector:
+        return self._setting(1)
+
+    @cached_property
+    def mean(self) -> Vector:
+        return self._setting(2)
+
+    @cached_property
+    def lower(self) -> Vector:
+        return self._setting(3)
+
+    @cached_property
+    def upper(self) -> Vector:
+        return self._setting(4)
 
     def value(self, weights: Vector) -> float:
         return updates.penalty_value(self, weights)
@@ -52,7 +79,7 @@ class Penalty:
 
         The loss is never negative, so the dual point stays under it when scaled down to fit within an L1 term.
         """
-        scale = 1.0 if self.l2.all() else updates.safe_scale(self, gradient)
+        scale = 1.0 if self.table[:, 0].all() else updates.safe_scale(self, gradient)
         return scale * constant + updates.lowest_sum(self, gradient, scale)
 
     def step(
@@ -70,7 +97,8 @@ class Penalty:
     def among(self, places: Array) -> "Penalty":
         """The same prior for some of the weights, with the intercepts among them as weights that nothing holds."""
         is_penalised, table = places < self.n_penalised, np.tile([0, 0, 0, -np.inf, np.inf], (len(places), 1))
-        table[is_penalised] = self.table[places[is_penalised]] if len(self.table) > 1 else self.table
+        rows = places[is_penalised] if self.kinds is None else self.kinds[places[is_penalised]]
+        table[is_penalised] = self.table[rows] if len(self.table) > 1 else self.table
         l2, l1, mean, lower, upper = table.T
         return Penalty(len(places), l2, l1, mean, lower, upper, self.n_threads)
 

@@ -13,7 +13,7 @@ from typing import Any
 from maxent_fast.cli.options import given
 
 # The options of any command that name files to read.
-INPUTS = ("data", "text", "topics", "targets", "model", "tagger", "checkpoint")
+INPUTS = ("data", "text", "topics", "treebank", "targets", "model", "tagger", "checkpoint")
 
 
 def check_model_output(options: argparse.Namespace, *more_inputs: Any) -> None:

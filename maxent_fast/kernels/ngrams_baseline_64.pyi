@@ -22,12 +22,19 @@ class Counter:
     def count(self) -> None: ...
 
 class Sweeps:
-    def __init__(self, tree: Tree, masses_out: Vector, normalisers_out: Vector) -> None: ...
+    def __init__(self, tree: Tree, masses_out: Vector, normalisers_out: Vector, memory: Vector) -> None: ...
     def run(self, visit: Visit, factors: Vector, expected: Vector | None = None) -> float: ...
 
 class Forest:
     def __init__(
-        self, parents: Array, starts: Array, context_parents: Array, totals: Vector, observed: Vector, skipped: int
+        self,
+        parents: Array,
+        starts: Array,
+        context_parents: Array,
+        totals: Vector,
+        observed: Vector,
+        skipped: int,
+        memory: Vector,
     ) -> None: ...
     def word_step(
         self, penalty: Penalty, weights: Vector, gradient: Vector, damping: float, weights_out: Vector

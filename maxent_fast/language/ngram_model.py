@@ -12,7 +12,7 @@ from maxent_fast.layouts.ngrams import Distribution, NgramProblem, Tree, count_n
 from maxent_fast.solvers import FitResult
 from maxent_fast.storage import State
 
-BYTES_PER_WEIGHT = 250
+BYTES_PER_WEIGHT = 170
 
 
 class NgramModel:

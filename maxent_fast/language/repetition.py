@@ -17,10 +17,10 @@ from maxent_fast.text.stored import require, stored_array
 # These are not fitted, since a model knows its training text too well to need them there. They were chosen on the
 # Penn Treebank's validation text. Rates are by the length of the window, where 0 is the sentence so far.
 CACHE_RATES = {150: 7.6e-4, 800: 1.7e-4}
-SENTENCE_RATES = {0: 3e-3}
+SENTENCE_RATES = {0: 1.3e-3}
 # For groups, classes and words.
 CACHE_POWERS = (1.75, 1.55, 1.0)
-SENTENCE_POWERS = (0.2, 0.3, 0.5)
+SENTENCE_POWERS = (0.75, 1.0, 0.8)
 # The kernel counts rates in whole multiples of this.
 RATE_UNIT = 1e-9
 MAX_WINDOWS = 8

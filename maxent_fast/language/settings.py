@@ -63,10 +63,11 @@ class Settings(NamedTuple):
     tol: float
 
     def penalty(self, tree: Tree, n_threads: int) -> Penalty:
-        kinds = np.append(tree.gram_depths, np.full(len(tree.topic_words), len(self.l1) - 1, np.uint8))
         used = slice(None if tree.n_topics else tree.order)
-        l2, l1 = (values[kinds] if np.ptp(values[used]) else values[0] for values in (self.l2, self.l1))
-        return Penalty(tree.n_weights, l2, l1, n_threads=n_threads)
+        if not (np.ptp(self.l1[used]) or np.ptp(self.l2[used])):
+            return Penalty(tree.n_weights, self.l2[0], self.l1[0], n_threads=n_threads)
+        kinds = np.append(tree.gram_depths, np.full(len(tree.topic_words), len(self.l1) - 1, np.uint8))
+        return Penalty(tree.n_weights, self.l2[used], self.l1[used], n_threads=n_threads, kinds=kinds)
 
     def templates(self, kinds: Collection[str], has_topics: bool) -> list[Template]:
         """For a model with features. The bias is the first, and no cut-off applies to it."""

@@ -100,13 +100,10 @@ class Trainer:
         self._stop_if_abandoned()
         keys, matrix = self._rows(choices.positions)
         features, kinds = _pairs(matrix, choices), _templates_of(keys)
-        is_uniform = np.allclose(self._l1, self._l1[0], 1e-12, 0)
-        penalty = Penalty(
-            features.n_pairs,
-            L2,
-            self._l1[0] if is_uniform else np.repeat(self._l1[kinds], np.diff(features.listed()[0])),
-            n_threads=n_threads,
-        )
+        penalty = Penalty(features.n_pairs, L2, self._l1[0], n_threads=n_threads)
+        if not np.allclose(self._l1, self._l1[0], 1e-12, 0):
+            by_pair = np.repeat(kinds, np.diff(features.listed()[0]))
+            penalty = Penalty(features.n_pairs, L2, self._l1, n_threads=n_threads, kinds=by_pair)
         problem = COMPILED.classes(matrix, choices.labels, np.ones(len(choices.labels)), features, n_threads)
         weights, result = minimise(problem, penalty, callback=self._stop_if_abandoned, **self._settings)
         # Part of a model is of no use, so the earlier one stays.

@@ -62,7 +62,7 @@ def scaled_weights(
 
 def _prior_table(penalty: Penalty, n_weights: int) -> Array:
     for_intercepts = (0, 0, 0, -np.inf, np.inf)
-    settings = zip(penalty.table.T, for_intercepts, strict=True)
+    settings = zip((penalty.l2, penalty.l1, penalty.mean, penalty.lower, penalty.upper), for_intercepts, strict=True)
     return np.array([penalty.per_weight(setting, n_weights, free) for setting, free in settings])
 
 

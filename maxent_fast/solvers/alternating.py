@@ -34,11 +34,13 @@ OPTIONS = AlternatingOptions()
 def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Generator[Iterate, None, Vector]:
     """Go on until no step gains anything, and return the weights reached."""
     steps = problem.own_steps(penalty)
-    point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, np.empty_like(start))
+    point = Point.at(problem, penalty, start)
     damping, stalls = OPTIONS.min_damping, StallCounter()
     while True:
         yield replace(point.iterate(np.inf), solver="alternating")
         before, was_shortened = point.objective, False
+        # The steps read no pseudo-gradient, so both points write theirs to one array.
+        trial = replace(point, weights=np.empty_like(start), gradient=np.empty_like(start))
         for step in steps:
             trial.weights[:] = point.weights
             step(point.weights, point.gradient, damping, trial.weights)
@@ -51,6 +53,8 @@ def alternating(problem: HasOwnSteps, penalty: Penalty, start: Vector) -> Genera
                 trial.weights -= point.weights
                 trial.weights *= 0.4
                 trial.weights += point.weights
+        # The certificate can use its memory.
+        del trial
         damping = min(4 * damping, 1.0) if was_shortened else max(damping / 1.5, OPTIONS.min_damping)
         if not steps or stalls.count(point.objective < before - point.noise) == OPTIONS.max_idle_rounds:
             return point.weights

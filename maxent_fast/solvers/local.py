@@ -55,9 +55,11 @@ def intercept_error(problem: Problem, penalty: Penalty, weights: Vector, gradien
 
 def coordinate_error(problem: Problem, penalty: Penalty, weights: Vector, pseudo_gradient: Vector) -> float:
     """An estimate from the most that any one weight could gain by itself, with a margin for those that share a row."""
-    curvatures = problem.hessian_diagonal(weights) + penalty.per_weight(penalty.l2, len(weights))
+    curvatures = np.array(problem.hessian_diagonal(weights))
+    curvatures[: penalty.n_penalised] += penalty.l2
     if not isinstance(problem, HasHessian):
         # Its features are taken to be indicators. A probability moves by at most a quarter of a change in log-odds.
-        return float((np.abs(pseudo_gradient) / np.maximum(curvatures, 1)).max(initial=0)) / 4
+        steps = np.divide(pseudo_gradient, np.maximum(curvatures, 1, out=curvatures), out=curvatures)
+        return float(np.abs(steps, out=steps).max(initial=0)) / 4
     gains = np.square(pseudo_gradient) / np.maximum(2 * curvatures, 1e-100)
     return 2 * error_from_gap(float(gains.max(initial=0)), lightest_row(problem))

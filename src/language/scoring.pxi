@@ -17,6 +17,13 @@ from common.work cimport part_start, team, threads_for
 cdef enum:
     # About as many multiplications as one word takes.
     WORD_WORK = 5000
+    DEPTH = 3
+
+ctypedef struct Runs:
+    # The pairs that a word's predicates have at one node.
+    int32_t starts[<int>Limit.MAX_PREDICATES]
+    int32_t sizes[<int>Limit.MAX_PREDICATES]
+    Py_ssize_t node, count
 
 ctypedef struct Cache:
     int64_t* heat  # for each node, in whole numbers so that words leave it without a trace
@@ -28,7 +35,7 @@ cdef class Scorer:
     """Node 0 is the root. The children of a node are consecutive, and a pair's label counts from the first of them."""
 
     cdef KeyTable predicates
-    cdef const int64_t[::1] pair_starts, windows, rates
+    cdef const int64_t[::1] windows, rates
     cdef const int32_t[::1] parents, child_starts, leaves
     cdef const int32_t* pair_labels
     cdef const float* weights
@@ -39,9 +46,18 @@ cdef class Scorer:
     def __init__(self, tree, weights, cache):
         self.parents, self.child_starts, self.leaves = tree.parents, tree.child_starts, tree.leaves
         self.predicates, self.widest = KeyTable(weights.keys), tree.widest
-        self.arrays, self.pair_starts = weights, weights.starts
-        self.pair_labels, self.weights = int32_data(weights.labels), float_data(weights.values)
+        self.arrays, self.pair_labels, self.weights = weights, int32_data(weights.labels), float_data(weights.values)
         self.windows, self.rates, self.rarities, self.powers = cache
+        if len(weights.values) >= 2**31 - 1:
+            raise ValueError("A language model with features can have at most two thousand million weights.")
+        # Each bucket gets its run's start and size in place of a rank and a count, which saves a wait for memory.
+        cdef const int64_t[::1] starts = weights.starts
+        cdef Bucket* bucket
+        cdef uint64_t place
+        for place in range(self.predicates.buckets.mask + 1):
+            bucket = self.predicates.buckets.first + place
+            if bucket.rank:
+                bucket.rank, bucket.count = starts[bucket.rank - 1] + 1, starts[bucket.rank] - starts[bucket.rank - 1]
 
     def log_probabilities(self, Histories histories, Py_ssize_t first, double[::1] out, int n_threads):
         """Of the tokens from `first` on. Stream 0 holds the words. A sentence start gets 0."""
@@ -61,12 +77,14 @@ cdef class Scorer:
         cdef Scratch room = Scratch(1, 2 * (self.widest + LANES) * sizeof(double)), heats = self.heats(1)
         cdef double* scores = <double*>room.part(0)
         cdef Cache cache = self.empty_cache(histories, <int64_t*>heats.part(0), position)
+        cdef Runs runs
         cdef double normaliser
         self.warm(histories, &cache, position)
         logs_out[0] = 0
         for node in range(self.parents.shape[0]):
             if self.child_starts[node] < self.child_starts[node + 1]:
-                normaliser = self.score_children(node, keys, n, cache.heat, scores)
+                self.find_runs(node, keys, n, &runs)
+                normaliser = self.score_children(&runs, cache.heat, scores)
                 for child in range(self.child_starts[node], self.child_starts[node + 1]):
                     logs_out[child] = logs_out[node] + scores[child - self.child_starts[node]] - normaliser
 
@@ -94,7 +112,7 @@ cdef class Scorer:
         cache.end = position
 
     cdef inline void count(self, Histories histories, Py_ssize_t position, int64_t rate, int64_t* heat) noexcept nogil:
-        cdef Py_ssize_t node = self.leaves[histories.streams[position, 0]] if histories.depths[position] else 0
+        cdef Py_ssize_t node = self.leaf_at(histories, position)
         while node:
             heat[node] += rate
             node = self.parents[node]
@@ -102,54 +120,64 @@ cdef class Scorer:
     cdef void score_run(
         self, Histories histories, Py_ssize_t start, Py_ssize_t end, double* out, double* scores, int64_t* heat
     ) noexcept nogil:
+        """Each word's buckets are asked for while the word before it is scored."""
         cdef uint64_t keys[<int>Limit.MAX_PREDICATES]
+        cdef Runs runs[DEPTH]
         cdef Cache cache = self.empty_cache(histories, heat, start)
-        cdef Py_ssize_t position, k, n, node, parent
+        cdef Py_ssize_t position, level, node, n = self.fetch_buckets(histories, start, keys)
         cdef double total
         for position in range(start, end):
-            total = 0
-            if histories.depths[position]:
-                n, node = histories.extract(position, keys), self.leaves[histories.streams[position, 0]]
-                parent = node
-                while parent:
-                    parent = self.parents[parent]
-                    for k in range(n):
-                        prefetch(self.predicates.buckets.first + (mix(keys[k], parent) & self.predicates.buckets.mask))
-                self.warm(histories, &cache, position)
-                while node:
-                    parent = self.parents[node]
-                    total -= self.score_children(parent, keys, n, heat, scores)
-                    total, node = total + scores[node - self.child_starts[parent]], parent
+            node = self.leaf_at(histories, position)
+            for level in range(DEPTH if node else 0):
+                node = self.parents[node]
+                self.find_runs(node, keys, n, &runs[level])
+            n = self.fetch_buckets(histories, min(position + 1, end - 1), keys)
+            self.warm(histories, &cache, position)
+            total, node = 0, self.leaf_at(histories, position)
+            for level in range(DEPTH if node else 0):
+                total -= self.score_children(&runs[level], heat, scores)
+                total, node = total + scores[node - self.child_starts[runs[level].node]], runs[level].node
             out[position - start] = total
 
-    cdef double score_children(
-        self, Py_ssize_t node, const uint64_t* keys, Py_ssize_t n, const int64_t* heat, double* scores
-    ) noexcept nogil:
+    cdef inline Py_ssize_t leaf_at(self, Histories histories, Py_ssize_t position) noexcept nogil:
+        """The root, for a sentence start."""
+        return self.leaves[histories.streams[position, 0]] if histories.depths[position] else 0
+
+    cdef Py_ssize_t fetch_buckets(self, Histories histories, Py_ssize_t position, uint64_t* keys_out) noexcept nogil:
+        cdef Py_ssize_t k, node = self.leaf_at(histories, position), n = histories.extract(position, keys_out)
+        cdef Buckets buckets = self.predicates.buckets
+        while node:
+            node = self.parents[node]
+            for k in range(n):
+                prefetch(buckets.first + (mix(keys_out[k], node) & buckets.mask))
+        return n
+
+    cdef void find_runs(self, Py_ssize_t node, const uint64_t* keys, Py_ssize_t n, Runs* runs) noexcept nogil:
+        cdef Py_ssize_t k, count = 0, width = self.child_starts[node + 1] - self.child_starts[node]
+        cdef const Bucket* bucket
+        for k in range(n if width > 1 else 0):
+            bucket = bucket_for(self.predicates.buckets, mix(keys[k], node))
+            runs.starts[count], runs.sizes[count] = bucket.rank - 1, bucket.count
+            count += bucket.rank != 0
+        for k in range(count):
+            prefetch_span(self.weights + runs.starts[k], runs.sizes[k] * sizeof(float))
+            prefetch(self.pair_labels + (runs.starts[k] if runs.sizes[k] < width else 0))
+        runs.node, runs.count = node, count
+
+    cdef double score_children(self, const Runs* runs, const int64_t* heat, double* scores) noexcept nogil:
         """Return the logarithm of the normaliser. Working memory follows the scores."""
-        cdef int32_t found[<int>Limit.MAX_PREDICATES]
-        cdef Py_ssize_t k, pair, start, end, n_found = 0, first = self.child_starts[node]
-        cdef Py_ssize_t width = self.child_starts[node + 1] - first
-        cdef const int32_t* labels = self.pair_labels
-        cdef const float* weights = self.weights
+        cdef Py_ssize_t k, pair, first = self.child_starts[runs.node], width = self.child_starts[runs.node + 1] - first
+        cdef const int32_t* labels
+        cdef const float* weights
         cdef double top
         memset(scores, 0, width * sizeof(double))
-        if width == 1:
-            return 0
-        for k in range(n):
-            found[n_found] = bucket_for(self.predicates.buckets, mix(keys[k], node)).rank - 1
-            prefetch(&self.pair_starts[found[n_found] + 1])
-            n_found += found[n_found] >= 0
-        for k in range(n_found):
-            start, end = self.pair_starts[found[k]], self.pair_starts[found[k] + 1]
-            prefetch_span(weights + start, (end - start) * sizeof(float))
-            prefetch(labels + start if end - start < width else labels)
-        for k in range(n_found):
-            start, end = self.pair_starts[found[k]], self.pair_starts[found[k] + 1]
-            if end - start == width:
+        for k in range(runs.count):
+            labels, weights = self.pair_labels + runs.starts[k], self.weights + runs.starts[k]
+            if runs.sizes[k] == width:
                 for pair in range(width):
-                    scores[pair] += weights[start + pair]
+                    scores[pair] += weights[pair]
             else:
-                for pair in range(start, end):
+                for pair in range(runs.sizes[k]):
                     scores[labels[pair]] += weights[pair]
         for k in range(width if self.windows.shape[0] else 0):
             if heat[first + k]:

@@ -3,8 +3,6 @@
 # `word_step` holds the normalisers still. The Hessian then splits into a tree for each word, whose nodes share the
 # expected count. That step crawls where a context's weights should all rise together, because the normaliser rises
 # with them. `context_step` makes exactly those moves.
-#
-# Uses common/scratch.pxi.
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, log
@@ -37,13 +35,15 @@ cdef class Forest:
     cdef const int64_t[::1] starts
     cdef const double[::1] totals, observed
     cdef Py_ssize_t n_words, skipped
-    cdef Scratch memory
+    cdef double[::1] memory
 
-    def __init__(self, parents, starts, context_parents, totals, observed, skipped):
-        """`totals` counts the words that follow each context."""
+    def __init__(self, parents, starts, context_parents, totals, observed, skipped, memory):
+        """`totals` counts the words that follow each context. Between steps, `memory` may serve something else."""
         self.parents, self.starts, self.context_parents, self.totals = parents, starts, context_parents, totals
         self.observed, self.n_words, self.skipped = observed, starts[1], skipped
-        self.memory = Scratch(1, max(len(parents) * sizeof(Parabola), len(totals) * sizeof(Block)))
+        self.memory = memory
+        if memory.nbytes < max(len(parents) * sizeof(Parabola), len(totals) * sizeof(Block)):
+            raise ValueError("The forest needs more working memory.")
 
     cdef inline Py_ssize_t feature(self, Py_ssize_t node) noexcept nogil:
         return node if node < self.n_words else node + self.skipped
@@ -52,7 +52,7 @@ cdef class Forest:
                   double[::1] weights_out):
         """With a `damping` of 1, each L1 term is passed up as a parabola above it, so the step goes downhill."""
         cdef Priors priors = priors_of(penalty)
-        cdef Parabola* below = <Parabola*>self.memory.part(0)
+        cdef Parabola* below = <Parabola*>&self.memory[0]
         cdef Parabola own
         cdef Prior prior
         cdef Py_ssize_t node, j, parent, n = self.parents.shape[0]
@@ -91,7 +91,7 @@ cdef class Forest:
                      double[::1] weights_out):
         """Shift the weights of each context together, by at most 1."""
         cdef Priors priors = priors_of(penalty)
-        cdef Block* blocks = <Block*>self.memory.part(0)
+        cdef Block* blocks = <Block*>&self.memory[0]
         cdef Block* block
         cdef Block* parent
         cdef Py_ssize_t h, node, j, n = self.totals.shape[0]

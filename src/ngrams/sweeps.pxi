@@ -45,21 +45,22 @@ cdef class Sweeps:
 
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] words, parents, owners, context_parents
-    cdef double[::1] masses, normalisers
-    cdef Scratch memory
+    cdef double[::1] masses, normalisers, memory
     cdef double* excesses  # X
     cdef double* rates  # B
     cdef double* peaks  # going down, the largest Z that this one was derived from
     cdef double* shared_rates  # going up, in the same memory: B, or 0 for a context that was summed word by word
     cdef Py_ssize_t n_words
 
-    def __init__(self, tree, masses_out, normalisers_out):
+    def __init__(self, tree, masses_out, normalisers_out, memory):
+        """`memory` has a number for each n-gram and two for each context, which last for one run."""
         self.starts, self.words, self.parents, self.owners = tree.starts, tree.words, tree.parents, tree.owners
         self.context_parents, self.n_words = tree.context_parents, tree.n_words
         self.masses, self.normalisers = masses_out, normalisers_out
-        self.memory = Scratch(3, self.words.shape[0] * sizeof(double))
-        self.excesses, self.rates = <double*>self.memory.part(0), <double*>self.memory.part(1)
-        self.peaks = self.shared_rates = <double*>self.memory.part(2)
+        self.memory = memory
+        self.excesses = &self.memory[0]
+        self.rates = self.excesses + self.words.shape[0]
+        self.peaks = self.shared_rates = self.rates + self.context_parents.shape[0]
 
     def run(self, visit, const double[::1] factors, double[::1] expected=None):
         """Return Σ count · log Z, and add E to `expected`. The caller has stored the unigrams' masses."""

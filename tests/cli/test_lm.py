@@ -86,3 +86,33 @@ def test_another_encoding(encoding, capsys):
 def test_another_kind_of_model_is_named(capsys):
     assert main(["lm", "perplexity", str(CLASSIFIER), "text"]) == 1
     assert "not a language model" in capsys.readouterr().err
+
+
+def test_score_gives_a_line_for_each_line(capsys):
+    Path("lines").write_text("the cat sat\n\na yak sat\n")
+    Path("one").write_text("1\n1\n1\n")
+    assert run("score topical lines --topics one --by-word --unknown-penalty 2") == 0
+    rows = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
+    expected = load("topical").score_sentences("lines", [1, 1, 1]) - [0, 0, 4]
+    assert [row[:2] for row in rows] == [[f"{score:.4f}", n] for score, n in zip(expected, "002", strict=True)]
+    assert [len(row[2].split()) for row in rows] == [4, 1, 4]
+    assert sum(map(float, rows[2][2].split())) == pytest.approx(expected[2], abs=1e-3)
+
+
+def test_prune(capsys):
+    assert run("prune topical --ngrams 10 -o small") == 0
+    assert sum(load("small").ngram_counts_) == 10
+    assert run("prune topical --ngrams 10 -o topical") != 0
+    assert "would overwrite the model" in capsys.readouterr().err
+
+
+def test_features(capsys):
+    Path("trees").write_text("1\tThe\t_\tDET\t_\t_\t2\tdet\t_\t_\n2\tcat\t_\tNOUN\t_\t_\t0\troot\t_\t_\n\n")
+    assert run("train text -o model --features classes,syntax,cache --treebank trees") == 0
+    assert "Saved 8 words in 2 classes" in capsys.readouterr().err
+    assert run("perplexity model text") == 0
+    assert f"{load('model').perplexity('text'):.2f}" in capsys.readouterr().out
+    assert run("export model -o model.arpa") != 0
+    assert "cannot be written exactly" in capsys.readouterr().err
+    assert run("train text -o trees --force --features syntax --treebank trees") != 0
+    assert "would overwrite an input" in capsys.readouterr().err

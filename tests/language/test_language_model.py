@@ -262,7 +262,7 @@ def test_text_and_topics_in_another_encoding(encoding, tmp_path):
 
 
 def test_the_saved_model_opens():
-    model = load(Path(__file__).parents[1] / "saved_language_model.maxent")
+    model = load(Path(__file__).parents[1] / "saved_models/language_model.maxent")
     scores = model.score_sentences([["the", "cat", "sat"], ["a", "bird"]], ["home", "town"])
     assert_allclose(scores, [-2.937230636, -6.948074323])
 

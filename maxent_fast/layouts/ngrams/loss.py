@@ -24,8 +24,11 @@ class NgramLoss:
         self.kernel = kernels.ngrams()
         self.histories = counts.histories
         self._visits = [plan_visit(tree, *history, n_threads) for history in counts.histories]
-        self._factors, self._masses = np.empty(tree.n_weights), np.empty(tree.n_grams)
-        self._sweeps = self.kernel.Sweeps(tree, self._masses, np.empty(tree.n_contexts))
+        sizes = (tree.n_weights, tree.n_grams, tree.n_contexts, tree.n_grams + 2 * tree.n_contexts)
+        self.memory = np.empty(max(sum(sizes), 2 * tree.n_weights, 6 * (tree.n_contexts + tree.n_topics)))
+        """Between passes the Newton steps use it: two numbers for each weight, or six for each context."""
+        self._factors, self._masses, normalisers, rest = np.split(self.memory, np.cumsum(sizes[:-1]))
+        self._sweeps = self.kernel.Sweeps(tree, self._masses, normalisers, rest)
 
     def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
         if gradient_out is not None:

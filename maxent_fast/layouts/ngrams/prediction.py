@@ -16,7 +16,8 @@ class Distribution:
         kernel.exponentials(weights, factors, n_threads)
         self.tree, self.masses, self.normalisers = tree, np.empty(tree.n_grams), np.empty(tree.n_contexts)
         store_unigram_masses(tree, factors, topic, self.masses)
-        kernel.Sweeps(tree, self.masses, self.normalisers).run(visit_all(tree, n_threads), factors)
+        memory = np.empty(tree.n_grams + 2 * tree.n_contexts)
+        kernel.Sweeps(tree, self.masses, self.normalisers, memory).run(visit_all(tree, n_threads), factors)
         if not (self.masses.min() > 0 and np.isfinite(self.normalisers).all()):
             raise ValueError("The model's weights are too large for its probabilities to be represented.")
 

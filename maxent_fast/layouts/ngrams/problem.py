@@ -12,7 +12,7 @@ class NgramProblem(NgramLoss):
     """The loss, with every protocol that this layout offers."""
 
     def own_steps(self, penalty: Penalty) -> list[Step]:
-        is_plain = penalty.covers_all and not penalty.is_bounded and not penalty.mean.any()
+        is_plain = penalty.covers_all and not penalty.is_bounded and not penalty.has_mean
         return forest_steps(self, penalty) if is_plain else []
 
     def simultaneous_scaler(self, *, own_totals: bool) -> BucketScaler:

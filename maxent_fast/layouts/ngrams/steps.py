@@ -12,7 +12,11 @@ from maxent_fast.problem import Step
 def forest_steps(problem: NgramLoss, penalty: Penalty) -> list[Step]:
     """The n-grams form one forest. The topics form another, as contexts that extend the empty one."""
     tree, Forest = problem.tree, problem.kernel.Forest
-    forests = [Forest(tree.parents, tree.starts, tree.context_parents, problem.context_totals, problem.observed, 0)]
+    forests = [
+        Forest(
+            tree.parents, tree.starts, tree.context_parents, problem.context_totals, problem.observed, 0, problem.memory
+        )
+    ]
     if tree.n_topics:
         totals = [counts.sum() for _, counts in problem.histories]
         topics = Forest(
@@ -22,6 +26,7 @@ def forest_steps(problem: NgramLoss, penalty: Penalty) -> list[Step]:
             np.array([sum(totals), *totals]),
             problem.observed,
             tree.n_grams - tree.n_words,
+            problem.memory,
         )
         forests.append(topics)
     return [partial(step, penalty) for forest in forests for step in (forest.context_step, forest.word_step)]
