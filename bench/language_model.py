@@ -100,10 +100,11 @@ def nested_pass(tokens: Array, order: int) -> tuple[int, float, int]:
 
 
 def timed_fit(quick: bool, path: Path) -> tuple[float, int, int]:
-    """From the text file to the fitted model: seconds, iterations and the process's peak memory."""
+    """From the text file to the fitted model: seconds, iterations and the peak memory that it adds."""
     text = treebank("train", quick) if quick else locate("ptb/ptb.train.txt.gz")
+    before = peak_bytes()
     seconds, model = timed(lambda: MaxEntLanguageModel(ORDER).fit(text))
-    found = seconds, model.n_iter_, peak_bytes()
+    found = seconds, model.n_iter_, peak_bytes() - before
     model.save(path)
     return found
 
@@ -122,7 +123,7 @@ def speed(quick: bool, model_path: Path) -> Iterator[Finding]:
     yield Finding(
         f"The whole fit, {n_iter} iterations", f"{fit_seconds:.1f} s: {passes:.0f} passes", "≤ 300", passes <= 300
     )
-    yield Finding("Its peak memory", f"{peak / 1e6:.0f} MB", "< 1000 MB", peak < 1e9)
+    yield Finding("The memory that it adds", f"{peak / n_grams:.0f} bytes an n-gram", "≤ 125", peak / n_grams <= 125)
 
 
 def growth(quick: bool) -> Iterator[Finding]:

@@ -26,8 +26,7 @@ class Bigrams:
 
     def classes(self, n_classes: int, n_threads: int) -> Array:
         """Each word's class, with none empty. They are numbered in the order of their first words."""
-        # The commonest words start alone, and all others together.
-        classes = np.minimum(np.arange(self._counts.shape[0], dtype=np.int32), n_classes - 1)
+        classes = np.arange(self._counts.shape[0], dtype=np.int32) % n_classes
         sides = [
             (side.indptr.astype(np.int64), side.indices.astype(np.int32), side.data.astype(np.int32))
             for side in (self._counts, self._counts.tocsc())

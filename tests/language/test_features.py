@@ -42,8 +42,8 @@ def trees(n, seed):
         kind ^= random.random() < 0.02
         subject = phrase(1, kind, None)
         other = phrase(len(subject) + 2, random.integers(2), len(subject))
-        verb = len(subject) + len(other) + 2
-        rows = [*subject[:-1], (*subject[-1][:2], verb), ("near", "ADP", verb - 1), *other]
+        verb = len(subject) + len(other) + 3
+        rows = [*subject[:-1], (*subject[-1][:2], verb), ("near", "ADP", verb - 2), *other, ("often", "ADV", verb)]
         yield [*rows, (str(random.choice(VERBS[kind])), "VERB", 0)], kind
 
 
@@ -161,12 +161,11 @@ def test_each_feature_finds_what_trigrams_cannot(fitted):
         scores = model.score_words(TEST, topics)
         return -scores.log_probabilities[scores.starts[1:] - 2].mean()
 
-    # Of six verbs, three go with the subject. A trigram cannot even tell whether a verb or "near" is due.
-    plain = verb_error(fitted())
-    assert plain > np.log(12) * 0.95
+    # Of six verbs, three go with the subject.
+    assert_allclose(plain := verb_error(fitted()), np.log(6), rtol=0.05)
     assert_allclose(verb_error(fitted("syntax")), np.log(3), rtol=0.08)
-    assert_allclose(verb_error(fitted("classes", topics=True), TEST_TOPICS), plain - np.log(2), rtol=0.08)
-    assert verb_error(fitted("skips")) < np.log(6)
+    assert_allclose(verb_error(fitted("classes", topics=True), TEST_TOPICS), np.log(3), rtol=0.08)
+    assert verb_error(fitted("skips")) < 0.85 * plain
     assert verb_error(fitted("cache")) < verb_error(fitted("classes"))
 
 
@@ -179,7 +178,7 @@ def test_only_the_cache_links_sentences(fitted):
 def test_the_classes_are_the_parts_of_speech(fitted):
     classes = fitted("classes").word_classes_
     assert sorted(word for words in classes for word in words) == sorted(fitted("classes").vocabulary_)
-    assert set(ADJECTIVES) in [set(words) - {"<unk>"} for words in classes]
+    assert set(VERBS[0] + VERBS[1]) in [set(words) - {"<unk>"} for words in classes]
     assert not hasattr(fitted(), "word_classes_")
 
 
@@ -231,7 +230,7 @@ def test_saving_and_copying_keep_every_score(model, treebank, tmp_path):
 
 def test_the_saved_model_opens():
     model = load(Path(__file__).parents[1] / "saved_models/language_model_features.maxent")
-    assert_allclose(model.score_sentences(TEST[:2], [0, 1]), [-26.455934, -17.616003], rtol=1e-6)
+    assert_allclose(model.score_sentences(TEST[:2], [0, 1]), [-28.748418, -19.069211], rtol=1e-6)
 
 
 def _arrays(state, path=()):

@@ -15,7 +15,7 @@ def perplexity(model, sentences=TRAIN, topics=TOPICS):
     return model.perplexity(sentences, topics if model.topics_ else None)
 
 
-@pytest.mark.parametrize("size", [23, 24, 60, 300, 900])
+@pytest.mark.parametrize("size", [24, 25, 60, 300, 900])
 def test_a_pruned_model_is_whole(model, size, tmp_path):
     before, smaller = perplexity(model), model.prune(size)
     topic = 0 if model.topics_ else None
@@ -34,7 +34,7 @@ def test_the_ngrams_that_matter_stay(model):
     assert perplexity(model.prune(10**6), TEST, TEST_TOPICS) == whole
 
 
-@pytest.mark.parametrize("size", [22, 0, 2.5, None])
+@pytest.mark.parametrize("size", [23, 0, 2.5, None])
 def test_a_bad_size_is_named(model, size):
     with pytest.raises(ValueError, match="n_ngrams must be"):
         model.prune(size)
