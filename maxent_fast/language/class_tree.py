@@ -64,7 +64,7 @@ class ClassTree:
         """Each word's group, class and leaf."""
         return [self.parents[self.parents[self.leaves]], self.parents[self.leaves], self.leaves]
 
-    def totals(self, by_word: Vector) -> Vector:
+    def totals(self, by_word: Vector) -> Array:
         """For each node below the root, the sum over its words."""
         return np.bincount(np.concatenate(self.levels), np.tile(by_word, DEPTH), len(self.parents))
 

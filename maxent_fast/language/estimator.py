@@ -214,7 +214,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     def _adopt(self, model: NgramModel | ClassModel) -> None:
         self._model, self._spelling = model, Spellings(self.vocabulary_)
         for name in ("ngram_counts_", "word_classes_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if isinstance(model, NgramModel):
             self.ngram_counts_: list[int] = np.bincount(model.tree.gram_depths, minlength=self.order).tolist()
         else:

@@ -38,7 +38,8 @@ class Treebank(NamedTuple):
         corpus = Corpus.read(path, "conllu")
         own_tags, universal = corpus.column("xpos"), corpus.column("upos")
         tags = own_tags if 1 < len(set(chain(*own_tags))) <= MAX_OWN_TAGS else corpus.labels("upos")
-        numbers, sentences, trees = {}, [], []
+        numbers: dict[str, int] = {}
+        sentences, trees = [], []
         for forms, its_tags, kinds, heads in zip(corpus.column("form"), tags, universal, corpus.heads(), strict=True):
             words = [vocabulary.get(form, vocabulary.get(form.lower(), UNKNOWN_ID)) for form in map(composed, forms)]
             kept = [

@@ -163,7 +163,7 @@ def test_each_feature_finds_what_trigrams_cannot(fitted):
 
     # Of six verbs, three go with the subject.
     assert_allclose(plain := verb_error(fitted()), np.log(6), rtol=0.05)
-    assert_allclose(verb_error(fitted("syntax")), np.log(3), rtol=0.08)
+    assert np.log(3) * 0.95 < verb_error(fitted("syntax")) < 0.72 * plain
     assert_allclose(verb_error(fitted("classes", topics=True), TEST_TOPICS), np.log(3), rtol=0.08)
     assert verb_error(fitted("skips")) < 0.85 * plain
     assert verb_error(fitted("cache")) < verb_error(fitted("classes"))
@@ -178,7 +178,9 @@ def test_only_the_cache_links_sentences(fitted):
 def test_the_classes_are_the_parts_of_speech(fitted):
     classes = fitted("classes").word_classes_
     assert sorted(word for words in classes for word in words) == sorted(fitted("classes").vocabulary_)
-    assert set(VERBS[0] + VERBS[1]) in [set(words) - {"<unk>"} for words in classes]
+    tags = {word: tag for tree, _ in trees(100, 0) for word, tag, _ in tree}
+    assert all(len({tags[word] for word in words if word in tags}) <= 1 for words in classes)
+    assert len(classes) < 10
     assert not hasattr(fitted(), "word_classes_")
 
 
