@@ -1,6 +1,6 @@
 """What each kind of feature adds to a language model, and what it costs.
 
-python -m bench.language_features [treebank] [news] [growth]
+python -m bench.language_features [treebank] [news] [small] [growth]
 """
 
 import sys
@@ -14,6 +14,7 @@ from bench.language_model import Sentences, news_lines, treebank
 from bench.measure import in_new_process, peak_bytes, seconds_of, timed
 from bench.tables import Row, markdown
 from maxent_fast import MaxEntLanguageModel
+from maxent_fast.text.corpus import Corpus
 
 COSTS = ["Fit, seconds", "Peak GB", "Words scored a second"]
 TREEBANK_MODELS = [
@@ -28,6 +29,11 @@ TREEBANK_MODELS = [
     (5, "classes skips syntax cache"),
 ]
 NEWS_MODELS = [(5, ""), (5, "classes skips"), (3, ""), (3, "topics"), (3, "topics syntax")]
+SMALL_MODELS = ["", "classes skips", "classes skips cache"]
+SMALL_TEXTS = {
+    "CoNLL-2000": ("conll2000/{}.txt.gz", "columns", 1),
+    "English EWT": ("ud_english_ewt/en_ewt-ud-{}.conllu.gz", "conllu", 2),
+}
 
 
 def model_of(order: int, kinds: str, **settings: Any) -> MaxEntLanguageModel:
@@ -54,6 +60,17 @@ def on_news(order: int, kinds: str) -> Row:
     return measured(model_of(order, kinds, max_vocabulary=20_000), train, test)
 
 
+def on_small_text(name: str) -> Row:
+    """In lower case, with the words that occur once as unknown."""
+    pattern, format, column = SMALL_TEXTS[name]
+    train, test = (
+        [[word.lower() for word in words] for words in Corpus.read(locate(pattern.format(part)), format).column(column)]
+        for part in ("train", "test")
+    )
+    models = (model_of(5, kinds, min_count=[2, 1, 1, 1, 1]) for kinds in SMALL_MODELS)
+    return [name, *(f"{model.fit(train).perplexity(test):.1f}" for model in models)]
+
+
 def on_copies(n_copies: int) -> Row:
     """Each further copy of the text swaps words of about the same frequency, so most of its n-grams are new."""
     text, random = treebank("train"), np.random.default_rng(0)
@@ -72,7 +89,7 @@ def on_copies(n_copies: int) -> Row:
 
 
 def main() -> None:
-    parts = sys.argv[1:] or ["treebank", "news", "growth"]
+    parts = sys.argv[1:] or ["treebank", "news", "small", "growth"]
     for part, measure, models, titles in [
         ("treebank", on_treebank, TREEBANK_MODELS, ["Validation", "Test"]),
         ("news", on_news, NEWS_MODELS, ["Test"]),
@@ -83,6 +100,8 @@ def main() -> None:
                 for order, kinds in models
             )
             print(markdown(["Order", "Features", *titles, *COSTS], rows), flush=True)
+    if "small" in parts:
+        print(markdown(["Text", *(kinds or "n-grams" for kinds in SMALL_MODELS)], map(on_small_text, SMALL_TEXTS)))
     if "growth" in parts:
         print(markdown(["Copies of the text", *COSTS], ([str(n), *in_new_process(on_copies, n)] for n in (1, 10))))
 
