@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,6 @@ class Fit:
         self.model = model
         self.before: dict[str, Any] = dict(vars(model))
         """The model's attributes as they were, for a warm start."""
-        self.tol: float = model.tol
-        """A model whose default depends on its other settings states it here."""
         self.outcomes: list[tuple[FitResult, Sequence[str]]] = []
 
     def solve(
@@ -58,6 +56,11 @@ class Fit:
         """For a model of several parts, of which some alone are of no use."""
         for result, _ in self.outcomes:
             result.raise_if_interrupted()
+
+    @cached_property
+    def tol(self) -> float:
+        """A model whose default depends on its other settings sets this."""
+        return float(self.model.tol)
 
     @property
     def C(self) -> float:

@@ -16,6 +16,7 @@ from maxent_fast.files import LONGEST_LINE, FilePath
 from maxent_fast.io.reading import Reading
 
 BLOCK_BYTES = 1 << 18
+ENCODING_CURE = "Name the file's encoding with --encoding, such as utf-16, cp1252 or gb18030."
 BATCH_LINES = 2000
 SHOWN_CHARACTERS = 60
 # Unicode's spaces, and the control characters that the scanner also takes for blanks.
@@ -61,12 +62,13 @@ def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[range, str]]
     """Runs of whole lines, with their numbers. Every line ends in a line feed."""
     line, n_waiting = 1, 0
     pieces: list[str] = []
-    cure = "Name the file's encoding with --encoding, such as utf-16, cp1252 or gb18030."
     try:
         for text in _decoded(path, reading.encoding):
             if "\0" in text:
                 line += text.count("\n", 0, text.index("\0"))
-                raise error_at(path, line, f"a zero byte shows that this is not {reading.encoding} text. {cure}")
+                raise error_at(
+                    path, line, f"a zero byte shows that this is not {reading.encoding} text. {ENCODING_CURE}"
+                )
             whole, newline, rest = text.rpartition("\n")
             if newline:
                 block, pieces, n_waiting = "".join([*pieces, whole, newline]), [], 0
@@ -81,7 +83,7 @@ def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[range, str]]
                 raise error_at(path, line, f"a line can have at most {LONGEST_LINE:,} characters.")
     except UnicodeError as error:
         line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-        raise error_at(path, line, f"this is not {reading.encoding} text. {cure}") from None
+        raise error_at(path, line, f"this is not {reading.encoding} text. {ENCODING_CURE}") from None
 
 
 def numbered_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:

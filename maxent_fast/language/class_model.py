@@ -106,7 +106,25 @@ class ClassModel:
         return ClassModel, (self.evidence, self.tree, self.weights, self.repetition)
 
     def log_probabilities(self, tokens: Array, topics: Array | None, n_threads: int) -> Vector:
-        """`topics` has a number for each token. A sentence start gets 0."""
+        """`topics` has a number for each token. A sentence start gets 0.
+
+        A blank sentence is scored as if it stood alone, and leaves the cache as it was.
+        """
+        is_blank, logs = self._is_blank(tokens), np.zeros(len(tokens))
+        logs[~is_blank] = self._running(tokens[~is_blank], None if topics is None else topics[~is_blank], n_threads)
+        ends, blank = np.flatnonzero(is_blank)[1::2], np.array([len(self.tree.leaves), END_ID], np.int32)
+        for topic in [None] if topics is None else np.unique(topics[ends]).tolist():
+            chosen = ends if topics is None else ends[topics[ends] == topic]
+            logs[chosen] = self._running(blank, None if topic is None else np.full(2, topic), 1)[1]
+        return logs
+
+    def _is_blank(self, tokens: Array) -> Array:
+        """Which tokens are the start or the end of a sentence without words."""
+        is_blank = np.zeros(len(tokens), bool)
+        is_blank[1:] = (tokens[:-1] == len(self.tree.leaves)) & (tokens[1:] == END_ID)
+        return is_blank | np.roll(is_blank, -1)
+
+    def _running(self, tokens: Array, topics: Array | None, n_threads: int) -> Vector:
         histories, logs = self.evidence.histories(tokens, topics, n_threads), np.empty(len(tokens))
         for first in range(0, len(tokens), SCORED_TOKENS * n_threads):
             self._scorer.log_probabilities(histories, first, logs[first : first + SCORED_TOKENS * n_threads], n_threads)
@@ -115,6 +133,7 @@ class ClassModel:
     def next_word(self, tokens: Array, topic: int | None, n_threads: int) -> Vector:
         """The tokens end with the start of a sentence and its words so far. They may begin anywhere."""
         start, logs = len(self.tree.leaves), np.empty(len(self.tree.parents))
+        tokens = tokens[~self._is_blank(tokens)]
         first = max(int(np.flatnonzero(tokens == start)[-1]) - self.memory, 0)
         tokens = np.concatenate([[start], tokens[first:], [END_ID]]).astype(np.int32)
         topics = None if topic is None else np.full(len(tokens), topic)

@@ -72,7 +72,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     features : collection of {"classes", "skips", "syntax", "cache"}, default=()
         What the model knows besides n-grams and topics. With any of them it cannot be written as an ARPA file.
     treebank : path or None, default=None
-        For "syntax": a CoNLL-U file in the language of the text, from which a parser is trained.
+        For "syntax": a CoNLL-U file in UTF-8 and the language of the text, from which a parser is trained.
     l1 : float, sequence or None, default=None
         The strength of the L1 term on the n-grams: one number, one for each order, or None for tuned defaults.
     l2 : float, sequence or None, default=None
@@ -110,7 +110,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     ngram_counts_ : list of int
         How many n-grams of each order have a weight. Only without `features`.
     word_classes_ : list of lists of str
-        The words of each induced class, the commonest first. Only with `features`.
+        The words of each induced class, in the order of `vocabulary_`. Only with `features`.
     n_iter_ : int
         The number of iterations. A loaded model lacks it.
     result_ : FitResult

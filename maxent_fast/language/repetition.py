@@ -11,6 +11,7 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.language.class_tree import DEPTH, ClassTree
+from maxent_fast.language.corpus import UNKNOWN_ID
 from maxent_fast.storage import State
 from maxent_fast.text.stored import require, stored_array
 
@@ -21,6 +22,8 @@ SENTENCE_RATES = {0: 1.3e-3}
 # For groups, classes and words.
 CACHE_POWERS = (1.75, 1.55, 1.0)
 SENTENCE_POWERS = (0.75, 1.0, 0.8)
+# Two unknown words are seldom the same word, so they count as at least this common. Or nonsense would score well.
+MIN_UNKNOWN_FREQUENCY = 0.02
 # The kernel counts rates in whole multiples of this.
 RATE_UNIT = 1e-9
 MAX_WINDOWS = 8
@@ -39,6 +42,7 @@ class Repetition(NamedTuple):
         rates, powers = (CACHE_RATES, CACHE_POWERS) if "cache" in kinds else (SENTENCE_RATES, SENTENCE_POWERS)
         rates = rates if "cache" in kinds or "skips" in kinds else {}
         windows, counts = np.array(list(rates), np.int64), word_counts.astype(np.int64)
+        counts[UNKNOWN_ID] = max(counts[UNKNOWN_ID], MIN_UNKNOWN_FREQUENCY * counts.sum())
         return cls(windows, np.array(list(rates.values()), np.float64), np.array(powers), counts)
 
     def for_kernel(self, tree: ClassTree) -> tuple[Array, ...]:

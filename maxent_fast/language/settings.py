@@ -42,7 +42,8 @@ RULES = {
     "max_vocabulary": COUNT.or_none(),
     "features": Rule(
         lambda value: (
-            isinstance(value, list | tuple | set) and all(isinstance(kind, str) and kind in KINDS for kind in value)
+            isinstance(value, list | tuple | set | frozenset)
+            and all(isinstance(kind, str) and kind in KINDS for kind in value)
         ),
         f"a list of some of {', '.join(map(repr, KINDS))}",
     ),

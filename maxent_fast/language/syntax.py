@@ -1,6 +1,7 @@
 """The heads that a sentence's partial parse leaves exposed (Chelba and Jelinek 1998; Khudanpur and Wu 2000)."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +12,9 @@ import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
 from maxent_fast.files import FilePath
+from maxent_fast.io.source import ENCODING_CURE
 from maxent_fast.language.corpus import END_ID, UNKNOWN_ID, composed
-from maxent_fast.messages import check_count
+from maxent_fast.messages import check_count, warn
 from maxent_fast.storage import State
 from maxent_fast.text.corpus import Corpus
 from maxent_fast.text.prefix_parser import MAX_TAGS, PrefixParser, Tokens
@@ -22,6 +24,10 @@ from maxent_fast.text.trees import projective_heads
 
 # A treebank's own tags say more, such as tense and number. They serve unless it has none, or more than this.
 MAX_OWN_TAGS = 100
+# Nor if more than this fraction of them are blank.
+MAX_BLANK_TAGS = 0.05
+# Languages share a few names and short words. The hundred commonest words of a language make half of its text.
+MIN_KNOWN = 0.2
 
 
 class Treebank(NamedTuple):
@@ -34,14 +40,24 @@ class Treebank(NamedTuple):
 
     @classmethod
     def read(cls, path: FilePath, vocabulary: Mapping[str, int]) -> Self:
-        """To look like the text, a word may lose its capitals, and punctuation that the text lacks is dropped."""
-        corpus = Corpus.read(path, "conllu")
+        """To look like the text, a word may change its case, and punctuation that the text lacks is dropped."""
+        try:
+            corpus = Corpus.read(path, "conllu")
+        except ValueError as error:
+            raise ValueError(str(error).replace(ENCODING_CURE, "Save it in UTF-8, as CoNLL-U requires.")) from None
         own_tags, universal = corpus.column("xpos"), corpus.column("upos")
-        tags = own_tags if 1 < len(set(chain(*own_tags))) <= MAX_OWN_TAGS else corpus.labels("upos")
+        tally = Counter(chain(*own_tags))
+        has_own = 1 < len(tally) <= MAX_OWN_TAGS and tally["_"] <= MAX_BLANK_TAGS * tally.total()
+        tags = own_tags if has_own else corpus.labels("upos")
+        # Of several spellings, the commonest comes last and stays.
+        by_folded = {word.casefold(): number for word, number in reversed(list(vocabulary.items()))}
+        n_known = n_words = 0
         numbers: dict[str, int] = {}
         sentences, trees = [], []
         for forms, its_tags, kinds, heads in zip(corpus.column("form"), tags, universal, corpus.heads(), strict=True):
-            words = [vocabulary.get(form, vocabulary.get(form.lower(), UNKNOWN_ID)) for form in map(composed, forms)]
+            words = [vocabulary.get(form, by_folded.get(form.casefold(), UNKNOWN_ID)) for form in map(composed, forms)]
+            is_known = [word != UNKNOWN_ID for word, kind in zip(words, kinds, strict=True) if kind != "PUNCT"]
+            n_known, n_words = n_known + sum(is_known), n_words + len(is_known)
             kept = [
                 i
                 for i, word in enumerate(words)
@@ -51,8 +67,13 @@ class Treebank(NamedTuple):
             sentences += [(words[i], numbers.setdefault(its_tags[i], len(numbers))) for i in kept]
             trees.append([places.get(heads[i], heads[i]) for i in kept])
         words_and_tags = np.array(sentences, np.int32).reshape(-1, 2).T.copy()
-        if not (words_and_tags[0] != UNKNOWN_ID).any():
+        if not n_known:
             raise ValueError(f"The treebank {os.fspath(path)} has no word of the text. Are they in the same language?")
+        if n_known < MIN_KNOWN * n_words:
+            warn(
+                f"Only {n_known / n_words:.0%} of the words in the treebank {os.fspath(path)} are in the vocabulary, "
+                "so its parser will tell little. Are they in the same language?"
+            )
         check_count("The number of tags", len(numbers), MAX_TAGS)
         starts = run_starts(np.array(list(map(len, trees)), np.int64))
         return cls(starts, words_and_tags[0], words_and_tags[1], projective_heads(trees)[0])

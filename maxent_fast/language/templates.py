@@ -17,13 +17,14 @@ KINDS = ("classes", "skips", "syntax", "cache")
 CLASS_SETS = {"broad": 0.3, "coarse": 0.6, "medium": 1.5, "narrow": 3.0, "fine": 10.0}
 SYNTAX_STREAMS = ("tag", "head1", "head1_tag", "head2", "head2_tag", "head1_class", "head2_class")
 
-# Chosen on the Penn Treebank's validation text, as are the values below. A template's predicates have its value, which
-# is the same as dividing the L1 strength by it and the L2 strength by its square.
+# Chosen on the Penn Treebank's validation text, as are the values of the templates. Predicates have their
+# template's value, which is the same as dividing the L1 strength by it and L2 by its square.
 L1 = 0.12
 L2 = 0.8
 BIAS_VALUE = 0.7
 # From one word of history on. Longer ones take the last value.
 NGRAM_VALUES = (0.83, 0.72, 0.75, 0.83)
+# Not tuned. It lies between those of n-grams and of skips.
 TOPIC_VALUE = 0.55
 # Contexts other than word n-grams must occur this often. Those that occur once double the model, and gain 0.3 %.
 MIN_CONTEXTS = 2

@@ -19,6 +19,7 @@ from maxent_fast.kernels import language_64 as kernel
 from maxent_fast.language import class_tree, stages
 from maxent_fast.language.corpus import read_corpus
 from maxent_fast.language.settings import settings_by_order
+from maxent_fast.language.syntax import Treebank
 from maxent_fast.language.templates import KINDS
 from maxent_fast.reference import language as reference
 from maxent_fast.storage import write_state
@@ -102,7 +103,7 @@ def test_a_score_is_the_sum_of_its_steps(model):
     """So no feature, the parser's included, sees a word after the history."""
     sentences = [*TEST[:90], [], ["near", "unseen", "the", "dog", "runs", "the"], TEST[90]]
     scores = model.score_sentences(sentences, [1] * len(sentences) if model.topics_ else None)
-    for number in (0, 1, 89, 90, 91, 92):
+    for number in (0, 1, 89, 91, 92):
         words = [word if word in model.vocabulary_ else "<unk>" for word in [*sentences[number], "</s>"]]
         steps = [
             model.next_words(sentences[number][:i], topic_of(model), preceding=sentences[:number])[word]
@@ -173,6 +174,43 @@ def test_only_the_cache_links_sentences(fitted):
     for kind in KINDS:
         together, apart = fitted(kind).score_sentences(TEST[:5])[-1], fitted(kind).score_sentences(TEST[4:5])[0]
         assert (together == apart) == (kind != "cache")
+
+
+def test_blank_lines_change_no_score(model):
+    def scores(sentences):
+        return model.score_sentences(sentences, [1] * len(sentences) if model.topics_ else None)
+
+    spaced = scores([words for sentence in TEST[:30] for words in (sentence, [])])
+    assert_array_equal(spaced[::2], scores(TEST[:30]))
+    assert_allclose(spaced[1::2], np.log(model.next_words([], topic_of(model))["</s>"]))
+
+
+def test_unknown_words_do_not_make_each_other_likely(fitted):
+    spoilt = [[*words[:-1], f"nonsense{number}"] for number, words in enumerate(TEST)]
+    clean, after = (fitted("cache").next_words(["the"], preceding=before)["<unk>"] for before in (TEST, spoilt))
+    assert after < 10 * clean
+
+
+@pytest.mark.parametrize(
+    "change",
+    [str.upper, lambda text: text.replace("PUNCT\t_", "PUNCT\t."), lambda text: "\ufeff" + text.replace("\n", "\r\n")],
+    ids=["capitals", "few own tags", "windows"],
+)
+def test_a_treebank_as_people_have_it(fitted, treebank, change, tmp_path):
+    (tmp_path / "changed").write_bytes(change(treebank.read_text()).encode())
+    vocabulary = fitted().vocabulary_
+    for found, clean in zip(
+        *(Treebank.read(path, vocabulary) for path in (tmp_path / "changed", treebank)), strict=True
+    ):
+        assert_array_equal(found, clean)
+
+
+def test_a_treebank_of_little_use_is_named(treebank, tmp_path):
+    with pytest.warns(UserWarning, match="Only .% of the words"):
+        Treebank.read(treebank, {"</s>": 0, "<unk>": 1, "cat": 2, ".": 3})
+    (tmp_path / "latin").write_bytes(treebank.read_text().replace("cat", "café").encode("cp1252"))
+    with pytest.raises(ValueError, match="Save it in UTF-8"):
+        Treebank.read(tmp_path / "latin", {"the": 2})
 
 
 def test_the_classes_are_the_parts_of_speech(fitted):
