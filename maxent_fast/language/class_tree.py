@@ -13,7 +13,7 @@ from maxent_fast.storage import State
 from maxent_fast.text.stored import require, stored_array
 
 # The root has the number of words to this power as children: 32 for 10,000. A root that chooses among 150 classes at
-# once takes twice as long on the Penn Treebank, for 1 % in perplexity.
+# once takes twice as long on the Penn Treebank, for 2 % in perplexity.
 ROOT_EXPONENT = 0.375
 # A larger class is split by frequency, since its words' table of rows × labels would grow as the square of its size.
 MAX_CLASS_WORDS = 400

@@ -18,7 +18,7 @@ from common.work cimport Barrier, SIGNAL_WORK, part_start, team, team_size, thre
 
 cdef enum:
     FIRST_BATCH = 16
-    # BLAS copies the weights for each batch. At half of this, `embeddings` takes a tenth longer.
+    # BLAS copies the weights for each batch. At half of this, that is a tenth of a sweep on `embeddings`.
     MAX_BATCH = 256
     # One batch in this many is measured.
     PROBE_PERIOD = 8
