@@ -117,6 +117,7 @@ class Schema:
         names = [*schema.columns, *schema.categories, *schema.filled, *means, *texts]
         if not (
             all(isinstance(name, str) for name in names)
+            and isinstance(schema.means, dict | None)
             and numbers <= vocabulary.keys()
             and np.isfinite(np.array(list(means.values()), float)).all()
             and all(_is_sound(text, column, vocabulary) for column, text in texts.items())

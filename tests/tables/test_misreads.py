@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 from maxent_fast import MaxEntClassifier, MaxEntRanker, balance, contributions, load, maxent_distribution, rake
+from maxent_fast.storage import read_state, write_state
 
 pd, pl, pa = (pytest.importorskip(name) for name in ("pandas", "polars", "pyarrow"))
 every_frame = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -225,3 +226,11 @@ def test_a_saved_table_model_still_opens():
     model = load(Path(__file__).parents[1] / "saved_models/classifier_table.maxent")
     found = model.predict_proba([{"age": None, "sex": "F", "note": "a red sky"}])
     np.testing.assert_allclose(found, [[0.8915969, 0.1084031]], atol=1e-6)
+
+
+def test_damaged_means_are_refused_on_loading(tmp_path):
+    kind, state = read_state(Path(__file__).parents[1] / "saved_models/classifier_table.maxent")
+    state["schema_"]["means"] = 0.0
+    write_state(tmp_path / "model", kind, state)
+    with pytest.raises(ValueError, match="damaged"):
+        load(tmp_path / "model")
