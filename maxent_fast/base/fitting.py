@@ -52,11 +52,6 @@ class Fit:
         """Have this result reported. `dependent` names columns that nearly follow from each other."""
         self.outcomes.append((result, dependent))
 
-    def raise_if_interrupted(self) -> None:
-        """For a model of several parts, of which some alone are of no use."""
-        for result, _ in self.outcomes:
-            result.raise_if_interrupted()
-
     @cached_property
     def tol(self) -> float:
         """A model whose default depends on its other settings sets this."""

@@ -21,7 +21,7 @@ from maxent_fast.language.templates import CLASS_SETS, SYNTAX_STREAMS, Extractor
 from maxent_fast.solvers import FitResult
 from maxent_fast.storage import State
 from maxent_fast.text.stored import require, stored_array
-from maxent_fast.text.templates import as_lines
+from maxent_fast.text.templates import NONE, as_lines
 
 # More classes take longer to induce than the model takes to fit.
 MAX_CLASSES = 1000
@@ -31,7 +31,6 @@ MIN_CLASS_WORDS = 3
 BYTES_PER_PREDICATE = 30
 # Between two looks for Ctrl-C, a third of a second.
 SCORED_TOKENS = 100_000
-NONE = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +109,10 @@ class ClassModel:
 
         A blank sentence is scored as if it stood alone, and leaves the cache as it was.
         """
-        is_blank, logs = self._is_blank(tokens), np.zeros(len(tokens))
+        is_blank = self._is_blank(tokens)
+        if not is_blank.any():
+            return self._running(tokens, topics, n_threads)
+        logs = np.zeros(len(tokens))
         logs[~is_blank] = self._running(tokens[~is_blank], None if topics is None else topics[~is_blank], n_threads)
         ends, blank = np.flatnonzero(is_blank)[1::2], np.array([len(self.tree.leaves), END_ID], np.int32)
         for topic in [None] if topics is None else np.unique(topics[ends]).tolist():

@@ -17,6 +17,10 @@ class Bigrams:
 
     def __init__(self, counts: sparse.coo_array) -> None:
         self._counts = counts.tocsr()
+        self._sides = [
+            (side.indptr.astype(np.int64), side.indices.astype(np.int32), side.data.astype(np.int32))
+            for side in (self._counts, self._counts.tocsc())
+        ]
 
     @classmethod
     def of(cls, words: Array, n_words: int) -> "Bigrams":
@@ -27,14 +31,8 @@ class Bigrams:
     def classes(self, n_classes: int, n_threads: int) -> Array:
         """Each word's class, with none empty. They are numbered in the order of their first words."""
         classes = np.arange(self._counts.shape[0], dtype=np.int32) % n_classes
-        sides = [
-            (side.indptr.astype(np.int64), side.indices.astype(np.int32), side.data.astype(np.int32))
-            for side in (self._counts, self._counts.tocsc())
-        ]
-        exchange, least = (
-            kernel.Exchange(sides[0], sides[1], classes, n_classes, n_threads),
-            MIN_RISE * self._counts.sum(),
-        )
+        exchange = kernel.Exchange(self._sides[0], self._sides[1], classes, n_classes, n_threads)
+        least = MIN_RISE * self._counts.sum()
         for _ in range(MAX_SWEEPS):
             if exchange.sweep(classes) < least:
                 break

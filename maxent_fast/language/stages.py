@@ -69,6 +69,7 @@ class Trainer:
         # Values in place of each template's own prior leave one L2 strength, and by default one L1 strength too.
         self._values = np.sqrt(L2 / l2).astype(np.float32)
         self._l1 = l1 * np.sqrt(L2 / l2)
+        self._has_one_l1 = np.allclose(self._l1, self._l1[0], 1e-12, 0)
         self._is_abandoned = threading.Event()
 
     def fit(self, nodes: Sequence[Choices], n_threads: int, verbose: int) -> tuple[Weights, FitResult]:
@@ -101,7 +102,7 @@ class Trainer:
         keys, matrix = self._rows(choices.positions)
         features, kinds = _pairs(matrix, choices), _templates_of(keys)
         penalty = Penalty(features.n_pairs, L2, self._l1[0], n_threads=n_threads)
-        if not np.allclose(self._l1, self._l1[0], 1e-12, 0):
+        if not self._has_one_l1:
             by_pair = np.repeat(kinds, np.diff(features.listed()[0]))
             penalty = Penalty(features.n_pairs, L2, self._l1, n_threads=n_threads, kinds=by_pair)
         problem = COMPILED.classes(matrix, choices.labels, np.ones(len(choices.labels)), features, n_threads)

@@ -4,6 +4,7 @@ Both are greedy, so a later word cannot change an earlier decision. Arcs have no
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -64,20 +65,17 @@ class PrefixParser:
         fit, n_columns = Fit(_Settings(n_threads)), len(tokens.columns)
         templates, views = _compiled(prefix_tagger_templates(n_columns), n_columns, for_parser=False)
         gold = Gold(tokens.text(views), tags)
-        tagger = Decider.fit(templates, views, gold, Decision.TAG, int(tags.max()) + 1, fit)[0]
-        fit.raise_if_interrupted()
+        tagger = _fitted(templates, views, gold, Decision.TAG, int(tags.max()) + 1, fit)
         templates, views = _compiled(prefix_move_templates(n_columns), n_columns, for_parser=True)
         gold = Gold(tokens.text(views, _tags(tagger, tokens, n_threads)), np.zeros_like(tags), heads)
-        mover = Decider.fit(templates, views, gold, Decision.MOVE, N_MOVES, fit)[0]
-        fit.raise_if_interrupted()
-        return cls(tagger, mover)
+        return cls(tagger, _fitted(templates, views, gold, Decision.MOVE, N_MOVES, fit))
 
     def read(self, tokens: Tokens, n_threads: int) -> tuple[Array, Array]:
         """Each word's tag, and the two heads that lie exposed before it: their places in the sentence, or −1."""
         tags, stacks = _tags(self.tagger, tokens, n_threads), np.empty((len(tokens.types), 2), np.int32)
-        templates, views = _compiled([BIAS], 1, for_parser=True)
-        unnamed = Decider(templates, views, np.zeros(0, np.uint64), np.zeros((0, 1))).compiled
-        classifiers = {int(Decision.MOVE): self.mover.compiled} | {int(decision): unnamed for decision in RELATIONS}
+        classifiers = {int(Decision.MOVE): self.mover.compiled} | {
+            int(decision): _one_relation() for decision in RELATIONS
+        }
         _greedy(kernel.Search(tokens.text(self.mover.views, tags), classifiers, n_threads), tokens, stacks)
         return tags, stacks
 
@@ -99,6 +97,19 @@ class PrefixParser:
 def _compiled(lines: list[str], n_columns: int, *, for_parser: bool) -> tuple[Templates, Views]:
     templates = Templates(lines, n_columns, for_parser=for_parser)
     return templates, Views(templates.views)
+
+
+def _fitted(templates: Templates, views: Views, gold: Gold, decision: int, n_choices: int, fit: Fit) -> Decider:
+    decider, result = Decider.fit(templates, views, gold, decision, n_choices, fit)
+    if result:
+        result.raise_if_interrupted()
+    return decider
+
+
+@cache
+def _one_relation() -> kernel.Classifier:
+    templates, views = _compiled([BIAS], 1, for_parser=True)
+    return Decider(templates, views, np.zeros(0, np.uint64), np.zeros((0, 1))).compiled
 
 
 def _tags(tagger: Decider, tokens: Tokens, n_threads: int) -> Array:
