@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,19 +35,25 @@ def loop(codes: list[Array], totals: list[Array]) -> Array:
             return weights
 
 
+def survey(n_rows: int, shapes: list[Any]) -> tuple[Any, Any, list[Array], list[Array]]:
+    """The columns and targets for `rake`, and each margin's codes and totals for the loop."""
+    random, columns, targets, codes, totals = np.random.default_rng(0), {}, {}, [], []
+    common, true_weights = random.random(n_rows), random.lognormal(0, 0.5, n_rows)
+    for place, shape in enumerate(shapes):
+        # A third of the rows follow one hidden variable, which correlates the margins.
+        drawn = [(np.where(random.random(n_rows) < 1 / 3, common, random.random(n_rows)) * n) for n in shape]
+        names = tuple(f"column {place}.{part}" for part in range(len(shape)))
+        columns |= {name: values.astype(int) for name, values in zip(names, drawn, strict=True)}
+        groups = pd.Series(true_weights * (1 + common)).groupby([columns[name] for name in names])
+        targets[names if len(names) > 1 else names[0]] = groups.sum()
+        codes.append(groups.ngroup().to_numpy())
+        totals.append(groups.sum().to_numpy())
+    return columns, targets, codes, totals
+
+
 def rows() -> Iterator[Row]:
     for n_rows, shapes in SURVEYS:
-        random, columns, targets, codes, totals = np.random.default_rng(0), {}, {}, [], []
-        common, true_weights = random.random(n_rows), random.lognormal(0, 0.5, n_rows)
-        for place, shape in enumerate(shapes):
-            # A third of the rows follow one hidden variable, which correlates the margins.
-            drawn = [(np.where(random.random(n_rows) < 1 / 3, common, random.random(n_rows)) * n) for n in shape]
-            names = tuple(f"column {place}.{part}" for part in range(len(shape)))
-            columns |= {name: values.astype(int) for name, values in zip(names, drawn, strict=True)}
-            groups = pd.Series(true_weights * (1 + common)).groupby([columns[name] for name in names])
-            targets[names if len(names) > 1 else names[0]] = groups.sum()
-            codes.append(groups.ngroup().to_numpy())
-            totals.append(groups.sum().to_numpy())
+        columns, targets, codes, totals = survey(n_rows, shapes)
         repeats = 5 if n_rows < 2e6 else 1
         ours, found = timed(functools.partial(rake, pd.DataFrame(columns), targets), repeats)
         theirs, weights = timed(functools.partial(loop, codes, totals), repeats)

@@ -14,12 +14,17 @@ if TYPE_CHECKING:
     from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV as MaxEntClassifierCV
     from maxent_fast.models.classifier.estimator import MaxEntClassifier as MaxEntClassifier
     from maxent_fast.models.classifier.selection import GainSelector as GainSelector
+    from maxent_fast.models.distribution.balancing import balance as balance
     from maxent_fast.models.distribution.distribution import InfeasibleError as InfeasibleError
     from maxent_fast.models.distribution.distribution import maxent_distribution as maxent_distribution
     from maxent_fast.models.distribution.raking import rake as rake
-    from maxent_fast.models.distribution.weighting import balance as balance
+    from maxent_fast.models.distribution.table_fitting import ipf as ipf
+    from maxent_fast.models.ranker.elasticity import elasticities as elasticities
     from maxent_fast.models.ranker.estimator import MaxEntRanker as MaxEntRanker
     from maxent_fast.models.ranker.feature_functions import candidate_rows as candidate_rows
+    from maxent_fast.models.ranker.function_model import FeatureFunctionModel as FeatureFunctionModel
+    from maxent_fast.models.ranker.wide import wide_to_long as wide_to_long
+    from maxent_fast.moments import expectations as expectations
     from maxent_fast.text.parser import MaxEntParser as MaxEntParser
     from maxent_fast.text.tagger import MaxEntTagger as MaxEntTagger
 
@@ -32,10 +37,15 @@ _HOMES = {
     "contributions": "explain",
     "MaxEntRanker": "models.ranker.estimator",
     "candidate_rows": "models.ranker.feature_functions",
+    "FeatureFunctionModel": "models.ranker.function_model",
+    "wide_to_long": "models.ranker.wide",
+    "elasticities": "models.ranker.elasticity",
+    "expectations": "moments",
     "maxent_distribution": "models.distribution.distribution",
     "InfeasibleError": "models.distribution.distribution",
     "rake": "models.distribution.raking",
-    "balance": "models.distribution.weighting",
+    "ipf": "models.distribution.table_fitting",
+    "balance": "models.distribution.balancing",
     "MaxEntLanguageModel": "language.estimator",
     "MaxEntTagger": "text.tagger",
     "MaxEntParser": "text.parser",

@@ -32,12 +32,18 @@ def without_controls(text: str) -> str:
 
 
 class Summary(str):
-    """Text that a console or notebook shows as it is, without quotes."""
+    """Text that a console or notebook shows as it is, without quotes. `columns` holds the figures of its table."""
 
-    __slots__ = ()
+    columns: dict[str, Any]
 
     def __repr__(self) -> str:
         return str(self)
+
+    def to_frame(self) -> Any:
+        """The table as a pandas data frame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns).infer_objects()
 
 
 def aligned(rows: list[list[str]], n_left: int = 1) -> str:

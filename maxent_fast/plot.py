@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib import pyplot as plt
-from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
@@ -13,11 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast.base.fitting import fitting
 from maxent_fast.base.paths import checked_Cs, warn_of_unfinished
 from maxent_fast.base.priors import feature_names
+from maxent_fast.base.settings import one_of
 from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.display import printable
 from maxent_fast.explain import strongest_features, weights_by_label
 from maxent_fast.messages import check_count
 from maxent_fast.models.classifier.cross_validation import MaxEntClassifierCV
+from maxent_fast.models.distribution.weighting import Weighting
 from maxent_fast.solvers import FitResult
 
 MAX_PANELS = 60
@@ -32,13 +33,15 @@ PATH_CS = np.logspace(-3, 3, 19)
 PATH_TOL = 1e-4
 # Objectives that agree to this fraction are the same.
 ROUNDING = 1e-14
+# The usual limit on a standardised difference (Austin 2009).
+BALANCED = 0.1
 
 
-def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
-    """Each fit's objective as a relative distance from the optimum.
+def convergence(*models: Any, x: str = "iteration", y: str = "distance", ax: Any = None) -> Any:
+    """How each fit approached its optimum. The horizontal axis is logarithmic, since solvers differ a thousandfold.
 
     The optimum is taken to be the best objective that a fit of the same problem reached. Fits count as such if they
-    started from the same objective and their bounds allow it. Iterates that reached it have no place on the axis.
+    started from the same objective and their bounds allow it.
 
     Parameters
     ----------
@@ -46,6 +49,9 @@ def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
         Fitted models, or their `result_`.
     x : {"iteration", "seconds"}, default="iteration"
         What the horizontal axis shows.
+    y : {"distance", "log_likelihood"}, default="distance"
+        The objective's relative distance from the optimum, which leaves out the iterates that reached it. Or the
+        log-likelihood, less the prior's penalty if there is one.
     ax : Axes or None, default=None
         Where to draw; by default in a new figure.
 
@@ -61,21 +67,80 @@ def convergence(*models: Any, x: str = "iteration", ax: Any = None) -> Any:
     >>> models = [MaxEntClassifier(solver=solver).fit(X, y) for solver in ("lbfgs", "newton")]
     >>> plot.convergence(*models).savefig("convergence.png")
     """
-    if x not in ("iteration", "seconds"):
-        raise ValueError(f"x must be 'iteration' or 'seconds'; got {x!r}.")
-    results = [getattr(model, "result_", model) for model in models]
+    one_of("iteration", "seconds").check("x", x)
+    one_of("distance", "log_likelihood").check("y", y)
+    results: list[Any] = [getattr(model, "result_", model) for model in models]
     if not results or not all(isinstance(result, FitResult) and result.history for result in results):
         raise ValueError("convergence needs fitted models whose result_ has a history.")
+    if y == "log_likelihood" and any(isinstance(model, FitResult) for model in models):
+        raise ValueError("The log-likelihood needs the models themselves, since the objective is scaled by their C.")
+    fitted = [getattr(model, "ranker_", model) for model in models]
+    Cs = [getattr(model, "C_", getattr(model, "C", np.inf)) for model in fitted]
     ax, lines = _axes(ax), []
-    for result in results:
+    for number, (result, C) in enumerate(zip(results, Cs, strict=True)):
         places, objectives = np.array([(getattr(record, x), record.objective) for record in result.history]).T
-        distances = objectives / (_best_known(result, results) or 1) - 1
-        is_shown = distances > ROUNDING
-        lines += ax.plot(places[is_shown], distances[is_shown], marker="." if is_shown.sum() < 30 else None)
+        if y == "distance":
+            heights = objectives / (_best_known(result, results) or 1) - 1
+            places, heights = places[heights > ROUNDING], heights[heights > ROUNDING]
+        else:
+            heights = -objectives / (C if np.isfinite(C) else 1)
+        # Lines often coincide, as those of GIS and IIS do where all rows have equally many features.
+        style = {"linestyle": LINE_STYLES[number % len(LINE_STYLES)], "marker": "o", "markevery": [len(places) - 1]}
+        lines += ax.plot(places, heights, **(style if len(places) else {}))
     if x == "iteration":
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel=x, ylabel="relative distance from the optimum", yscale="log")
+        # The stretch from the start to the first iteration is linear.
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3, subs=range(2, 10))
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.set_xlim(0, 1.5 * max(2, *(result.history[-1].iteration for result in results), ax.dataLim.x1))
+    else:
+        ax.set_xscale("log")
+    if y == "distance":
+        ax.set(xlabel=x, ylabel="relative distance from the optimum", yscale="log")
+    else:
+        ax.set(xlabel=x, ylabel="log-likelihood" if np.isinf(Cs).all() else "log-likelihood, less the penalty")
     _legend(ax, lines, [f"{result.solver} ({result.status.value})" for result in results])
+    return ax.figure
+
+
+def balance(weighting: Weighting, X: Any = None, target_means: Any = None, *, ax: Any = None) -> Any:
+    """A Love plot: each standardised difference from its target, before and after weighting.
+
+    It shows the 50 that were largest before. The grey band, 0.1 to either side, is commonly taken as balance.
+
+    Parameters
+    ----------
+    weighting : Weighting
+        The result of `rake` or `balance`.
+    X : data frame, dict of columns, matrix or None, default=None
+        Other columns to check, in place of those that were weighted on.
+    target_means : dict, sequence, data frame or None, default=None
+        Their targets, as for `balance`.
+    ax : Axes or None, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure.
+
+    Examples
+    --------
+    >>> from maxent_fast import plot, rake
+    >>> plot.balance(rake({"area": ["town", "town", "farm"]}, {"area": {"town": 6, "farm": 4}})).savefig("love.png")
+    """
+    if not isinstance(weighting, Weighting):
+        raise ValueError(f"plot.balance takes the result of rake or balance; got a {type(weighting).__name__}.")
+    table = weighting.balance_table(X, target_means).columns
+    shown = np.argsort(-np.abs(table["smd_before"]), kind="stable")[:MAX_FEATURES]
+    before, after, places = table["smd_before"][shown], table["smd_after"][shown], np.arange(len(shown))
+    ax = _axes(ax, height=max(2.5, 1 + 0.25 * len(shown)))
+    ax.axvspan(-BALANCED, BALANCED, color="0.92", zorder=0)
+    ax.axvline(0, color="grey", linewidth=0.5)
+    ax.hlines(places, before, after, color="0.7", linewidth=1)
+    lines = ax.plot(before, places, "o", markerfacecolor="white", color="C1") + ax.plot(after, places, "o", color="C0")
+    ax.set_yticks(places, [_shortened(table["feature"][j]) for j in shown], **PLAIN_TEXT)
+    ax.set(xlabel="standardised difference from the target", ylim=(len(shown) - 0.4, -0.6))
+    _legend(ax, lines, ["before", "after"])
     return ax.figure
 
 
@@ -246,8 +311,8 @@ def _best_known(result: FitResult, results: list[FitResult]) -> float:
     return min(result.objective, *(other.objective for other in same if other.objective >= lowest))
 
 
-def _axes(ax: Any) -> Any:
-    ax = plt.figure(figsize=(8, 4.5), layout="constrained").add_subplot() if ax is None else ax
+def _axes(ax: Any, height: float = 4.5) -> Any:
+    ax = plt.figure(figsize=(8, height), layout="constrained").add_subplot() if ax is None else ax
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

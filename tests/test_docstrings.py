@@ -14,6 +14,7 @@ docscrape = pytest.importorskip("numpydoc.docscrape")
 
 # Functions, and classes with their public methods. The package's top-level names are checked even if not listed.
 LISTED = [
+    "FeatureFunctionModel",
     "GainSelector",
     "MaxEntClassifier",
     "MaxEntClassifierCV",
@@ -23,6 +24,7 @@ LISTED = [
     "MaxEntTagger",
     "io.formats.read",
     "nltk.MaxentClassifier",
+    "plot.balance",
     "plot.convergence",
     "plot.cross_validation",
     "plot.regularisation_path",

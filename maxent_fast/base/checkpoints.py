@@ -40,11 +40,6 @@ def digest(*parts: Any) -> str:
     return state.hexdigest()
 
 
-def without_checkpoint(settings: State) -> State:
-    """A model file must neither give away a path, nor choose one for a later fit to write."""
-    return {name: value for name, value in settings.items() if name != "checkpoint"}
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     """`data` is a digest of all that the loss depends on."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -21,6 +21,17 @@ from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, mi
 BYTES_PER_WEIGHT = 64
 
 
+class Progress(NamedTuple):
+    """What a `callback` gets for each iterate. `coef` and `intercept` are its own copies, shaped like the model's."""
+
+    iteration: int
+    objective: float
+    bound: float
+    seconds: float
+    coef: Any
+    intercept: Vector | None
+
+
 class Fit:
     """One call of a model's `fit`."""
 
@@ -36,15 +47,28 @@ class Fit:
         penalty: Penalty,
         start: Vector | None = None,
         fingerprint: Callable[[], str] | None = None,
+        coefficients: Callable[[Vector], tuple[Any, Vector | None]] = lambda weights: (weights, None),
     ) -> tuple[Vector, FitResult]:
         """Minimise with the model's settings. The objective is reported on the user's scale, C · loss + prior.
 
-        A model that keeps checkpoints gives the `fingerprint` of its problem.
+        A model that keeps checkpoints gives the `fingerprint` of its problem. `coefficients` turns flat weights into
+        those that the model's callback sees.
         """
         model, scale = self.model, self.C if np.isfinite(self.C) else 1.0
         checkpoint = None if fingerprint is None else Checkpoint.of(model, fingerprint)
         run = partial(minimise if checkpoint is None else checkpoint.minimise, tol=self.tol, max_iter=model.max_iter)
-        with single_threaded_blas, _progress_bar(model.verbose, model.solver, model.max_iter, scale) as callback:
+        listener = getattr(model, "callback", None)
+
+        def tell(record: Record, weights: Callable[[], Vector]) -> None:
+            if show is not None:
+                show(record, weights)
+            if listener is not None:
+                listener(
+                    Progress(*record._replace(objective=scale * record.objective), *coefficients(weights().copy()))
+                )
+
+        with single_threaded_blas, _progress_bar(model.verbose, model.solver, model.max_iter, scale) as show:
+            callback = show if listener is None else tell
             weights, result = run(problem, penalty, start, solver=model.solver, callback=callback)
         return weights, result.scaled(scale)
 

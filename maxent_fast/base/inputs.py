@@ -14,7 +14,7 @@ from maxent_fast.tables.cells import Cells, Form
 from maxent_fast.tables.encoding import encode
 from maxent_fast.tables.frames import Frame, Kind, is_frame, read_frame
 from maxent_fast.tables.learning import Census, learn_schema
-from maxent_fast.tables.records import as_named_rows, read_names, read_records
+from maxent_fast.tables.records import OrderedRow, as_named_rows, read_names, read_records
 from maxent_fast.tables.schema import Schema, Vocabulary
 
 LARGEST_WEIGHT = 1e100
@@ -124,14 +124,17 @@ def prediction_matrix(model: TakesTables, X: Any, excused: Any = None) -> Matrix
 def _is_named(model: TakesTables, frame: Frame) -> bool:
     """Whether both the frame's columns and the model's have names of their own."""
     assert model.schema_ is not None
-    is_positional = model.schema_.columns == tuple(f"x{column}" for column in range(model.n_features_in_))
-    return not is_positional and any(isinstance(label, str) for label in frame.labels)
+    return not model.schema_.is_positional and any(isinstance(label, str) for label in frame.labels)
 
 
 def _named_rows(rows: Sequence[Any] | None) -> Cells | None:
     if rows is None:
         return None
-    return read_names(rows) if all(isinstance(row, list | tuple) for row in rows) else read_records(rows)
+    if all(isinstance(row, list | tuple) for row in rows):
+        return read_names(rows)
+    cells = read_records(rows)
+    cells.is_ordered = isinstance(rows[0], OrderedRow)
+    return cells
 
 
 def _unnamed_cells(X: Any, names: Sequence[str]) -> Cells:

@@ -55,6 +55,10 @@ def feature_names(model: Any) -> list[str]:
     return [f"x{column}" for column in range(model.n_features_in_)]
 
 
+def with_intercept(names: list[str]) -> list[str]:
+    return [*names, "(intercept)" if "intercept" in names else "intercept"]
+
+
 def _by_name(model: Any, setting: str, values: Any, default: float) -> list[Any]:
     names, given = feature_names(model), dict(values)
     if unknown := set(given).difference(names):

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array
-from maxent_fast.base.checkpoints import without_checkpoint
 from maxent_fast.layouts.matrix import Matrix, checked_csr
 from maxent_fast.messages import warn
 from maxent_fast.solvers import FitResult, Record, Status
@@ -14,9 +13,14 @@ from maxent_fast.storage import State, is_storable
 from maxent_fast.tables.schema import Schema, Vocabulary
 
 
+def lasting_settings(settings: State) -> State:
+    """A model file must neither give away a path, nor choose one for a later fit to write. It holds no code."""
+    return {name: value for name, value in settings.items() if name not in ("checkpoint", "callback")}
+
+
 def settings_to_state(model: Any) -> State:
     """The constructor's arguments. One that only code could rebuild, such as a splitter, is left out with a warning."""
-    settings = without_checkpoint({name: getattr(model, name) for name in model._saved_class()._get_param_names()})
+    settings = lasting_settings({name: getattr(model, name) for name in model._saved_class()._get_param_names()})
     if lost := [name for name, value in settings.items() if not is_storable(value)]:
         warn(
             f"A model file cannot hold the setting of {', '.join(lost)}. The loaded model will predict the same, but "

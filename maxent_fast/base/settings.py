@@ -65,6 +65,7 @@ RULES = {
     ),
     "fit_intercept": one_of(True, False),
     "warm_start": one_of(True, False),
+    "callback": Rule(callable, "a function of one argument").or_none(),
     "checkpoint": Rule(lambda value: isinstance(value, str | os.PathLike), "the path of a file").or_none(),
     "checkpoint_seconds": between(0, np.inf, "a number from 0 up"),
 }

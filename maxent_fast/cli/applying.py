@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.cli.options import reading_from
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.formats import in_format, read_unencoded
+from maxent_fast.io.pieces import read_pieces
 from maxent_fast.io.reading import TABLE_FORMATS, Reading, format_by_name
 from maxent_fast.io.source import error_at, quoted
 from maxent_fast.io.zhang_le import read_zhang_le_model
@@ -32,9 +34,9 @@ class Task:
     X: Any
     """The data in the model's features, as a SciPy or NumPy array."""
 
-    def rows(self, chosen: Any) -> Matrix:
+    def rows(self, chosen: Any = None) -> Matrix:
         """As the model takes rows that are already encoded."""
-        return Matrix.viewing(self.X[chosen])
+        return Matrix.viewing(self.X if chosen is None else self.X[chosen])
 
     def batches(self) -> Iterator[slice]:
         step = max(1, BATCH_ANSWERS // len(self.model.classes_))
@@ -67,9 +69,15 @@ def open_model(options: argparse.Namespace) -> Any:
     return model
 
 
-def open_task(options: argparse.Namespace, *, labelled: bool) -> Task:
-    model = open_model(options)
-    data = read_unencoded(options.data, _reading_for(model, options), labelled=labelled)
+def open_task(model: Any, options: argparse.Namespace, *, labelled: bool) -> Task:
+    return _task(model, read_unencoded(options.data, _reading_for(model, options), labelled=labelled), options)
+
+
+def tasks_in_pieces(model: Any, options: argparse.Namespace) -> Iterator[Task]:
+    return (_task(model, data, options) for data in read_pieces(options.data, _reading_for(model, options)))
+
+
+def _task(model: Any, data: Dataset, options: argparse.Namespace) -> Task:
     if is_ranker(model) != (data.groups is not None):
         found = "has no candidate sets (see --group)" if is_ranker(model) else "has candidate sets"
         raise error_at(data.path, None, f"it {found}, but the model is a {type(model).__name__}.")
@@ -112,7 +120,12 @@ def _schema_for(model: Any, data: Dataset, index_base: int | None) -> Schema:
         raise ValueError("The model was fitted on a matrix. Give the index of its first column: --index-base 0 or 1.")
     if index_base == 1 and "0" in data.names:
         raise data.error_in_column(data.names.index("0"), "there is an index 0, but --index-base is 1.")
-    return Schema({str(column + (index_base or 0)): column for column in range(model.n_features_in_)})
+    return _schema_of_indices(model.n_features_in_, index_base or 0)
+
+
+@lru_cache(maxsize=1)
+def _schema_of_indices(n_columns: int, first: int) -> Schema:
+    return Schema({str(column + first): column for column in range(n_columns)})
 
 
 def _refuse_features_as_labels(data: Dataset, classes: set[str], vocabulary: dict[str, int]) -> None:

@@ -26,7 +26,7 @@ def classifier_scores(task: Task) -> dict[str, Any]:
             (weights[:, None] * data.soft_labels()).ravel(),
         )
         task = replace(task, X=X[np.arange(len(texts)) // 2])
-    labels, truths = _numbered(texts, classes)
+    labels, truths = numbered_labels(texts, classes)
     is_known = truths < len(classes)
     answers, losses = np.empty(len(truths), np.intp), np.empty(len(truths))
     for rows in task.batches():
@@ -75,7 +75,7 @@ def ranker_scores(task: Task) -> dict[str, Any]:
     }
 
 
-def _numbered(texts: Array, classes: Sequence[Any]) -> tuple[list[Any], Array]:
+def numbered_labels(texts: Array, classes: Sequence[Any]) -> tuple[list[Any], Array]:
     """The model's labels followed by the file's others, and each row's place among them."""
     labels, places = list(classes), {}
     known = {key: place for place, label in enumerate(classes) for key in (composed(str(label)), label)}

@@ -36,6 +36,8 @@ class Dataset:
     weights: Vector | None = None
     groups: Array | None = None
     """Each candidate's set, numbered from 0 in the order of the file."""
+    set_names: list[Any] | None = None
+    """Each set's name, if columns of one file give them."""
     offsets: Vector | None = None
     candidates: Array | None = None
     """The candidates' names, if the format has any."""
@@ -149,7 +151,7 @@ class Dataset:
         if (table := parts[0].table) is not None:
             refused = {column: error for part in parts if part.table for column, error in part.table.refused.items()}
             others["table"] = replace(table, refused=refused)
-        return replace(parts[-1], X=X, names=list(vocabulary), groups=groups, weights=weights, **others)
+        return replace(parts[-1], X=X, names=list(vocabulary), groups=groups, set_names=None, weights=weights, **others)
 
 
 def file_origin(path: FilePath, lines: Any, sources: Sequence[tuple[int, FilePath]] = ()) -> Origin:

@@ -30,7 +30,12 @@ def read_delimited(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     found = table.numbers([*numeric, *places.values()], cure, may_be_missing=numeric, offsets=places.get("offsets"))
     parts: dict[str, Any] = dict(zip(places, found[len(numeric) :], strict=True))
     if groups:
-        parts["groups"] = numbered_sets([table.filled_levels(table.place_of(name))[1] for name in groups])
+        keys = [table.filled_levels(table.place_of(name)) for name in groups]
+        parts["groups"] = numbered_sets([codes for _, codes in keys])
+        firsts = np.unique(parts["groups"], return_index=True)[1]
+        parts["set_names"] = list(
+            zip(*(np.array(levels, object)[codes[firsts]] for levels, codes in keys), strict=True)
+        )
     elif labelled:
         parts["labels"] = table.texts(table.place_of(label))
     numbers = np.column_stack([np.empty((len(table.lines), 0)), *found[: len(numeric)]])

@@ -9,7 +9,7 @@ import numpy as np
 from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import FORMATS, SECTIONS, TABLE_FORMATS, VALUE_STYLES, ZERO_LABELS, Reading, format_by_name
-from maxent_fast.io.source import error_at
+from maxent_fast.io.source import error_at, no_rows
 from maxent_fast.messages import check_count
 
 _COLUMN_OPTIONS = ("label", "group", "weight", "offset", "ignore", "categorical", "text", "missing", "na_is_text")
@@ -73,7 +73,7 @@ def read_unencoded(path: FilePath, reading: Reading | None = None, *, labelled: 
     module, function = _READERS[str(reading.format)][0].split(".")
     data: Dataset = getattr(importlib.import_module(f"maxent_fast.io.{module}"), function)(path, reading, labelled)
     if not len(data.lines):
-        raise error_at(path, None, "there are no rows.")
+        raise no_rows(path)
     if labelled and data.labels is None:
         raise error_at(path, None, "this needs labels, so --label cannot be none.")
     counts = data.labels if labelled and data.groups is not None else None

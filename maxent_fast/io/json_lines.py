@@ -43,14 +43,13 @@ def read_json_lines(path: FilePath, reading: Reading, labelled: bool) -> Dataset
     cells.categorical = reading.categorical
     if unseen and lines and reading.number_columns is None:
         raise error_at(path, None, f"no line has the key {quoted(min(unseen))}.")
+    numbers: dict[tuple[str, ...], int] = {}
     if groups:
-        numbers: dict[tuple[str, ...], int] = {}
         parts["groups"] = [numbers.setdefault(names, len(numbers)) for names in sets]
     arrays = {role: np.array(part, object if role == "labels" and not groups else None) for role, part in parts.items()}
     numeric = tuple(key for key in cells.keys if isinstance(key, str))
-    return Dataset.of_cells(
-        path, replace(reading, label=label, number_columns=numeric), cells, np.array(lines), **arrays
-    )
+    reading = replace(reading, label=label, number_columns=numeric)
+    return Dataset.of_cells(path, reading, cells, np.array(lines), set_names=list(numbers) or None, **arrays)
 
 
 def _cell(value: Any, is_categorical: bool) -> Any:

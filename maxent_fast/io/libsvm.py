@@ -15,7 +15,7 @@ from maxent_fast.arrays import Array, run_starts
 from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, csr, numbered_by_appearance
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at, filled_lines, in_batches, quoted
+from maxent_fast.io.source import error_at, filled_lines, in_batches, no_rows, quoted
 
 # Unused indices keep their columns, as in other tools' matrices, unless they far outnumber the entries.
 MAX_COLUMNS_PER_ENTRY = 10
@@ -31,7 +31,7 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
         batches.append(_parsed(path, batch, reading))
         has_signs = has_signs or any(text[0] == "+" for _, text in batch)
     if not batches:
-        raise error_at(path, None, "there are no rows.")
+        raise no_rows(path)
     lines, lengths, indices, values, targets, queries = map(np.concatenate, zip(*batches, strict=True))
     if indices.max(initial=0) <= MAX_COLUMNS_PER_ENTRY * len(indices) + SPARE_COLUMNS:
         first = indices.min(initial=1)
@@ -41,7 +41,8 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
     X = csr(values, columns.astype(np.int32, copy=False), run_starts(lengths), len(used))
     names = list(map(str, used.tolist()))
     if reading.group_columns:
-        return Dataset(path, reading, X, names, lines, targets, groups=numbered_by_appearance(queries))
+        groups, set_names = numbered_by_appearance(queries), list(dict.fromkeys(queries.tolist()))
+        return Dataset(path, reading, X, names, lines, targets, groups=groups, set_names=set_names)
     if labelled and (is_fraction := targets != np.round(targets)).any():
         cause = f"the label {targets[is_fraction][0]:g} is not a whole number, so it names no class."
         raise error_at(path, lines[is_fraction][0], cause)

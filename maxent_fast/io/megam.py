@@ -10,7 +10,7 @@ import numpy as np
 from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at, filled_lines, quoted
+from maxent_fast.io.source import error_at, filled_lines, memory_of, quoted
 from maxent_fast.io.tokens import NUMBER, count_of, in_blocks, scan, share_of_entries, whole_number
 
 # The label, and one directive after it. Only the weight bears on the model: the others serve domain adaptation.
@@ -56,13 +56,13 @@ def read_megam_explicit(path: FilePath, reading: Reading, labelled: bool) -> Dat
 
 def _events(path: FilePath, reading: Reading) -> Iterator[tuple[int, str, float]]:
     """The lines of the chosen section, with their weights taken out."""
-    section = "train"
+    memory = memory_of(path)
     for line, text in filled_lines(path, reading):
         if text in ("DEV", "TEST"):
             if reading.section is None:
                 raise error_at(path, line, "the file has sections. Choose one with --section train, dev or test.")
-            section = text.lower()
-        elif section == (reading.section or "train") and not text.startswith("#"):
+            memory["section"] = text.lower()
+        elif memory.get("section", "train") == (reading.section or "train") and not text.startswith("#"):
             yield (line, *_without_directives(text, path, line)) if "$$$" in text else (line, text, 1.0)
 
 

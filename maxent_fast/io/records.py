@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_fast.arrays import Array
 from maxent_fast.files import LONGEST_LINE, FilePath
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import composed, error_at, numbered_lines, quoted
+from maxent_fast.io.source import Feed, composed, error_at, memory_of, no_rows, numbered_lines, quoted
 from maxent_fast.messages import first_few
 
 HEADER_LINES = 50
@@ -43,19 +43,25 @@ def folded(name: str) -> str:
     return " ".join(composed(name).casefold().split())
 
 
+class _Outline(NamedTuple):
+    dialect: dict[str, Any]
+    cells: list[str]
+    """Those of the header, as they were written."""
+    header: list[str]
+    header_line: int
+
+
 def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> Records:
     """The header is the row that has most of the wanted names. That tells the separator, and what is a title."""
-    lines = numbered_lines(path, reading)
-    head = list(islice(lines, HEADER_LINES))
-    dialect, cells, n_lines = _find_header(path, reading, [text for _, text in head], wanted)
-    header, header_line = [cell.strip() for cell in cells], head[n_lines - 1][0]
-    while not header[-1]:
-        header.pop()
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise error_at(path, header_line, f"two columns are named {quoted(repeated[0])}.")
-    rows = (row for row in _rows(path, chain(head[n_lines:], lines), dialect) if any(map(str.strip, row[1])))
-    first = list(islice(rows, 2))
-    if first and all(_has_row_name(header, row, text, number) for number, (_, row, text) in enumerate(first, 1)):
+    first: list[tuple[int, list[str], str]] = []
+    taken: list[tuple[int, str]] = []
+    lines, memory = numbered_lines(path, reading, lambda: bool(taken or not first)), memory_of(path)
+    if is_new := "outline" not in memory:
+        memory["outline"], lines = _read_header(path, reading, lines, wanted)
+    dialect, cells, header, header_line = memory["outline"]
+    rows = (row for row in _rows(path, lines, dialect, taken) if any(map(str.strip, row[1])))
+    first.extend(islice(rows, 2))
+    if is_new and first and all(_has_row_name(header, row, text, n) for n, (_, row, text) in enumerate(first, 1)):
         header.insert(0, "")
     body, numbers, width, separator = io.BytesIO(), array("q"), len(header), dialect["delimiter"]
     # pandas takes a separator of one byte.
@@ -71,8 +77,38 @@ def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> R
         body.write(text.encode(errors="replace"))
         numbers.append(line)
     if not numbers:
-        raise error_at(path, header_line, "there are no rows below the header.")
+        raise no_rows(path, header_line, " below the header")
     return Records(separator, plain, header, header_line, body, np.array(numbers))
+
+
+def _read_header(
+    path: FilePath, reading: Reading, lines: Iterator[tuple[int, str]], wanted: Collection[str]
+) -> tuple[_Outline, Iterator[tuple[int, str]]]:
+    """With the lines after it. A pipe is not kept waiting once a row has had half of the wanted names."""
+    head = []
+    for number, text in islice(lines, HEADER_LINES):
+        head.append((number, text))
+        is_drained = isinstance(path, Feed) and number == path.last_line
+        if is_drained and any(
+            2 * found[0][0] >= len(set(wanted)) for found in _possible_headers(reading, head, wanted)
+        ):
+            break
+    if not (possible := _possible_headers(reading, head, wanted)):
+        raise no_rows(path)
+    (n_matches, _), dialect, cells, n_lines = max(possible, key=lambda entry: entry[0])
+    if not n_matches:
+        raise error_at(
+            path,
+            None,
+            f"no header has a column {quoted(next(iter(wanted)))}. The first row has {listed(cells)}."
+            + (" Name the column of labels with --label." if reading.label is None and "label" in wanted else ""),
+        )
+    header, header_line = [cell.strip() for cell in cells], head[n_lines - 1][0]
+    while not header[-1]:
+        header.pop()
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise error_at(path, header_line, f"two columns are named {quoted(repeated[0])}.")
+    return _Outline(dialect, cells, header, header_line), chain(head[n_lines:], lines)
 
 
 def _has_row_name(header: list[str], row: list[str], text: str, number: int) -> bool:
@@ -81,32 +117,20 @@ def _has_row_name(header: list[str], row: list[str], text: str, number: int) -> 
     return is_longer and (row[0] == str(number) or text.startswith('"'))
 
 
-def _find_header(
-    path: FilePath, reading: Reading, head: list[str], wanted: Collection[str]
-) -> tuple[dict[str, Any], list[str], int]:
-    """The dialect, the header's cells, and the number of lines down to its end."""
+def _possible_headers(reading: Reading, head: list[tuple[int, str]], wanted: Collection[str]) -> list[Any]:
+    """For each row under each separator: its merit, the dialect, its cells, and the number of lines down to its end."""
     keys, found = set(map(folded, wanted)), []
     quoting = csv.QUOTE_NONE if reading.no_quotes else csv.QUOTE_MINIMAL
     for separator in (reading.separator or ("\t" if reading.format == "tsv" else ",")) + SEPARATORS:
         dialect: dict[str, Any] = {"delimiter": separator, "quoting": quoting, "skipinitialspace": True}
-        reader = csv.reader((text + "\n" for text in head), **dialect)
+        reader = csv.reader((text + "\n" for _, text in head), **dialect)
         with suppress(csv.Error):
             for cells in reader:
                 # Spaces part the cells only in a row that has no other separator.
                 is_prose = separator == " " != reading.separator and set(SEPARATORS[:-1]) & set("".join(cells))
                 if (names := set(map(folded, cells)) - {""}) and not is_prose:
                     found.append(((len(names & keys), len(names) > 1), dialect, cells, reader.line_num))
-    if not found:
-        raise error_at(path, None, "there are no rows.")
-    (n_matches, _), dialect, cells, n_lines = max(found, key=lambda entry: entry[0])
-    if not n_matches:
-        raise error_at(
-            path,
-            None,
-            f"no header has a column {quoted(next(iter(wanted)))}. The first row has {listed(cells)}."
-            + (" Name the column of labels with --label." if reading.label is None and "label" in wanted else ""),
-        )
-    return dialect, cells, n_lines
+    return found
 
 
 def listed(names: list[str]) -> str:
@@ -114,10 +138,12 @@ def listed(names: list[str]) -> str:
 
 
 def _rows(
-    path: FilePath, lines: Iterator[tuple[int, str]], dialect: dict[str, Any]
+    path: FilePath, lines: Iterator[tuple[int, str]], dialect: dict[str, Any], taken: list[tuple[int, str]]
 ) -> Iterator[tuple[int, list[str], str]]:
-    """Each row's first line, cells and text. pandas tells neither a row's line nor that it is too short."""
-    taken: list[tuple[int, str]] = []
+    """Each row's first line, cells and text. pandas tells neither a row's line nor that it is too short.
+
+    `taken` holds the lines of the row that is being read.
+    """
     cure = "If quotes are plain characters here, use --no-quotes."
 
     def texts() -> Iterator[str]:

@@ -7,15 +7,18 @@ import os
 import sys
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
 from maxent_fast.files import LONGEST_LINE, FilePath
+from maxent_fast.io.pipes import arrivals
 from maxent_fast.io.reading import Reading
 
 BLOCK_BYTES = 1 << 18
+# A piece of a table this large takes about 30 MB to read, and its fixed costs are a twentieth of its time.
+PIECE_BYTES = 1 << 21
 ENCODING_CURE = "Name the file's encoding with --encoding, such as utf-16, cp1252 or gb18030."
 BATCH_LINES = 2000
 SHOWN_CHARACTERS = 60
@@ -23,8 +26,43 @@ SHOWN_CHARACTERS = 60
 _BLANKS = "".join(filter(lambda character: character <= " " or character.isspace(), map(chr, range(0x3001))))
 
 
+class NoRows(ValueError):
+    """A file, or a piece of one, holds no data."""
+
+
+class Feed(os.PathLike[str]):
+    """An open file that stands in for its path. Each reader that is given it gets the next piece.
+
+    From a pipe, a piece is whatever has arrived. `memory` is for what a reader must know of the pieces before.
+    """
+
+    def __init__(self, path: FilePath, reading: Reading) -> None:
+        self._path, self._blocks = path, _whole_lines(path, reading, PIECE_BYTES)
+        self.has_ended, self.last_line = False, 0
+        self.memory: dict[str, Any] = {}
+
+    def __fspath__(self) -> str:
+        return os.fspath(self._path)
+
+    def next_piece(self, goes_on: Callable[[], bool]) -> Iterator[tuple[range, str]]:
+        for numbers, text in self._blocks:
+            self.last_line = numbers[-1]
+            yield numbers, text
+            if not goes_on():
+                return
+        self.has_ended = True
+
+
+def memory_of(path: FilePath) -> dict[str, Any]:
+    return path.memory if isinstance(path, Feed) else {}
+
+
 def display_name(path: FilePath) -> str:
-    return "standard input" if path == "-" else os.fspath(path)
+    return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+
+
+def no_rows(path: FilePath, line: Any = None, where: str = "") -> NoRows:
+    return NoRows(str(error_at(path, line, f"there are no rows{where}.")))
 
 
 def error_at(path: FilePath, line: Any, cause: str) -> ValueError:
@@ -47,23 +85,33 @@ def is_named_gzip(path: FilePath) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
 
-def byte_blocks(path: FilePath) -> Iterator[bytes]:
-    """`-` is standard input, and a name that ends in .gz is unpacked."""
+def byte_blocks(path: FilePath, piece_bytes: int | None = None) -> Iterator[bytes]:
+    """`-` is standard input, and a name that ends in .gz is unpacked. A pipe gives its pieces as they come."""
     opener: Any = gzip.open if is_named_gzip(path) else open
     with nullcontext(sys.stdin.buffer) if path == "-" else opener(path, "rb") as file:
+        if piece_bytes and not file.seekable():
+            yield from arrivals(file.fileno(), piece_bytes)
+            return
         try:
-            while block := file.read(BLOCK_BYTES):
+            while block := file.read(piece_bytes or BLOCK_BYTES):
                 yield block
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise error_at(path, None, f"this is not a whole gzip file ({error}).") from None
 
 
-def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[range, str]]:
-    """Runs of whole lines, with their numbers. Every line ends in a line feed."""
+def text_blocks(path: FilePath, reading: Reading, goes_on: Callable[[], bool] = bool) -> Iterator[tuple[range, str]]:
+    """Runs of whole lines, with their numbers. Every line ends in a line feed.
+
+    A `Feed` gives one run, and more for as long as `goes_on` says that the reader is in the middle of a record.
+    """
+    return path.next_piece(goes_on) if isinstance(path, Feed) else _whole_lines(path, reading, None)
+
+
+def _whole_lines(path: FilePath, reading: Reading, piece_bytes: int | None) -> Iterator[tuple[range, str]]:
     line, n_waiting = 1, 0
     pieces: list[str] = []
     try:
-        for text in _decoded(path, reading.encoding):
+        for text in _decoded(path, reading.encoding, piece_bytes):
             if "\0" in text:
                 line += text.count("\n", 0, text.index("\0"))
                 raise error_at(
@@ -86,14 +134,15 @@ def text_blocks(path: FilePath, reading: Reading) -> Iterator[tuple[range, str]]
         raise error_at(path, line, f"this is not {reading.encoding} text. {ENCODING_CURE}") from None
 
 
-def numbered_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
-    for numbers, block in text_blocks(path, reading):
+def numbered_lines(path: FilePath, reading: Reading, goes_on: Callable[[], bool] = bool) -> Iterator[tuple[int, str]]:
+    for numbers, block in text_blocks(path, reading, goes_on):
         yield from zip(numbers, block[:-1].split("\n"), strict=True)
 
 
-def filled_lines(path: FilePath, reading: Reading) -> Iterator[tuple[int, str]]:
+def filled_lines(path: FilePath, reading: Reading, goes_on: Callable[[], bool] = bool) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without the blanks around them."""
-    return ((number, text) for number, line in numbered_lines(path, reading) if (text := line.strip(_BLANKS)))
+    lines = numbered_lines(path, reading, goes_on)
+    return ((number, text) for number, line in lines if (text := line.strip(_BLANKS)))
 
 
 def in_batches(lines: Iterator[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:
@@ -101,11 +150,11 @@ def in_batches(lines: Iterator[tuple[int, str]]) -> Iterator[list[tuple[int, str
         yield batch
 
 
-def _decoded(path: FilePath, encoding: str) -> Iterator[str]:
+def _decoded(path: FilePath, encoding: str, piece_bytes: int | None) -> Iterator[str]:
     try:
         "".encode(encoding)
     except LookupError:
         raise ValueError(f"{encoding!r} is not a text encoding. Examples are utf-16, cp1252 and gb18030.") from None
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    yield from map(decoder.decode, byte_blocks(path))
+    yield from map(decoder.decode, byte_blocks(path, piece_bytes))
     yield decoder.decode(b"", final=True) + "\n"

@@ -81,10 +81,10 @@ class Table:
         merged = np.array([numbers.setdefault(str(text).strip(), len(numbers)) for text in distinct.tolist()])
         return list(numbers), merged[codes]
 
-    def filled_levels(self, place: int) -> tuple[list[str], Array]:
+    def filled_levels(self, place: int, excused: Any = False) -> tuple[list[str], Array]:
         levels, codes = self.levels(place)
-        if "" in levels:
-            raise self.error_in(place, np.argmax(codes == levels.index("")), "the cell is empty.")
+        if "" in levels and (is_empty := (codes == levels.index("")) & ~np.asarray(excused)).any():
+            raise self.error_in(place, np.argmax(is_empty), "the cell is empty.")
         for code, level in enumerate(levels):
             if level in NOT_AVAILABLE and not self._na_is_text:
                 raise self.error_in(place, np.argmax(codes == code), f"{quoted(level)} marks a missing cell. {NA_CURE}")
@@ -95,11 +95,13 @@ class Table:
         levels, codes = self.filled_levels(place)
         return np.array(levels, object)[codes]
 
-    def drop_percent_signs(self, place: int) -> None:
-        """For a column in which only the ratios matter. A mixture of percentages and counts is left to be refused."""
+    def drop_percent_signs(self, place: int, is_chosen: Sequence[bool]) -> None:
+        """For rows among which only the ratios matter. A mixture of percentages and counts is left to be refused."""
         levels, codes = self.levels(place)
-        if all(level.endswith("%") for level in levels):
-            self._frame[place] = np.array([level[:-1] for level in levels], object)[codes]
+        cells, rows = np.array(levels, object)[codes], np.flatnonzero(is_chosen)
+        if all(cell.endswith("%") for cell in cells[rows]):
+            cells[rows] = [cell[:-1] for cell in cells[rows]]
+            self._frame[place] = cells
 
     def is_numeric(self, place: int) -> bool:
         """Whether most filled cells are numbers. A few mistyped ones must not turn the column into categories."""

@@ -1,5 +1,6 @@
 """TADM's event files: the size of each candidate set, then a line for each candidate."""
 
+import itertools
 from array import array
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, shared_vocabulary
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import error_at, filled_lines, quoted
+from maxent_fast.io.source import error_at, filled_lines, memory_of, quoted
 from maxent_fast.io.tokens import count_of, in_blocks, scan, whole_number
 
 # The first candidates show whether a file has counted pairs or, like the Redwoods files, bare names.
@@ -54,21 +55,20 @@ def _check_pairs(data: Dataset) -> None:
 
 def _candidates(path: FilePath, reading: Reading) -> Iterator[tuple[int, int, float, str]]:
     """Each candidate's line, set, frequency and remaining text."""
-    lines = filled_lines(path, reading)
-    for group, (line, text) in enumerate(_after_header(path, lines)):
-        if not (size := whole_number(text)):
+    memory, is_within_record = memory_of(path), False
+    lines, sets = filled_lines(path, reading, lambda: is_within_record), itertools.count()
+    for line, text in lines:
+        is_within_record = True
+        if memory.setdefault("first line", line) == line and text.lower().startswith("&header"):
+            if not any(text.endswith("/") for _, text in chain([(line, text)], lines)):
+                raise error_at(path, line, "the header has no closing /.")
+        elif not (size := whole_number(text)):
             raise error_at(path, line, f"expected the number of candidates, but found {quoted(text)}.")
-        for place in range(size):
-            if (candidate := next(lines, None)) is None:
-                raise error_at(path, line, f"this set has {size:,} candidates, but the file ends after {place:,}.")
-            frequency, *rest = candidate[1].split(None, 1)
-            yield candidate[0], group, count_of(frequency, path, candidate[0], "the frequency"), "".join(rest)
-
-
-def _after_header(path: FilePath, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    first = list(islice(lines, 1))
-    if first and first[0][1].lower().startswith("&header"):
-        if not any(text.endswith("/") for _, text in chain(first, lines)):
-            raise error_at(path, first[0][0], "the header has no closing /.")
-        return lines
-    return chain(first, lines)
+        else:
+            group = next(sets)
+            for place in range(size):
+                if (candidate := next(lines, None)) is None:
+                    raise error_at(path, line, f"this set has {size:,} candidates, but the file ends after {place:,}.")
+                frequency, *rest = candidate[1].split(None, 1)
+                yield candidate[0], group, count_of(frequency, path, candidate[0], "the frequency"), "".join(rest)
+        is_within_record = False

@@ -1,9 +1,18 @@
-from typing import final
+from typing import Any, final
 
 from maxent_fast.arrays import Array, Vector
 
 @final
 class Margins:
-    def __init__(self, levels: Array, starts: Array, targets: Vector, prior: Vector, bounds: Array | None) -> None: ...
-    def evaluate(self, weights: Vector, masses_out: Vector, sums_out: Vector) -> float: ...
-    def sweep(self, masses: Vector, scratch: Array, weights: Vector) -> None: ...
+    def __init__(self, table: Any, n_threads: int) -> None: ...
+    def scale_and_sum(
+        self,
+        source: Vector,
+        factors: Vector | None,
+        scaled: range,
+        summed: range,
+        masses_out: Vector | None,
+        sums_out: Array,
+    ) -> None: ...
+
+def find_factors(targets: Vector, sums: Array, factors_out: Vector) -> None: ...

@@ -64,5 +64,5 @@ def for_blocks(model: Any, X: Any) -> Any:
     # A copy, so that a later fit changes no answer. Blocks are columns of numbers, so it needs no names.
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)
-    model.schema_, model.n_threads = None, task_threads(model)
+    model.schema_, model.n_threads, model.callback = None, task_threads(model), None
     return model

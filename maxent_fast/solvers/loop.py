@@ -63,6 +63,7 @@ def minimise(
             status = run.follow_to_verdict(iterates, solver, verdict)
         elif (status := run.follow(iterates, solver) or run.finish()) is Status.CONVERGED:
             run.polish()
+        run.report()
     except KeyboardInterrupt:
         status = Status.INTERRUPTED
     last = run.history[-1] if run.history else Record(0, np.nan, np.inf, 0.0)
@@ -86,7 +87,7 @@ class _Run:
         self._problem, self._penalty, self._entry, self._tol = problem, penalty, entry, tol
         self._max_iter, self._callback, self._began = max_iter, callback, time.perf_counter()
         self._limit = entry.max_iter if max_iter is None else max_iter
-        self._local_error = np.inf
+        self._local_error, self._n_reported = np.inf, 0
         self._has_looked_ahead = False
         self.certificate = Certificate(problem, penalty, tol)
         self.history: list[Record] = []
@@ -122,11 +123,11 @@ class _Run:
                 else:
                     has_bound = self._penalty.covers_all or self.history[-1].bound < np.inf
                     hands_over = not (has_bound or self._entry.is_textbook or step_of(iterate))
-            self._report()
             if hands_over and can_finish:
                 return None
             if status is not None:
                 return status
+            self.report()
         status = self._judge(iterate, tries_tangent=True)
         return status or (None if can_finish else Status.STALLED)
 
@@ -138,10 +139,9 @@ class _Run:
                 self._note(iterate, count, "newton")
             is_promising = self._is_promising(iterate, tol)
             status = self._judge(iterate) if is_promising or count == self._max_iter else None
-            if count > first:
-                self._report()
             if status is not None or count == self._max_iter:
                 return status or Status.ITERATION_LIMIT
+            self.report()
         if status := self._judge(iterate, tries_tangent=True):
             return status
         if not self.certificate.has_no_optimum():
@@ -172,7 +172,7 @@ class _Run:
         """For a problem that has a condition of its own in place of `tol`."""
         for count, iterate in enumerate(iterates, len(self.history)):
             self._note(iterate, count, iterate.solver or name)
-            self._report()
+            self.report()
             if (status := verdict(iterate)) or count == self._limit:
                 return status or Status.ITERATION_LIMIT
         if self._entry.is_textbook or step_of(iterate) is not None or not isinstance(self._problem, HasHessian):
@@ -199,8 +199,10 @@ class _Run:
             self.solvers.append(solver)
         return is_new
 
-    def _report(self) -> None:
-        if self._callback is not None:
+    def report(self) -> None:
+        """Once for each iteration."""
+        if self._callback is not None and self._n_reported < len(self.history):
+            self._n_reported = len(self.history)
             self._callback(self.history[-1], self.weights)
 
     def _seconds(self) -> float:

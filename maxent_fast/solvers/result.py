@@ -1,5 +1,6 @@
 """The record of a fit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -61,6 +62,10 @@ class FitResult:
     @property
     def converged(self) -> bool:
         return self.status is Status.CONVERGED
+
+    def has_objective(self, objective: float, C: float) -> bool:
+        """Whether the fit ended at this loss + prior / C, which other data than its own would hardly give."""
+        return math.isclose(objective * (C if math.isfinite(C) else 1), self.objective, rel_tol=1e-5, abs_tol=1e-9)
 
     def raise_if_interrupted(self) -> None:
         """Pass on the Ctrl-C that ended the fit, if one did."""

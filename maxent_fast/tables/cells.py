@@ -60,6 +60,8 @@ class Cells:
     """Those of a table, in order."""
     categorical: Collection[str] = ()
     """The columns that the user has declared to be categories, whatever their levels look like."""
+    is_ordered: bool = False
+    """Whether the keys of dicts keep their order as features. Otherwise they are sorted."""
     refused: dict[str, ValueError] = field(default_factory=dict)
     """The columns that could not be read. That is an error only if a model needs them."""
     analysed: dict[str, tuple[Sequence[str], Any]] = field(default_factory=dict)

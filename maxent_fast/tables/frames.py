@@ -212,8 +212,9 @@ def _side_by_side(parts: list[Cells]) -> Cells:
 
 
 def in_row_order(values: Any, frame: Any, name: str) -> Any:
-    """A pandas series, ordered as the rows of a pandas frame. Anything else is paired with the rows by position."""
-    if not (dependencies.is_pandas_series(values) and dependencies.is_pandas_dataframe(frame)):
+    """A pandas series or frame, ordered as the rows of a pandas frame. Anything else is paired by position."""
+    is_indexed = dependencies.is_pandas_series(values) or dependencies.is_pandas_dataframe(values)
+    if not (is_indexed and dependencies.is_pandas_dataframe(frame)):
         return values
     index, rows = values.index, frame.index
     if index.equals(rows) or len(index) != len(rows):

@@ -39,6 +39,7 @@ class Census:
     origin: Origin
     columns: Sequence[str]
     categorical: Collection[str]
+    is_ordered: bool
     analysed: dict[str, Any]
     """That of the cells."""
 
@@ -57,7 +58,7 @@ class Census:
                 tallies[1] = np.bincount(columns[is_missing], minlength=n_keys)
                 tallies[2, gaps] = np.bincount(columns, np.where(is_missing, 0, values))[gaps]
             tallies[0] = matrix.column_counts - tallies[1]
-        outline = cells.form, cells.origin, cells.columns, cells.categorical, cells.analysed
+        outline = cells.form, cells.origin, cells.columns, cells.categorical, cells.is_ordered, cells.analysed
         return cls(cells.keys, tallies, n_rows, *outline)
 
     @classmethod
@@ -99,7 +100,7 @@ def learn_schema(
         repeated = Counter(names).most_common(1)[0][0]
         raise census.origin.error(None, f"two columns both give the feature {repeated!r}. Rename one.")
     names += [name for name in named if not is_table or schema.split(name)]
-    names = names if is_table else sorted(names)
+    names = names if is_table or census.is_ordered else sorted(names)
     if missing == "indicator":
         _, gaps, sums = census.tallies.tolist()
         means = {column: sums[place] / max(census.n_rows - gaps[place], 1) for column, place in numbers.items()}

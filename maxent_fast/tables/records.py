@@ -18,6 +18,10 @@ from maxent_fast.tables.cells import IN_X, Cells, Form, Key, Origin, dates_refus
 MISSING_TYPES = ("NoneType", "NAType", "NaTType")
 
 
+class OrderedRow(dict[str, Any]):
+    """A row whose keys become features in the order given."""
+
+
 def as_named_rows(X: Any, *, if_empty: bool = False) -> Sequence[Any] | None:
     """X as a sequence of dicts or of collections of names, or None if it holds numbers."""
     if not isinstance(X, list | tuple):

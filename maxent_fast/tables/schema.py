@@ -56,6 +56,11 @@ class Schema:
         """Every column that gives features, in order."""
         return dict.fromkeys(self.columns or [*self.numbers, *sorted(self.categories), *self.texts])
 
+    @property
+    def is_positional(self) -> bool:
+        """Whether the columns are those of a matrix, which had no names."""
+        return bool(self.columns) and all(name == f"x{place}" for place, name in enumerate(self.columns))
+
     def split(self, name: str) -> tuple[str, str] | None:
         """The column and the level of a feature, if it is a level. Either may hold an equals sign."""
         place = -1

@@ -1,85 +1,185 @@
-"""Sums by level, and a sweep of iterative proportional fitting.
+"""Scaling states by their levels' factors, and adding them up by level: the passes of iterative proportional fitting.
 
-`levels[m, s]` is the level of state s in margin m. The levels of all margins are numbered together, in order.
+States come in runs of equal length. `levels[m, r]` is the level in margin m of run r's first state. Along a run the
+level stays the same, or rises by one if `rises[m]`. The levels of all margins are numbered together, in order.
 """
 
 from cython cimport final
-from libc.math cimport exp, log
-from libc.stdint cimport int32_t, int64_t
+from cython.parallel cimport prange
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
+from common.work cimport part_start, team, threads_for
+
+include "common/scratch.pxi"
+
+cdef enum:
+    # So many states stay in the nearest cache while every margin visits them.
+    TILE = 1024
+    # Beside the sums of all mass, those at the lower and at the upper caps.
+    N_SUMS = 3
 
 # The most that one step may multiply a level by, or divide it. A level whose mass has underflowed would ask for more.
 cdef double MAX_FACTOR = 1e30
 
 
-cdef inline double capped(double mass, const double* least, const double* most, Py_ssize_t s) noexcept nogil:
-    return mass if least == NULL else min(max(mass, least[s]), most[s])
+cdef struct Runs:
+    # Some runs, as one margin sees them.
+    const int32_t* levels
+    Py_ssize_t count, length
+    bint rises
+
+
+cdef struct Pass:
+    const double* source
+    double* masses
+    const double* factors
+    Py_ssize_t first_scaled, end_scaled, first_summed, end_summed, n_sums
+
+
+cdef void scale(Runs runs, const double* factors, const double* source, double* masses) noexcept nogil:
+    cdef Py_ssize_t r, j, n = runs.length
+    cdef const double* own
+    cdef double factor
+    if n == 1:
+        for r in range(runs.count):
+            masses[r] = source[r] * factors[runs.levels[r]]
+    elif runs.rises:
+        for r in range(runs.count):
+            own = factors + runs.levels[r]
+            for j in range(n):
+                masses[r * n + j] = source[r * n + j] * own[j]
+    else:
+        for r in range(runs.count):
+            factor = factors[runs.levels[r]]
+            for j in range(n):
+                masses[r * n + j] = source[r * n + j] * factor
+
+
+cdef inline double total_of(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef double even = 0, odd = values[n - 1] if n & 1 else 0
+    cdef Py_ssize_t j
+    for j in range(n >> 1):
+        even += values[2 * j]
+        odd += values[2 * j + 1]
+    return even + odd
+
+
+cdef void add_up(Runs runs, const double* masses, double* sums) noexcept nogil:
+    cdef Py_ssize_t r, j, n = runs.length
+    cdef double* own
+    if n == 1:
+        for r in range(runs.count):
+            sums[runs.levels[r]] += masses[r]
+    elif runs.rises:
+        for r in range(runs.count):
+            own = sums + runs.levels[r]
+            for j in range(n):
+                own[j] += masses[r * n + j]
+    else:
+        for r in range(runs.count):
+            sums[runs.levels[r]] += total_of(masses + r * n, n)
 
 
 @final
 cdef class Margins:
     cdef const int32_t[:, ::1] levels
     cdef const int64_t[::1] starts
-    cdef const double[::1] prior, targets
+    cdef const uint8_t[::1] rises
     cdef const double[:, ::1] bounds
-    cdef const double* least
-    cdef const double* most
+    cdef Py_ssize_t run, tile_runs, n_levels
+    cdef bint has_caps
+    cdef int n_parts
+    cdef Scratch copies, tiles
 
-    def __init__(self, levels, starts, targets, prior, bounds):
-        """`starts` has each margin's first level. `bounds` is None, or a row of least and a row of greatest masses."""
-        self.levels, self.starts, self.targets, self.prior, self.bounds = levels, starts, targets, prior, bounds
-        if bounds is not None:
-            self.least, self.most = &self.bounds[0, 0], &self.bounds[1, 0]
+    def __init__(self, table, int n_threads):
+        """The table's `starts` has each margin's first level. Its `bounds` are None, or each state's two caps."""
+        self.levels, self.starts, self.rises, self.run = table.levels, table.starts, table.rises, table.run
+        self.has_caps, self.bounds = table.bounds is not None, table.bounds
+        self.tile_runs, self.n_levels = TILE // self.run + 1, table.starts[len(table.starts) - 1]
+        cdef Py_ssize_t n_entries = self.levels.shape[0] * self.levels.shape[1] * self.run
+        # Every part but the first has its own copy of the sums, which its share of the entries must pay for.
+        self.n_parts = min(threads_for(n_entries, n_threads), n_entries // (2 * self.n_levels) + 1)
+        self.copies = Scratch(self.n_parts - 1, (N_SUMS if self.has_caps else 1) * self.n_levels * sizeof(double))
+        self.tiles = Scratch(self.n_parts, self.has_caps * N_SUMS * self.tile_runs * self.run * sizeof(double))
 
-    def evaluate(self, const double[::1] weights, double[::1] masses_out, double[::1] sums_out):
-        """Store each state's mass before its caps and each level's after them. Return Σ p · (1 + log(mass / p))."""
-        cdef Py_ssize_t s, m, n_margins = self.levels.shape[0]
-        cdef double score, p, total = 0
-        with nogil:
-            sums_out[:] = 0
-            for s in range(self.levels.shape[1]):
-                score = 0
-                for m in range(n_margins):
-                    score += weights[self.levels[m, s]]
-                masses_out[s] = self.prior[s] * exp(score)
-                p = capped(masses_out[s], self.least, self.most, s)
-                for m in range(n_margins):
-                    sums_out[self.levels[m, s]] += p
-                if p != masses_out[s] and p > 0:
-                    total += p * (score - log(p / self.prior[s]))
-            for s in range(self.starts[1]):
-                total += sums_out[s]
-        return total
+    cdef inline Runs runs_of(self, Py_ssize_t margin, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        return Runs(&self.levels[margin, first], count, self.run, self.rises[margin])
 
-    def sweep(self, double[::1] masses, double[:, ::1] scratch, double[::1] weights):
-        """Scale one margin after another. `scratch` has three numbers for each level."""
-        cdef Py_ssize_t s, m, level
-        cdef const int32_t* levels
+    def scale_and_sum(
+        self, const double[::1] source, const double[::1] factors, scaled, summed, double[::1] masses_out,
+        double[:, ::1] sums_out,
+    ):
+        """Multiply the source by the factors of the `scaled` range of margins, then sum by the levels of the `summed`.
+
+        The sums are of the masses within their caps. With three rows they include those at each cap.
+        """
+        cdef Pass job = Pass(
+            &source[0], NULL, NULL, scaled.start, scaled.stop, summed.start, summed.stop, sums_out.shape[0]
+        )
+        if len(scaled):
+            job.masses, job.factors = &masses_out[0], &factors[0]
+        cdef Py_ssize_t first = self.starts[job.first_summed], count = self.starts[job.end_summed] - first
+        cdef Py_ssize_t level, row, other, end
+        cdef int part
+        cdef double* sums
+        for part in prange(self.n_parts, nogil=True, num_threads=team(self.n_parts)):
+            sums = <double*>self.copies.part(part - 1) if part else &sums_out[0, 0]
+            for row in range(job.n_sums):
+                memset(sums + row * self.n_levels + first, 0, count * sizeof(double))
+            self.run_part(job, part, sums)
+        cdef int n_adders = threads_for(count * (self.n_parts - 1), self.n_parts)
+        for part in prange(n_adders, nogil=True, num_threads=team(n_adders)):
+            end = first + part_start(count, part + 1, n_adders)
+            for other in range(self.n_parts - 1):
+                for row in range(job.n_sums):
+                    sums = <double*>self.copies.part(other) + row * self.n_levels
+                    for level in range(first + part_start(count, part, n_adders), end):
+                        sums_out[row, level] += sums[level]
+
+    cdef void run_part(self, Pass job, int part, double* sums) noexcept nogil:
+        cdef Py_ssize_t m, row, count, at, room = self.tile_runs * self.run
+        cdef Py_ssize_t first = part_start(self.levels.shape[1], part, self.n_parts)
+        cdef Py_ssize_t end = part_start(self.levels.shape[1], part + 1, self.n_parts)
+        cdef const double* masses
+        while first < end:
+            count, at = min(self.tile_runs, end - first), first * self.run
+            masses = job.source + at
+            for m in range(job.first_scaled, job.end_scaled):
+                scale(self.runs_of(m, first, count), job.factors, masses, job.masses + at)
+                masses = job.masses + at
+            if self.has_caps:
+                self.cap(masses, at, count * self.run, <double*>self.tiles.part(part), room)
+                masses = <double*>self.tiles.part(part)
+            for m in range(job.first_summed, job.end_summed):
+                for row in range(job.n_sums):
+                    add_up(self.runs_of(m, first, count), masses + row * room, sums + row * self.n_levels)
+            first += count
+
+    cdef void cap(self, const double* masses, Py_ssize_t at, Py_ssize_t n, double* out, Py_ssize_t room) noexcept nogil:
+        cdef const double* least = &self.bounds[0, at]
+        cdef const double* most = &self.bounds[1, at]
+        cdef Py_ssize_t s
         cdef double p
-        with nogil:
-            scratch[:, :] = 0
-            for m in range(self.levels.shape[0]):
-                levels = &self.levels[m, 0]
-                for s in range(masses.shape[0]):
-                    if m:
-                        masses[s] *= scratch[self.levels[m - 1, s], 0]
-                    p = capped(masses[s], self.least, self.most, s)
-                    scratch[levels[s], 0] += p
-                    if self.least:
-                        scratch[levels[s], 1] += p * (p == self.least[s])
-                        scratch[levels[s], 2] += p * (p == self.most[s])
-                for level in range(self.starts[m], self.starts[m + 1]):
-                    scratch[level, 0] = factor_for(self.targets[level], &scratch[level, 0])
-                    weights[level] += log(scratch[level, 0])
+        for s in range(n):
+            p = min(max(masses[s], least[s]), most[s])
+            out[s] = p
+            out[room + s] = p if p == least[s] else 0
+            out[2 * room + s] = p if p == most[s] else 0
 
 
-cdef inline double factor_for(double target, const double* sums) noexcept nogil:
-    """From a level's whole mass, that at lower caps, and that at upper caps.
+def find_factors(const double[::1] targets, const double[:, :] sums, double[::1] factors_out):
+    """From each level's whole mass and, with three rows of sums, that at lower caps and that at upper caps.
 
     The mass at the caps ahead stays, and the rest changes by at most the factor, so the step never overshoots.
     """
-    cdef double fixed = sums[1] if target < sums[0] else sums[2]
-    if target == sums[0]:
-        return 1
-    if fixed >= min(target, sums[0]):
-        fixed = 0
-    return min(max((target - fixed) / max(sums[0] - fixed, 1e-300), 1 / MAX_FACTOR), MAX_FACTOR)
+    cdef Py_ssize_t level
+    cdef double target, whole, fixed = 0
+    with nogil:
+        for level in range(targets.shape[0]):
+            target, whole = targets[level], sums[0, level]
+            if sums.shape[0] == N_SUMS:
+                fixed = sums[1 if target < whole else 2, level]
+                fixed = 0 if fixed >= min(target, whole) else fixed
+            factors_out[level] = 1 if target == whole else min(
+                max((target - fixed) / max(whole - fixed, 1e-300), 1 / MAX_FACTOR), MAX_FACTOR
+            )

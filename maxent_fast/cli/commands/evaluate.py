@@ -18,11 +18,11 @@ def add_commands(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from maxent_fast.cli.applying import is_ranker, open_task
+    from maxent_fast.cli.applying import is_ranker, open_model, open_task
     from maxent_fast.cli.output import print_json, print_table
     from maxent_fast.cli.scoring import classifier_scores, ranker_scores
 
-    task = open_task(options, labelled=True)
+    task = open_task(open_model(options), options, labelled=True)
     scores = (ranker_scores if is_ranker(task.model) else classifier_scores)(task)
     if options.json:
         return print_json(scores)

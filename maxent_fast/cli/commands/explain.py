@@ -44,11 +44,11 @@ def _show_model(options: argparse.Namespace) -> None:
 def _show_prediction(options: argparse.Namespace) -> None:
     from dataclasses import replace
 
-    from maxent_fast.cli.applying import is_ranker, open_task
+    from maxent_fast.cli.applying import is_ranker, open_model, open_task
     from maxent_fast.cli.output import print_json
     from maxent_fast.explain import contributions
 
-    task, number = open_task(options, labelled=False), 1 if options.row is None else options.row
+    task, number = open_task(open_model(options), options, labelled=False), 1 if options.row is None else options.row
     sets = task.candidate_sets() if is_ranker(task.model) else None
     if not 1 <= number <= (most := task.X.shape[0] if sets is None else len(sets)):
         raise ValueError(f"--row must be from 1 to {most:,}; got {number}.")

@@ -29,6 +29,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("targets", metavar="TARGETS", help="a table with the columns variable, level and total")
     add_output_options(parser, default="-", metavar="FILE", help="default: the table to stdout, the report to stderr")
     parser.add_argument("--base-weight", metavar="COLUMN", help="the weights to start from (default: equal)")
+    parser.add_argument("--total", type=float, metavar="N", help="scale each margin to this sum, as percentages need")
     parser.add_argument("--name", default="raked_weight", help="of the new column (default: %(default)s)")
     pair: dict[str, Any] = {"nargs": 2, "type": float, "metavar": ("LEAST", "MOST")}
     parser.add_argument("--bounds", **pair, help="for each weight; inf leaves the top open")
@@ -51,8 +52,9 @@ def run(options: argparse.Namespace) -> None:
     if table.has(options.name):
         raise ValueError(f"The table already has a column {options.name!r}. Give the new one another with --name.")
     weighting = rake(
-        {variable: _levels(table, variable, totals) for variable, totals in targets.items()},
+        {variable: _column(table, variable, totals) for variable, totals in targets.items()},
         targets,
+        total=options.total,
         base_weights=_amounts(table, options.base_weight) if options.base_weight else None,
         bounds=options.bounds,
         ratio_bounds=options.ratio_bounds,
@@ -69,21 +71,35 @@ def run(options: argparse.Namespace) -> None:
         print(weighting.summary(), file=sys.stderr if is_printed else sys.stdout)
 
 
-def _read_targets(options: argparse.Namespace) -> dict[str, dict[str, float]]:
+def _read_targets(options: argparse.Namespace) -> dict[str, Any]:
+    """For each variable, a dict of its levels' totals, or the total of its numbers."""
     from maxent_fast.io.records import folded
     from maxent_fast.io.table import Table
 
     reading = replace(reading_from(options, Reading(format_by_name(options.targets))), skip_lines=0)
     table = Table(options.targets, reading, TARGET_COLUMNS, TARGET_COLUMNS[:2])
-    table.drop_percent_signs(table.place_of("total"))
-    variables, levels = (table.texts(table.place_of(name)) for name in TARGET_COLUMNS[:2])
-    targets: dict[str, dict[str, float]] = {}
+    place = table.place_of("total")
+    names, (levels, codes) = table.texts(table.place_of("variable")), table.levels(table.place_of("level"))
     spellings: dict[str, str] = {}
-    for row, (variable, level, total) in enumerate(zip(variables, levels, _amounts(table, "total"), strict=True)):
-        totals = targets.setdefault(spellings.setdefault(folded(variable), variable), {})
-        if level in totals:
-            raise table.error_in(table.place_of("level"), row, f"{level!r} has a second total for {variable!r}.")
-        totals[level] = total
+    variables = [spellings.setdefault(folded(name), name) for name in names]
+    # A variable with one row and no level is a column of numbers.
+    n_rows = Counter(variables)
+    is_numeric = [not levels[code] and n_rows[variable] == 1 for variable, code in zip(variables, codes, strict=True)]
+    table.filled_levels(table.place_of("level"), excused=is_numeric)
+    # With --total each margin may have its own units. Without it, all must be percentages or none.
+    margins = {variable for variable, numeric in zip(variables, is_numeric, strict=True) if not numeric}
+    for name in margins if options.total else [None]:
+        table.drop_percent_signs(place, [name in (None, variable) for variable in variables])
+    targets: dict[str, Any] = {}
+    for row, (variable, code, total) in enumerate(zip(variables, codes, table.numbers([place])[0], strict=True)):
+        if is_numeric[row]:
+            targets[variable] = total
+        elif total < 0:
+            raise table.error_in(place, row, "a number is negative.")
+        elif levels[code] in targets.setdefault(variable, {}):
+            raise table.error_in(table.place_of("level"), row, f"{levels[code]!r} has a second total for {variable!r}.")
+        else:
+            targets[variable][levels[code]] = total
     return targets
 
 
@@ -95,12 +111,14 @@ def _amounts(table: "Table", column: str) -> Any:
     return amounts
 
 
-def _levels(table: "Table", variable: str, totals: dict[str, float]) -> Any:
+def _column(table: "Table", variable: str, totals: Any) -> Any:
     """Each row's level as the targets spell it. Case and spacing count only where two targets differ in no more."""
     import numpy as np
 
     from maxent_fast.io.records import folded
 
+    if not isinstance(totals, dict):
+        return table.numbers([table.place_of(variable)])[0]
     counts = Counter(map(folded, totals))
     spellings = {folded(level): level for level in totals if counts[folded(level)] == 1}
     levels, codes = table.filled_levels(table.place_of(variable))

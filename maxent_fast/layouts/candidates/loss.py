@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
-from maxent_fast.layouts.candidates.rows import Order, Rows
+from maxent_fast.layouts.candidates.rows import Order, Rows, normalise
 from maxent_fast.layouts.matrix import Matrix
 
 # A set with no more rows than this is done before a second thread has woken.
@@ -124,7 +124,7 @@ class CandidateLoss:
         return scores
 
     def probabilities(self, weights: Vector) -> Vector:
-        return self.rows.normalise(self.scores(weights), self.starts)
+        return normalise(self.scores(weights), self.starts, self.rows.n_threads)
 
     def set_gradients(self, weights: Vector) -> Any:
         """A row for each set, sparse if the candidates are."""

@@ -135,7 +135,7 @@ class BoundedSetProblem(_Dual):
 
     description = "weights with bounds"
 
-    def __init__(self, rows: Rows, targets: Vector, prior: Vector | None, bounds: tuple[Vector, Vector]) -> None:
+    def __init__(self, rows: Rows, targets: Vector, prior: Vector | None, bounds: Array) -> None:
         super().__init__(rows, targets, prior)
         self._least, self._most = bounds[0], np.minimum(bounds[1], 1)
         self._log_bounds = np.log(np.maximum(self._least, 1e-300)), np.log(np.maximum(self._most, 1e-300))
@@ -172,7 +172,7 @@ class BoundedSetProblem(_Dual):
         return np.clip(np.exp(self._at(weights, Order.GRADIENT).logs), self._least, self._most)
 
 
-def greatest_mean(scores: Vector, bounds: tuple[Vector, Vector] | None) -> float:
+def greatest_mean(scores: Vector, bounds: Array | None) -> float:
     """Of the states' scores, under any distribution within these least and greatest probabilities."""
     if bounds is None:
         return float(scores.max())

@@ -28,6 +28,13 @@ class Moments(NamedTuple):
     covariance: Array
 
 
+def normalise(scores: Vector, starts: Array, n_threads: int) -> Vector:
+    """Return the probabilities within each set, and overwrite the scores with their logarithms."""
+    probabilities = np.empty_like(scores)
+    kernels.candidates().normalise(starts, scores, probabilities, n_threads)
+    return probabilities
+
+
 class Rows:
     def __init__(self, matrix: Matrix, n_threads: int = 1) -> None:
         self.matrix, self.n_threads = matrix.astype(np.float64), n_threads
@@ -56,12 +63,6 @@ class Rows:
         sums = np.empty(self.n_columns)
         self.kernel.multiply_transposed(self.compiled, amounts.reshape(self.n_rows), sums)
         return sums
-
-    def normalise(self, scores: Vector, starts: Array) -> Vector:
-        """Return the probabilities within each set, and overwrite the scores with their logarithms."""
-        probabilities = np.empty_like(scores)
-        self.kernel.normalise(starts, scores, probabilities, self.n_threads)
-        return probabilities
 
     def moments(
         self,

@@ -8,7 +8,7 @@ from maxent_fast import kernels
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.buckets import BucketScaler, sort_into_buckets
 from maxent_fast.layouts.candidates.loss import CandidateLoss
-from maxent_fast.layouts.candidates.rows import Rows
+from maxent_fast.layouts.candidates.rows import Rows, normalise
 from maxent_fast.layouts.column_plan import ColumnPlan
 from maxent_fast.layouts.matrix import MAX_COLUMNS, Matrix
 from maxent_fast.penalty import Penalty
@@ -36,7 +36,7 @@ def simultaneous_scaler(problem: CandidateLoss, own_totals: bool) -> BucketScale
 
     def bucket_sums(weights: Vector) -> tuple[float, Array]:
         logs = problem.scores(weights)
-        masses = totals * problem.rows.normalise(logs, problem.starts)
+        masses = totals * normalise(logs, problem.starts, problem.rows.n_threads)
         return -float(problem.counts @ logs), bucket_rows.multiply(masses)[:, None]
 
     return BucketScaler(buckets, bucket_sums, problem.observed, problem.rows.n_threads)

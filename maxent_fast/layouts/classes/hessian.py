@@ -52,6 +52,12 @@ class ClassHessian:
         if width == 1:
             return self._gram(passes.row_weights * self._table)[:size, :size]
         probabilities = self._table.reshape(-1, passes.rows.stride).T
+        if passes.matrix.shape[0] and not self._weights[: features.n_pairs].any():
+            # Every row has the same probabilities, as at the start of a fit, so the blocks differ only by a factor.
+            p = probabilities[:width, 0].astype(np.float64)
+            covariance = -np.outer(p, p)
+            covariance[np.diag_indices(width)] = p * (p @ (1 - np.eye(width)))
+            return np.kron(self._gram(passes.row_weights)[:size, :size], covariance)
         blocks = np.zeros((size, width, size, width))
         for k in range(width):
             for other in range(k):

@@ -37,6 +37,10 @@ class ColumnMap:
     offsets: Vector
     basis: Any = None
 
+    @classmethod
+    def plain(cls, features: ClassFeatures) -> "ColumnMap":
+        return cls(features.n_predicates, None, features, np.empty(0, np.intp), np.empty(0))
+
     @property
     def shape(self) -> tuple[int, int]:
         """That of `coef_`."""

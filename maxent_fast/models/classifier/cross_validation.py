@@ -246,6 +246,12 @@ class MaxEntClassifierCV(LinearClassifier):
         shared = MaxEntClassifier().get_params().keys() & self.get_params(deep=False).keys()
         return MaxEntClassifier(**{name: getattr(self, name) for name in shared} | settings)
 
+    def _as_fitted(self) -> MaxEntClassifier:
+        super()._as_fitted()
+        model = self.classifier(C=self.C_, l1_ratio=self.l1_ratio_)
+        model.__dict__.update({name: value for name, value in vars(self).items() if name.endswith("_")})
+        return model
+
     def _cross_validate(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Array:
         model, n_threads = self.classifier(tol=self.fold_tol), thread_count(self.n_threads)
         scorer = None if self.scoring in ("auto", "neg_log_loss") else check_scoring(model, self.scoring)

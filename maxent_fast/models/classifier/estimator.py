@@ -11,7 +11,7 @@ from maxent_fast.arrays import Vector, require_memory
 from maxent_fast.base.backends import BACKENDS
 from maxent_fast.base.checkpoints import digest
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
-from maxent_fast.base.fitting import BYTES_PER_WEIGHT, Fit, fitting
+from maxent_fast.base.fitting import BYTES_PER_WEIGHT, Fit, Progress, fitting
 from maxent_fast.base.inputs import is_dask, training_matrix
 from maxent_fast.base.paths import solve_path
 from maxent_fast.base.priors import build_penalty, feature_names, prior_name
@@ -84,6 +84,9 @@ class MaxEntClassifier(LinearClassifier):
         What to do with a missing number. "indicator" fills in the training mean, and adds a feature that marks it.
     text : str or list of str, default=()
         The columns of free text, which give tf-idf features of words and of character n-grams.
+    callback : callable or None, default=None
+        Called for each iterate with a record of its `iteration`, `objective`, `bound`, `seconds`, `coef` and
+        `intercept`.
 
     Attributes
     ----------
@@ -137,6 +140,7 @@ class MaxEntClassifier(LinearClassifier):
         checkpoint_seconds: float = 60.0,
         missing: str = "error",
         text: Any = (),
+        callback: Callable[[Progress], object] | None = None,
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -158,6 +162,7 @@ class MaxEntClassifier(LinearClassifier):
         self.checkpoint_seconds = checkpoint_seconds
         self.missing = missing
         self.text = text
+        self.callback = callback
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the weights that minimise the objective.
@@ -195,9 +200,13 @@ class MaxEntClassifier(LinearClassifier):
         n_threads = thread_count(self.n_threads)
         penalty = build_penalty(self, n_pairs, lambda table: columns.flatten(labels.narrowed(table, width)), n_threads)
         start = self._start(fit.before, columns) if labels.is_present.all() else None
-        weights, self.result_ = fit.solve(problem, penalty, start, fingerprint)
+
+        def coefficients(weights: Vector) -> tuple[Any, Vector]:
+            return labels.widened(*columns.to_coefficients(weights))
+
+        weights, self.result_ = fit.solve(problem, penalty, start, fingerprint, coefficients)
         refuse_tiny_columns(self.result_, problem, penalty, lambda j: feature_names(self)[columns.column_of(j)])
-        self.coef_, self.intercept_ = labels.widened(*columns.to_coefficients(weights))
+        self.coef_, self.intercept_ = coefficients(weights)
         self.n_iter_ = self.result_.n_iter
         dependent = [] if matrix is None else self._check_dependence(problem, penalty, weights, matrix, columns)
         fit.conclude(self.result_, dependent)

@@ -101,7 +101,7 @@ def read_targets(y: Any, sample_weight: Any, n_rows: int, *, may_be_zero: bool =
 
 def weigh_classes(found: Array, totals: Vector, class_weight: Any) -> Labelling:
     """`totals` has the weight of each label found in all the data."""
-    factors = None if class_weight is None else _class_weights(class_weight, found, totals)
+    factors = None if class_weight is None else class_weights(class_weight, found, totals)
     presence = LabelPresence(found, has_weight := (totals if factors is None else totals * factors) > 0)
     if len(found) > 1 and has_weight.sum() == 1:
         raise OneLabelLeft(presence)
@@ -153,7 +153,7 @@ def _checked_proportions(targets: Array) -> Array:
     return proportions
 
 
-def _class_weights(class_weight: Any, classes: Array, totals: Vector) -> Vector:
+def class_weights(class_weight: Any, classes: Array, totals: Array) -> Vector:
     if isinstance(class_weight, str) and class_weight == "balanced":
         return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
     if not isinstance(class_weight, Mapping):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -10,14 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base import saved_parts
-from maxent_fast.base.checkpoints import without_checkpoint
 from maxent_fast.base.inputs import TakesTables, is_dask, prediction_matrix
 from maxent_fast.base.settings import check_values
 from maxent_fast.base.threads import single_threaded_blas, thread_count
+from maxent_fast.files import FilePath
 from maxent_fast.layouts.classes import Output, predict
-from maxent_fast.models.classifier.events import in_label_order, read_targets
+from maxent_fast.models.classifier.events import Targets, in_label_order, read_targets
 from maxent_fast.storage import Saveable, State
 from maxent_fast.tables.schema import Schema
+
+if TYPE_CHECKING:
+    from maxent_fast.inference.summary import FitSummary
 
 
 class LinearClassifier(Saveable, TakesTables, ClassifierMixin, BaseEstimator):
@@ -130,24 +133,94 @@ class LinearClassifier(Saveable, TakesTables, ClassifierMixin, BaseEstimator):
             raise ValueError("X has no rows, or sample_weight is zero everywhere.")
         return float(hits / total)
 
+    def summary(
+        self,
+        X: Any,
+        y: Any,
+        kind: str = "plain",
+        *,
+        sample_weight: Any = None,
+        clusters: Any = None,
+        reference: Any = None,
+        confidence: float = 0.95,
+    ) -> "FitSummary":
+        """Each label's weights against the first label's, with standard errors, intervals and odds ratios.
+
+        A fit keeps nothing for this, so it takes the training data again. For p-values, fit with `C=np.inf`.
+
+        Parameters
+        ----------
+        X : matrix, data frame, or list of dicts or of lists of names
+            The training rows.
+        y : array or data frame
+            Their labels.
+        kind : {"plain", "robust", "clustered"}, default="plain"
+            The standard errors. The last kind needs `clusters`.
+        sample_weight : array or None, default=None
+            As in the fit.
+        clusters : array or None, default=None
+            A label for each row, shared by the rows whose errors go together.
+        reference : dict or None, default=None
+            With no prior, the level of each column of categories that the others stand against; by default the first.
+        confidence : float, default=0.95
+            The coverage of the intervals.
+
+        Returns
+        -------
+        FitSummary
+            A string that also has `to_frame()`, `ratio()` and `pseudo_r2`.
+        """
+        from maxent_fast.models.classifier.estimates import summary_of
+
+        return summary_of(self._as_fitted(), X, y, kind, sample_weight, clusters, reference, confidence)
+
+    def to_onnx(self, path: FilePath, *, as_matrix: bool = False, dtype: Any = "float64") -> None:
+        """Write the model for ONNX Runtime, with the outputs "label" and "probabilities". It needs the `onnx` extra.
+
+        After a fit on named columns there is an input of shape (rows, 1) for each, with strings for categories.
+        Otherwise there is one input, "X".
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        as_matrix : bool, default=False
+            Take one matrix, with a column for each column of `coef_`, even after a fit on named columns.
+        dtype : {"float64", "float32"}, default="float64"
+            That of the numbers in, through and out of the graph. Single precision rounds columns far from zero.
+        """
+        from maxent_fast.models.classifier.onnx_export import write_onnx
+
+        check_is_fitted(self, "coef_")
+        write_onnx(self, path, as_matrix, dtype)
+
+    def _as_fitted(self) -> Any:
+        """The model whose settings gave these weights."""
+        check_is_fitted(self, "coef_")
+        if not hasattr(self, "result_"):
+            raise ValueError("This model was not fitted here, so the objective behind its weights is unknown.")
+        return self
+
     def _hits_and_total(self, X: Any, y: Any, sample_weight: Any, names: Any = None) -> Vector:
         """`names` are those of the columns of proportions, which a block has lost."""
         best = self._answers(X, Output.BEST_LABELS)[:, 0]
         if not len(best):
             return np.zeros(2)
         targets = read_targets(y, sample_weight, len(best), may_be_zero=True)
-        labels, classes = (
-            (targets.classes if names is None or targets.rows is None else names).tolist(),
-            self.classes_.tolist(),
-        )
+        truths = self._places_of(targets, names)[targets.labels]
+        is_hit = truths == (best if targets.rows is None else best[targets.rows])
+        return np.array([targets.weights[is_hit].sum(), targets.weights.sum()])
+
+    def _places_of(self, targets: Targets, names: Any = None) -> Array:
+        """Where each label of y lies in `classes_`, or −1."""
+        labels = (targets.classes if names is None or targets.rows is None else names).tolist()
+        classes = self.classes_.tolist()
         if targets.rows is not None and labels == list(range(len(classes))):
             labels = classes
         if isinstance(labels[0], str) != isinstance(classes[0], str):
             raise ValueError(f"y has labels such as {labels[0]!r}, but the model's are such as {classes[0]!r}.")
         places = {label: place for place, label in enumerate(classes)}
-        truths = np.array([places.get(label, -1) for label in labels])[targets.labels]
-        is_hit = truths == (best if targets.rows is None else best[targets.rows])
-        return np.array([targets.weights[is_hit].sum(), targets.weights.sum()])
+        return np.array([places.get(label, -1) for label in labels])
 
     def _answers(self, X: Any, output: Output) -> Array:
         if not hasattr(self, "coef_"):
@@ -188,7 +261,7 @@ class LinearClassifier(Saveable, TakesTables, ClassifierMixin, BaseEstimator):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        model = cls(**without_checkpoint(state["settings"]))
+        model = cls(**saved_parts.lasting_settings(state["settings"]))
         fitted = {name: value for name, value in state.items() if _is_fitted_name(name) and not hasattr(cls, name)}
         fitted.pop("feature_names_in_", None)
         fitted["intercept_"] = saved_parts.checked_floats(state["intercept_"], "intercept_", 1)

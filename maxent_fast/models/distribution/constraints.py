@@ -25,10 +25,14 @@ MAX_TESTED = 32
 # A conflict among more than this many is not narrowed down.
 MAX_NARROWED = 256
 MAX_NAMED = 12
+# Of the largest part that a constraint has in a conflict.
+MIN_INVOLVEMENT = 0.01
 
 
 class InfeasibleError(ValueError):
     """No distribution meets the targets.
+
+    If caps on the weights are the cause, `tightest` is a dict of the `bounds` or `ratio_bounds` that would work.
 
     Parameters
     ----------
@@ -50,6 +54,7 @@ class InfeasibleError(ValueError):
     def __init__(self, message: str, constraints: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.constraints = list(constraints)
+        self.tightest: dict[str, tuple[float, float]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +69,11 @@ class Constraints:
     upper: Vector
     names: Sequence[str]
     prior: Vector | None = None
-    bounds: tuple[Vector, Vector] | None = None
+    bounds: Array | None = None
 
     def among_states(self, states: Array) -> "Constraints":
         prior = None if self.prior is None else self.prior[states] / self.prior[states].sum()
-        bounds = None if self.bounds is None else (self.bounds[0][states], self.bounds[1][states])
+        bounds = None if self.bounds is None else self.bounds.take(states, axis=1)
         return replace(self, rows=self._like_rows(self.rows.matrix.to_scipy()[states]), prior=prior, bounds=bounds)
 
     def only(self, columns: Array) -> "Constraints":
@@ -96,7 +101,7 @@ class _Conflict(Exception):
         self.involvement = involvement
 
 
-def meet(constraints: Constraints, solver: str, max_iter: int | None) -> Solution:
+def meet(constraints: Constraints, solver: str, max_iter: int | None, explains: bool) -> Solution:
     """Only Newton's method can find a face or a conflict. The chosen solver then starts afresh on the face."""
     n = constraints.rows.n_columns
     if n > MAX_CONSTRAINTS:
@@ -106,7 +111,10 @@ def meet(constraints: Constraints, solver: str, max_iter: int | None) -> Solutio
     try:
         solution = _solve(constraints)
     except _Conflict as conflict:
-        raise conflict_error(constraints, conflict.involvement) from None
+        involved = (
+            smallest_conflict(constraints, conflict.involvement) if explains else most_involved(conflict.involvement)
+        )
+        raise conflict_error([constraints.names[j] for j in involved], constraints.bounds is not None) from None
     if solver == "auto" and max_iter is None:
         return solution
     face = constraints if solution.face is None else constraints.among_states(solution.face)
@@ -116,10 +124,14 @@ def meet(constraints: Constraints, solver: str, max_iter: int | None) -> Solutio
     return replace(solution, result=tilt.result) if tilt.result.status is Status.ITERATION_LIMIT else solution
 
 
-def conflict_error(constraints: Constraints, involvement: Vector) -> InfeasibleError:
-    """For constraints that are known to conflict, given how much each takes part."""
-    names = [constraints.names[j] for j in _smallest_conflict(constraints, involvement)]
-    how = " together" * (len(names) > 1) + " within the bounds on the weights" * (constraints.bounds is not None)
+def most_involved(involvement: Vector) -> Array:
+    """The constraints that take any real part in a conflict, the chief ones first."""
+    involved = np.flatnonzero(involvement >= MIN_INVOLVEMENT * involvement.max())
+    return involved[np.argsort(-involvement[involved], kind="stable")]
+
+
+def conflict_error(names: Sequence[str], has_bounds: bool) -> InfeasibleError:
+    how = " together" * (len(names) > 1) + " within the bounds on the weights" * has_bounds
     return InfeasibleError(f"The targets for {first_few(names, MAX_NAMED)} cannot be met{how}.", names)
 
 
@@ -235,7 +247,7 @@ def _within_bounds(constraints: Constraints, goal: Goal, tilt: Tilt) -> Tilt:
     return tilt
 
 
-def _smallest_conflict(constraints: Constraints, involvement: Vector) -> Array:
+def smallest_conflict(constraints: Constraints, involvement: Vector) -> Array:
     """Take twice as many of the most involved constraints until they conflict, then drop each that can be spared."""
 
     def conflict(columns: Array) -> bool:

@@ -138,11 +138,16 @@ class Effort(NamedTuple):
     solver: str
     max_iter: int | None
     n_threads: int | None
+    explains: bool = True
+    """Whether a conflict is worth narrowing down to the fewest targets."""
+
+    def check(self) -> None:
+        check_values(solver=self.solver, max_iter=self.max_iter, n_threads=self.n_threads)
 
 
 def nearest(X: Any, names: Sequence[str], targets: Any, prior: Vector | None, bounds: Any, effort: Effort) -> Solution:
     """Solve for a dense or CSR matrix, with `targets` as (lower, upper). States that the prior rules out stay out."""
-    check_values(**effort._asdict())
+    effort.check()
     if not X.shape[0]:
         raise ValueError("There are no states or rows to give a probability.")
     if not X.shape[1]:
@@ -157,8 +162,10 @@ def nearest(X: Any, names: Sequence[str], targets: Any, prior: Vector | None, bo
     )
     with single_threaded_blas:
         if prior is None or prior.all():
-            return meet(constraints, effort.solver, effort.max_iter)
-        solution = meet(constraints.among_states(np.flatnonzero(prior)), effort.solver, effort.max_iter)
+            return meet(constraints, effort.solver, effort.max_iter, effort.explains)
+        solution = meet(
+            constraints.among_states(np.flatnonzero(prior)), effort.solver, effort.max_iter, effort.explains
+        )
     probabilities = np.zeros(len(prior))
     probabilities[prior > 0] = solution.probabilities
     return replace(solution, probabilities=probabilities)

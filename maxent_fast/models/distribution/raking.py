@@ -1,40 +1,32 @@
 """Survey raking: from a sample's columns and their totals by level to a table of margins, and back to weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
-from maxent_fast.base.inputs import checked_weights
-from maxent_fast.base.labels import as_labels, factorise, number_labels
+from maxent_fast.base.threads import thread_count
 from maxent_fast.layouts.margins import Table
-from maxent_fast.messages import first_few
-from maxent_fast.models.distribution.constraints import InfeasibleError
-from maxent_fast.models.distribution.distribution import Effort, normalised, status_of
-from maxent_fast.models.distribution.sweeping import meet_margins
-from maxent_fast.models.distribution.weighting import (
-    Limits,
-    Report,
-    Weighting,
-    checked_base_weights,
-    column_of,
-    has_column,
-    probability_limits,
-    within_bounds,
-)
-from maxent_fast.tables.frames import Frame, Kind
-
-# Margins whose totals differ by less than this fraction differ only by rounding.
-SAME_TOTAL = 1e-9
-MAX_LISTED = 10
+from maxent_fast.models.distribution.caps import Caps
+from maxent_fast.models.distribution.columns import as_matrix
+from maxent_fast.models.distribution.constraints import InfeasibleError, Solution
+from maxent_fast.models.distribution.distribution import Effort, nearest, normalised, status_of
+from maxent_fast.models.distribution.replicates import checked_replicates, rake_replicates
+from maxent_fast.models.distribution.survey_margins import RakedColumn, cells_of
+from maxent_fast.models.distribution.sweeping import common_total, meet_margins
+from maxent_fast.models.distribution.weighting import Report, Weighting, checked_base_weights, column_of, fit_within
 
 
 def rake(
     frame: Any,
     targets: Mapping[Any, Any],
     *,
+    total: float | None = None,
     base_weights: Any = None,
+    replicate_weights: Any = None,
     bounds: Any = None,
     ratio_bounds: Any = None,
     solver: str = "auto",
@@ -48,9 +40,14 @@ def rake(
     frame : data frame or dict of columns
         The sample.
     targets : dict
-        `{column: {level: total}}`. A tuple of columns stands for their cross-classification.
+        `{column: {level: total}}`. A tuple of columns stands for their cross-classification. A column of numbers may
+        have one number, its weighted total.
+    total : float or None, default=None
+        Scale each margin to this sum, as rounded counts and percentages need. With None they must agree.
     base_weights : array, str or None, default=None
         A weight for each row, or the name of a column. None means equal weights.
+    replicate_weights : matrix, data frame, list of str or None, default=None
+        A column of base weights for each replicate, or the names of such columns. Each is raked in the same way.
     bounds : tuple or None, default=None
         (least, most) for each weight.
     ratio_bounds : tuple or None, default=None
@@ -65,7 +62,7 @@ def rake(
     Returns
     -------
     Weighting
-        Its `weights` sum to the margins' common total.
+        Its `weights` sum to the margins' common total, and so does each column of its `replicate_weights`.
 
     Raises
     ------
@@ -85,130 +82,131 @@ def rake(
     """
     if not isinstance(targets, Mapping) or not targets:
         raise ValueError("targets must be a dict of at least one margin: {column: {level: total}}.")
-    margins = [_RakedColumn(frame, column, totals) for column, totals in targets.items()]
-    if len({len(margin.codes) for margin in margins}) > 1:
-        raise ValueError("The columns differ in length: " + ", ".join(f"{m.name} {len(m.codes):,}" for m in margins))
-    base, total = checked_base_weights(frame, base_weights, len(margins[0].codes)), _common_total(margins)
-    befores = [margin.sums(base) for margin in margins]
-    for margin, before in zip(margins, befores, strict=True):
-        margin.require_rows(before)
-    prior = normalised(base)
-    limits = probability_limits(bounds, ratio_bounds, prior, total)
-    # Rows that agree on every column get the same factor, so the solver sees them as one state.
-    cells = _cells(margins) if bounds is None else np.arange(len(base))
-    table = _table(margins, cells, prior, limits)
+    caps, effort = Caps.of(bounds, ratio_bounds), Effort(solver, max_iter, n_threads)
+    effort.check()
+    sample = _Sample(frame, targets, total, caps, thread_count(n_threads))
+    base = checked_base_weights(frame, base_weights, len(sample.cells))
+    if replicate_weights is not None:
+        replicate_weights = checked_replicates(frame, replicate_weights, len(base), sample.n_threads)
+    weights, solution = sample.raked(base, caps, effort)
+    status, report = status_of(solution), sample.report(base, weights)
+    if replicate_weights is not None:
+        replicate_weights = sample.replicates(replicate_weights, caps, effort)
+    return Weighting(weights, status, report, solution.result, normalised(base), replicate_weights)
 
-    def names() -> list[str]:
-        return [f"{margin.name}={level}" for margin in margins for level in margin.levels]
 
-    solution = meet_margins(table, names, Effort(solver, max_iter, n_threads))
-    weights = prior * (total * solution.probabilities / np.where(table.prior > 0, table.prior, 1))[cells]
-    report = Report(
-        [margin.column for margin in margins for _ in margin.levels],
-        [level for margin in margins for level in margin.levels],
-        np.concatenate([margin.totals for margin in margins]).tolist(),
-        np.concatenate(befores).tolist(),
-        np.concatenate([margin.sums(weights) for margin in margins]).tolist(),
+class _Sample:
+    """Rows that agree on every column get the same factor, so the solver sees them as one cell."""
+
+    def __init__(self, frame: Any, targets: Mapping[Any, Any], total: Any, caps: Caps, n_threads: int) -> None:
+        self.amounts = {column: amount for column, amount in targets.items() if isinstance(amount, Real)}
+        self.margins = [RakedColumn(frame, key, totals) for key, totals in targets.items() if key not in self.amounts]
+        numbers = [_numbers(frame, column, amount) for column, amount in self.amounts.items()]
+        lengths = {margin.name: len(margin.codes) for margin in self.margins}
+        lengths |= {str(column): len(values) for column, values in zip(self.amounts, numbers, strict=True)}
+        if len(set(lengths.values())) > 1:
+            raise ValueError("The columns differ in length: " + ", ".join(f"{k} {n:,}" for k, n in lengths.items()))
+        if not (n_rows := min(lengths.values())):
+            raise ValueError("The data have no rows.")
+        if total is None and not self.margins:
+            raise ValueError("With no margin by level, the weights need their sum: give total=.")
+        sums = [float(margin.totals.sum()) for margin in self.margins]
+        self.total, self.n_threads = common_total([margin.name for margin in self.margins], sums, total), n_threads
+        if total is not None:
+            for margin in self.margins:
+                margin.totals = normalised(margin.totals) * total
+        self.numbers = np.hstack([np.empty((n_rows, 0)), *numbers])
+        self.cells = np.arange(n_rows) if caps.are_absolute or numbers else cells_of(self.margins)
+        members = np.empty(self.cells.max() + 1, np.int64)
+        members[self.cells] = np.arange(n_rows)
+        self.starts = run_starts(np.array([len(margin.levels) for margin in self.margins], int))
+        self.levels = np.array(
+            [m.codes[members] + at for m, at in zip(self.margins, self.starts, strict=False)], np.int32
+        )
+        self.shares = np.concatenate([[], *(normalised(margin.totals) for margin in self.margins)])
+
+    def raked(self, base: Vector, caps: Caps, effort: Effort) -> tuple[Array, Solution]:
+        prior = normalised(base)
+        cell_prior = np.bincount(self.cells, prior).astype(np.float64)
+        for margin, levels, start in zip(self.margins, self.levels, self.starts, strict=False):
+            margin.require_rows(np.bincount(levels - start, cell_prior, len(margin.levels)))
+
+        def fit(caps: Caps, effort: Effort) -> tuple[Array, Solution]:
+            solution = self._solve(cell_prior, caps.limits(cell_prior, self.total), effort)
+            factors = self.total * solution.probabilities / np.where(cell_prior > 0, cell_prior, 1)
+            return caps.clipped(prior * factors[self.cells]), solution
+
+        return fit_within(fit, caps, prior, effort)
+
+    def replicates(self, bases: Array, caps: Caps, effort: Effort) -> Array:
+        def alone(number: int, base: Vector) -> Vector:
+            try:
+                if not base.any():
+                    raise InfeasibleError("Its base weights are all zero.")
+                weights, solution = self.raked(base, caps, effort)
+            except InfeasibleError as error:
+                error.args = (f"In column {number} of replicate_weights: {error}",)
+                raise
+            status_of(solution)
+            return weights
+
+        if self.amounts or effort.solver != "auto" or effort.max_iter is not None:
+            return np.column_stack([alone(number, base) for number, base in enumerate(bases.T)])
+        return rake_replicates(
+            bases, self.cells, self._table(np.ones(self.levels.shape[1]), None), caps, self.total, alone
+        )
+
+    def report(self, base: Vector, weights: Vector) -> Report:
+        margins, base_total = self.margins, float(base.sum())
+        befores, afters = (np.concatenate([*(m.sums(w) for m in margins), w @ self.numbers]) for w in (base, weights))
+        shares, means = np.split(befores / base_total, [len(self.shares)])
+        variances = np.concatenate([shares * (1 - shares), base @ np.square(self.numbers - means) / base_total])
+        return Report(
+            [*(margin.column for margin in margins for _ in margin.levels), *self.amounts],
+            [*(level for margin in margins for level in margin.levels), *[None] * len(self.amounts)],
+            np.concatenate([*(margin.totals for margin in margins), list(map(float, self.amounts.values()))]).tolist(),
+            befores.tolist(),
+            afters.tolist(),
+            np.sqrt(np.maximum(variances, 0)),
+            (base_total, self.total),
+        )
+
+    def _names(self) -> list[str]:
+        levels = [f"{margin.name}={level}" for margin in self.margins for level in margin.levels]
+        return levels + [f"the mean of {column}" for column in self.amounts]
+
+    def _table(self, prior: Vector, limits: Array | None) -> Table:
+        return Table.of_copies(self.levels, self.starts, self.shares, prior[:, None], limits, self.n_threads)
+
+    def _solve(self, prior: Vector, limits: Array | None, effort: Effort) -> Solution:
+        if not self.amounts:
+            return meet_margins(self._table(prior, limits), self._names, effort)
+        means = np.array(list(map(float, self.amounts.values()))) / self.total
+        lowest, highest = self.numbers.min(axis=0), self.numbers.max(axis=0)
+        for column, mean, low, high in zip(self.amounts, means, lowest, highest, strict=True):
+            if not low - 1e-12 * abs(low) <= mean <= high + 1e-12 * abs(high):
+                raise InfeasibleError(
+                    f"The total for {column} needs a mean of {mean:.12g}, but its values range only from {low:.12g} to "
+                    f"{high:.12g}.",
+                    [str(column)],
+                )
+        # The solver cannot centre sparse rows, where a column far from zero would lose its digits.
+        X = self.numbers - np.clip(means, lowest, highest)
+        X = sparse.hstack([self._table(prior, None).indicators(), X], "csr") if self.margins else X
+        targets = np.pad(self.shares, (0, len(means)))
+        return nearest(X, self._names(), (targets, targets), prior, limits, effort)
+
+
+def _numbers(frame: Any, column: Any, amount: Any) -> Array:
+    if not np.isfinite(float(amount)):
+        raise ValueError(f"The total for {column} must be finite; got {amount}.")
+    values = np.asarray(column_of(frame, column))
+    is_text = values.dtype.kind in "US" or (
+        values.dtype == object and any(isinstance(cell, str) for cell in values.flat)
     )
-    return Weighting(within_bounds(weights, bounds), status_of(solution), report, solution.result)
-
-
-class _RakedColumn:
-    """`codes` holds each row's place among the levels of the targets."""
-
-    def __init__(self, frame: Any, column: Any, totals: Any) -> None:
-        is_crossed = isinstance(column, tuple) and not has_column(frame, column)
-        self.column, self.name = column, ":".join(map(str, column)) if is_crossed else str(column)
-        if not hasattr(totals, "items"):
-            raise ValueError(f"The targets for {self.name} must be a dict from level to total; got {totals!r}.")
-        totals = dict((_in_order_of(column, totals) if is_crossed else totals).items())
-        self.levels = list(totals)
-        try:
-            self.totals = checked_weights(list(totals.values()), len(totals), "totals")
-        except (TypeError, ValueError):
-            raise ValueError(f"The totals for {self.name} must be finite numbers from 0 up, and not all 0.") from None
-        found, codes = _crossed_levels(frame, column) if is_crossed else _levels(frame, column)
-        places = {level: place for place, level in enumerate(self.levels)}
-        if unknown := [level for level in found if level not in places]:
-            raise ValueError(
-                f"{self.name} has levels in the data that have no target: {_listed(unknown)}. "
-                f"Its targets are for {_listed(self.levels)}."
-            )
-        self.codes = np.array([places[level] for level in found], np.int64)[codes]
-
-    def require_rows(self, base_totals: Array) -> None:
-        if empty := [self.levels[j] for j in np.flatnonzero((base_totals == 0) & (self.totals > 0))]:
-            raise InfeasibleError(
-                f"{self.name} has targets for levels that no row with a positive base weight has: {_listed(empty)}. "
-                "Merge each with another level.",
-                [f"{self.name}={level}" for level in empty],
-            )
-
-    def sums(self, weights: Vector) -> Array:
-        return np.bincount(self.codes, weights, len(self.levels))
-
-
-def _in_order_of(columns: tuple[Any, ...], totals: Any) -> Any:
-    """A series whose index names these columns may list them in another order."""
-    names = list(getattr(getattr(totals, "index", None), "names", ()))
-    return totals.reorder_levels(list(columns)) if len(names) > 1 and set(names) == set(columns) else totals
-
-
-def _levels(frame: Any, column: Any) -> tuple[list[Any], Array]:
-    values = column_of(frame, column)
-    if not isinstance(frame, Mapping):
-        table = Frame(frame)
-        if table.kinds[place := table.labels.index(column)] in (Kind.STRING, Kind.CATEGORICAL):
-            levels, codes = table.levels(place)
-            if codes.min(initial=0) >= 0:
-                return levels, codes
-    return factorise(as_labels(values, str(column)), str(column))
-
-
-def _crossed_levels(frame: Any, columns: tuple[Any, ...]) -> tuple[list[Any], Array]:
-    crossed: list[tuple[Any, ...]] = [()]
-    codes: Any = 0
-    for column in columns:
-        levels, own = _levels(frame, column)
-        if len(own) != np.size(codes) and np.ndim(codes):
-            raise ValueError(f"The columns {_listed(columns)} differ in length.")
-        pairs, codes = factorise(np.multiply(codes, len(levels), dtype=np.int64) + own, str(columns))
-        crossed = [(*crossed[pair // len(levels)], levels[pair % len(levels)]) for pair in pairs]
-    return crossed, codes
-
-
-def _listed(levels: Sequence[Any]) -> str:
-    return first_few(levels, MAX_LISTED, repr)
-
-
-def _common_total(margins: Sequence[_RakedColumn]) -> float:
-    first = float(margins[0].totals.sum())
-    for margin in margins[1:]:
-        if abs(margin.totals.sum() - first) > SAME_TOTAL * first:
-            raise InfeasibleError(
-                f"The margins disagree: the totals for {margins[0].name} add up to {first:.12g}, and those for "
-                f"{margin.name} to {margin.totals.sum():.12g}. Scale them to one total.",
-                [margins[0].name, margin.name],
-            )
-    return first
-
-
-def _cells(margins: Sequence[_RakedColumn]) -> Array:
-    """For each row, the number of its combination of levels. The largest margin is in order, which suits the cache."""
-    cells, n_cells = np.zeros(len(margins[0].codes), np.int64), 1
-    for margin in sorted(margins, key=lambda margin: -len(margin.levels)):
-        if n_cells * len(margin.levels) >= 2**62:
-            distinct, cells = number_labels(cells, "cells")
-            n_cells = len(distinct)
-        cells, n_cells = cells * len(margin.levels) + margin.codes, n_cells * len(margin.levels)
-    return number_labels(cells, "cells")[1]
-
-
-def _table(margins: Sequence[_RakedColumn], cells: Array, prior: Vector, limits: Limits) -> Table:
-    cell_prior: Array = np.bincount(cells, prior)
-    cell_limits: Limits = None if limits is None else (np.bincount(cells, limits[0]), np.bincount(cells, limits[1]))
-    members, starts = np.empty(len(cell_prior), np.int64), run_starts(np.array([len(m.levels) for m in margins]))
-    members[cells] = np.arange(len(cells))
-    levels = np.array([m.codes[members] + start for m, start in zip(margins, starts, strict=False)], np.int32)
-    targets = np.concatenate([normalised(margin.totals) for margin in margins])
-    return Table(levels, starts, targets, cell_prior, cell_limits)
+    if is_text or values.ndim != 1:
+        raise ValueError(f"{column} is no column of numbers, so its targets must be a dict from level to total.")
+    numbers = as_matrix(column_of(frame, column), f"The column {column}")
+    if not (is_finite := np.isfinite(numbers[:, 0])).all():
+        raise ValueError(f"{column} is missing or infinite in row {np.argmin(is_finite)}. Fill it in or drop it.")
+    return numbers

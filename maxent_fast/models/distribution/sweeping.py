@@ -5,14 +5,15 @@ drift then proves which states must have no probability, or that the targets can
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.base.settings import check_values
-from maxent_fast.base.threads import single_threaded_blas, thread_count
+from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.candidates.one_set import BASE_LOSS, greatest_mean
 from maxent_fast.layouts.margins import MarginProblem, Table
@@ -23,112 +24,166 @@ from maxent_fast.models.distribution.constraints import (
     InfeasibleError,
     Solution,
     conflict_error,
+    most_involved,
+    smallest_conflict,
 )
 from maxent_fast.models.distribution.distribution import Effort, nearest, normalised
 from maxent_fast.models.distribution.faces import IMPROBABLE
 from maxent_fast.models.distribution.tilting import AIMED_RESIDUAL, RESIDUAL
+from maxent_fast.models.distribution.weighting import POSITIVE
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import Status, minimise
 from maxent_fast.solvers.iterate import Iterate
 
 # Survey margins are met in 5 to 30 sweeps. From this many on, the drift is examined whenever their number doubles.
 FIRST_CHECK = 32
+# So many are made before any other method is thought of.
+MIN_SWEEPS = 4 * FIRST_CHECK
 MAX_SWEEPS = 10_000
 # A sweep takes as long, for each entry of the table, as Newton's whole method does for this much of the levels' cube.
 CUBE_PER_ENTRY = 40
 # Towards a face, plain sweeps halve a probability each time that their number doubles.
 MIN_FALL = 0.2
 MAX_PROJECTIONS = 4
+# Meeting targets on a face to 11 digits takes a smaller factor than this, unless the prior was negligible already.
+MIN_FACE_FACTOR = 1e-4
+# Margins whose totals differ by less than this fraction differ only by rounding.
+SAME_TOTAL = 1e-9
 
 Names = Callable[[], Sequence[str]]
 
 
+def common_total(names: Sequence[str], sums: Sequence[float], total: Any) -> float:
+    """The user's `total`, or else the one that the margins must share."""
+    if total is not None:
+        POSITIVE.check("total", total)
+        return float(total)
+    for name, other in zip(names, sums, strict=True):
+        if abs(other - sums[0]) > SAME_TOTAL * sums[0]:
+            raise InfeasibleError(
+                f"The margins disagree: the totals for {names[0]} add up to {sums[0]:.12g}, and those for {name} to "
+                f"{other:.12g}. If they are rounded or percentages, give total= (--total) to scale each to one sum.",
+                [names[0], name],
+            )
+    return sums[0]
+
+
 def meet_margins(table: Table, names: Names, effort: Effort) -> Solution:
     """Newton's method takes over from sweeps that have cost as much as it would, if the levels are few enough."""
-    check_values(**effort._asdict())
     n_levels, is_few = len(table.targets), len(table.targets) <= MAX_CONSTRAINTS
     if effort.solver == "auto":
         limit = effort.max_iter or MAX_SWEEPS
         if is_few:
-            limit = min(limit, 4 * FIRST_CHECK + n_levels**3 // (CUBE_PER_ENTRY * table.levels.size))
-        with single_threaded_blas:
-            solution = _swept(table, names, limit, thread_count(effort.n_threads))
+            limit = min(limit, MIN_SWEEPS + n_levels**3 // (CUBE_PER_ENTRY * table.levels.size * table.run))
+        solution = sweep_margins(table, names, limit, explains=effort.explains)
         if solution.result.converged or not is_few:
             return solution
     return nearest(table.indicators(), names(), (table.targets, table.targets), table.prior, table.bounds, effort)
 
 
-def _swept(whole: Table, names: Names, limit: int, n_threads: int) -> Solution:
-    is_possible = whole.prior > 0
-    is_kept, weights = _outside_empty_levels(whole, names) & is_possible, None
+def sweep_margins(whole: Table, names: Names, limit: int, *, explains: bool) -> Solution:
+    table, weights = _without_empty_levels(whole, names), None
     while True:
-        table = whole if is_kept.all() else whole.among_states(is_kept)
         problem = MarginProblem(table)
-        judge, penalty = _Judge(problem), Penalty(problem.n_weights)
-        weights, result = minimise(
-            problem, penalty, weights, solver="scgis", tol=0, max_iter=limit, verdict=judge.verdict
-        )
-        result.raise_if_interrupted()
-        if judge.conflict is not None:
-            table = whole.among_states(is_possible)
-            rows, prior = Rows(Matrix.of(table.indicators()), n_threads), normalised(table.prior)
-            constraints = Constraints(rows, table.targets, table.targets, names(), prior, table.bounds)
-            raise conflict_error(constraints, judge.conflict)
-        if judge.is_off_face is None:
+        judge, penalty = _Judge(problem), Penalty(problem.n_weights, n_threads=table.n_threads)
+        with single_threaded_blas:
+            weights, result = minimise(
+                problem, penalty, weights, solver="scgis", tol=0, max_iter=limit, verdict=judge.verdict
+            )
+            result.raise_if_interrupted()
+            if judge.conflict is not None:
+                raise _conflict_error(whole, names(), judge.conflict, explains)
+        if judge.off_face is None:
             break
-        is_kept[is_kept] = ~judge.is_off_face
-    probabilities, residuals = np.zeros(len(is_kept)), np.empty_like(weights)
-    problem.evaluate(weights, residuals)
-    probabilities[is_kept] = problem.probabilities(weights)
-    face = None if np.array_equal(is_kept, is_possible) else np.flatnonzero(is_kept)
-    return Solution(probabilities, weights, table.targets + residuals, face, result.scaled(1, -BASE_LOSS))
+        prior = table.prior.copy()
+        prior[judge.off_face] = 0
+        table = table.with_prior(prior)
+    problem.evaluate(weights, residuals := np.empty_like(weights))
+    is_whole = table is whole or np.count_nonzero(table.prior) == np.count_nonzero(whole.prior)
+    face, result = None if is_whole else np.flatnonzero(table.prior), result.scaled(1, -BASE_LOSS)
+    return Solution(problem.probabilities(weights), weights, table.targets + residuals, face, result)
 
 
-def _outside_empty_levels(table: Table, names: Names) -> Array:
-    """The states that have no level whose target is zero."""
-    is_empty = table.targets == 0
-    if not is_empty.any():
-        return np.ones(len(table.prior), bool)
-    is_outside = ~is_empty[table.levels].any(axis=0)
-    is_starved = ~is_empty
-    is_starved[table.levels[:, is_outside & (table.prior > 0)]] = False
-    if is_starved.any():
-        name = names()[int(np.argmax(is_starved))]
-        raise InfeasibleError(
-            f"The target for {name} cannot be met: each of its rows has a level whose target is 0.", [name]
+def _conflict_error(table: Table, names: Sequence[str], involvement: Vector, explains: bool) -> InfeasibleError:
+    involved = most_involved(involvement)
+    if explains:
+        table = table.among_states(np.flatnonzero(table.prior))
+        rows, prior = Rows(Matrix.of(table.indicators()), table.n_threads), normalised(table.prior)
+        involved = smallest_conflict(
+            Constraints(rows, table.targets, table.targets, names, prior, table.bounds), involvement
         )
-    if table.bounds is not None and (is_stuck := ~is_outside & (table.bounds[0] > 0)).any():
-        name = next(names()[level] for level in table.levels[:, np.argmax(is_stuck)] if is_empty[level])
+    return conflict_error([names[j] for j in involved], table.bounds is not None)
+
+
+def _without_empty_levels(whole: Table, names: Names) -> Table:
+    """Rule out the states that have a level whose target is zero. Every other level must keep some."""
+    is_empty = whole.targets == 0
+    table = whole.with_prior(whole.scaled(1.0 - is_empty)) if is_empty.any() else whole
+    if (is_starved := (table.sums(table.prior) == 0) & ~is_empty).any():
+        name = names()[level := int(np.argmax(is_starved))]
+        cause = (
+            "each of its rows has a level whose target is 0"
+            if whole.sums(whole.prior)[level]
+            else "its cells are all 0"
+        )
+        raise InfeasibleError(f"The target for {name} cannot be met: {cause}.", [name])
+    if (
+        table is not whole
+        and whole.bounds is not None
+        and (is_stuck := (table.prior == 0) & (whole.bounds[0] > 0)).any()
+    ):
+        name = next(
+            names()[level] for level in whole.levels_of(np.argmax(is_stuck, keepdims=True)).flat if is_empty[level]
+        )
         raise InfeasibleError(f"The target of 0 for {name} cannot be met within the bounds on the weights.", [name])
-    return is_outside
+    return table
 
 
 class _Judge:
     """Ends the sweeps once the targets are met, or their drift proves a face or a conflict."""
 
     def __init__(self, problem: MarginProblem) -> None:
-        self._problem, self._table = problem, problem.table
+        self._problem, self._inverse_targets = problem, 1 / np.maximum(problem.table.targets, 1e-300)
         self._count, self._error, self._mark = -1, np.inf, np.zeros(problem.n_weights)
-        self.is_off_face: Array | None = None
+        self._residuals = np.empty(problem.n_weights)
+        self.off_face: Array | None = None
         self.conflict: Vector | None = None
         """How much each level takes part in it."""
 
+    @cached_property
+    def _states(self) -> Array:
+        return np.flatnonzero(self._problem.table.prior)
+
+    @cached_property
+    def _table(self) -> Table:
+        """Of the states that are still possible."""
+        return self._problem.table.among_states(self._states)
+
     def verdict(self, iterate: Iterate) -> Status | None:
-        table, weights, residuals = self._table, iterate.weights(), np.empty(self._problem.n_weights)
+        weights, residuals = iterate.weights(), self._residuals
         self._problem.evaluate(weights, residuals)
-        error = float((np.abs(residuals) / np.maximum(table.targets, 1e-300)).max())
+        residuals *= self._inverse_targets
+        error = float(max(residuals.max(), -residuals.min()))
         is_met = error <= AIMED_RESIDUAL / 100 or self._error / 2 < error <= RESIDUAL / 10
         self._count, self._error = self._count + 1, error
         if is_met:
-            probabilities = self._problem.probabilities(weights)
-            if probabilities.min() < IMPROBABLE * table.targets.max():
-                self._seek_face(weights, probabilities < IMPROBABLE * table.targets[table.levels].min(axis=0))
+            if len(improbable := self._improbable_states(weights)):
+                self._seek_face(weights, np.isin(self._states, improbable, kind="table"))
             return Status.CONVERGED
-        if self._count.bit_count() == 1:
+        if self._count.bit_count() == 1 and 2 * self._count >= FIRST_CHECK:
             drift, self._mark = weights - self._mark, weights.copy()
             if self._count >= FIRST_CHECK and not self._seek_conflict(drift):
-                self._seek_face(drift, table.scores(drift) < -MIN_FALL)
-        return None if self.conflict is None and self.is_off_face is None else Status.SEPARATED
+                self._seek_face(drift, self._table.scores(drift) < -MIN_FALL)
+        return None if self.conflict is None and self.off_face is None else Status.SEPARATED
+
+    def _improbable_states(self, weights: Vector) -> Array:
+        """Those that the weights have brought to next to nothing, beside the least of their levels' targets."""
+        table = self._problem.table
+        if np.minimum.reduceat(weights, table.starts[:-1]).sum() > np.log(MIN_FACE_FACTOR):
+            return np.empty(0, np.intp)
+        probabilities = self._problem.probabilities(weights)
+        states = np.flatnonzero((probabilities < IMPROBABLE * table.targets.max()) & (table.prior > 0))
+        return states[probabilities[states] < IMPROBABLE * table.targets[table.levels_of(states)].min(axis=0)]
 
     def _seek_conflict(self, direction: Vector) -> bool:
         """Whether every distribution gives these scores a lower mean than the targets need."""
@@ -145,7 +200,7 @@ class _Judge:
         for _ in range(MAX_PROJECTIONS):
             if not is_falling.any() or is_falling.all():
                 return
-            others = table.among_states(~is_falling).indicators()
+            others = table.among_states(np.flatnonzero(~is_falling)).indicators()
             scales = 1 / np.sqrt(np.maximum(others.sum(axis=0), 1))
             scaled, limit = others @ sparse.diags_array(scales), 4 * max(self._count, FIRST_CHECK)
             direction = direction - scales * lsqr(scaled, others @ direction, atol=1e-14, btol=1e-14, iter_lim=limit)[0]
@@ -161,4 +216,4 @@ class _Judge:
         is_served = np.zeros(len(direction), bool)
         is_served[table.levels[:, ~is_falling]] = True
         if abs(mass) <= RESIDUAL and has_room and is_served[table.targets > 0].all():
-            self.is_off_face = is_falling
+            self.off_face = self._states[is_falling]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from maxent_fast.arrays import Vector
+from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.candidates.one_set import (
     BASE_LOSS,
@@ -72,7 +72,7 @@ class Goal(NamedTuple):
     lower: Vector
     upper: Vector
     prior: Vector | None
-    bounds: tuple[Vector, Vector] | None = None
+    bounds: Array | None = None
 
 
 def find_tilt(goal: Goal, start: Vector | None = None) -> Tilt:
@@ -141,9 +141,7 @@ def _sample_optimum(goal: Goal) -> Vector | None:
 class _Judge:
     """Ends a fit once its residuals vanish or its weights prove that they cannot."""
 
-    def __init__(
-        self, dual: OneSetProblem | BoundedSetProblem, penalty: Penalty, bounds: tuple[Vector, Vector] | None
-    ) -> None:
+    def __init__(self, dual: OneSetProblem | BoundedSetProblem, penalty: Penalty, bounds: Array | None) -> None:
         self._dual, self._penalty, self._bounds, self._ranges = dual, penalty, bounds, dual.column_units()
         self._rounding = 1e-15 * (np.abs(dual.observed) + (0 if dual.rows.is_dense else self._ranges))
         self._spare_steps = int(dual.rows.matrix.n_entries * dual.n_weights + dual.n_weights**3 <= CHEAP_WORK)

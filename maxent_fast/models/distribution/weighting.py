@@ -1,30 +1,32 @@
-"""Entropy balancing, and what it shares with raking: base weights, caps and the result."""
+"""What raking and entropy balancing share: base weights, the fit within caps, and the result with its reports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.inputs import checked_weights
-from maxent_fast.base.threads import thread_count
+from maxent_fast.base.settings import between
 from maxent_fast.display import Summary, aligned, table_cell
+from maxent_fast.inference.summary import Estimate
 from maxent_fast.layouts.candidates import Rows
+from maxent_fast.layouts.candidates.rows import Order
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.models.distribution.columns import named_columns
-from maxent_fast.models.distribution.constraints import InfeasibleError
-from maxent_fast.models.distribution.distribution import Effort, nearest, normalised, status_of, target_ranges
+from maxent_fast.models.distribution.caps import Caps, with_advice
+from maxent_fast.models.distribution.columns import as_matrix, named_columns
+from maxent_fast.models.distribution.constraints import InfeasibleError, Solution
+from maxent_fast.models.distribution.distribution import Effort, normalised, target_ranges
 from maxent_fast.solvers import FitResult
 from maxent_fast.tables.frames import Frame, in_row_order, is_frame
 
-Limits = tuple[Array, Array] | None
+POSITIVE = between(1e-300, 1e300, "a positive number")
 
 
 class Margin(NamedTuple):
-    """A level's total, or a column's mean with None for the level. `target` is a number or a range."""
+    """A level's total or, with None for the level, a column's total or mean. `target` is a number or a range."""
 
     column: Any
     level: Any
@@ -34,29 +36,39 @@ class Margin(NamedTuple):
 
 
 class Report(NamedTuple):
-    """A list for each field of `Margin`."""
+    """A list for each field of `Margin`, and what turns them into standardised differences."""
 
     columns: Sequence[Any]
     levels: Sequence[Any]
     targets: Sequence[Any]
     befores: Sequence[float]
     afters: Sequence[float]
+    deviations: Vector
+    """Each column's standard deviation under the base weights."""
+    totals: tuple[float, float] = (1.0, 1.0)
+    """What divides the figures into means, before and after."""
+
+    @property
+    def names(self) -> list[str]:
+        return [str(c) if level is None else f"{c}={level}" for c, level in zip(self.columns, self.levels, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
     """`status` is "converged"; "boundary" if the targets force some weights to zero; or "stalled" or "iteration
-    limit", which also warn. `result_` is the solver's record.
+    limit", which also warn. `result_` is the solver's record. `replicate_weights` has a column for each replicate.
     """
 
     weights: Vector
     status: str
     _report: Report = field(repr=False)
     result_: FitResult = field(repr=False)
+    _prior: Vector = field(repr=False)
+    replicate_weights: Array | None = field(default=None, repr=False)
 
     @cached_property
     def margins(self) -> list[Margin]:
-        return list(map(Margin, *self._report))
+        return list(map(Margin, *self._report[: len(Margin._fields)]))
 
     @property
     def effective_sample_size(self) -> float:
@@ -77,83 +89,86 @@ class Weighting:
             ["Status", self.status],
         ]
         table = [["", "target", "before", "after"]]
-        for column, level, target, before, after in self.margins:
-            name = table_cell(column if level is None else f"{column}={level}")
-            goal = " to ".join(f"{side:.8g}" for side in np.atleast_1d(target))
-            table.append([name, goal, f"{before:.8g}", f"{after:.8g}"])
-        return Summary(f"{aligned(facts)}\n\n{aligned(table)}")
+        for name, margin in zip(self._report.names, self.margins, strict=True):
+            goal = " to ".join(f"{side:.8g}" for side in np.atleast_1d(margin.target))
+            table.append([table_cell(name), goal, f"{margin.before:.8g}", f"{margin.after:.8g}"])
+        summary = Summary(f"{aligned(facts)}\n\n{aligned(table)}")
+        summary.columns = dict(zip(Margin._fields, self._report, strict=False))
+        return summary
+
+    def balance_table(self, X: Any = None, target_means: Any = None) -> Summary:
+        """Each mean's distance from its target before and after, in standard deviations under the base weights.
+
+        By default it covers what was weighted on. `X` and `target_means`, as for `balance`, check other columns.
+        """
+        if (X is None) != (target_means is None):
+            raise ValueError("To check other columns, give both X and target_means.")
+        report = self._report
+        if X is not None:
+            matrix, names, targets = named_columns(X, target_means, "X")
+            if matrix.shape[0] != len(self.weights):
+                raise ValueError(f"X has {matrix.shape[0]:,} rows, and there are {len(self.weights):,} weights.")
+            Matrix.of(matrix)
+            report = report_of_means(matrix, names, targets, self._prior, normalised(self.weights) @ matrix, 1)
+        names, (base_total, total) = report.names, report.totals
+        lower, upper = np.divide(target_ranges(report.targets, names), total)
+        means = {"before": np.divide(report.befores, base_total), "after": np.divide(report.afters, total)}
+        columns = {"feature": names, "target": np.clip(means["after"], lower, upper)} | means
+        for name, values in means.items():
+            gaps = values - np.clip(values, lower, upper)
+            with np.errstate(all="ignore"):
+                columns[f"smd_{name}"] = np.where(np.abs(gaps) > 1e-12 * np.abs(values), gaps / report.deviations, 0)
+        table = [["", "target", "mean before", "mean after", "std. difference before", "after"]]
+        for name, *numbers, first, last in zip(*columns.values(), strict=True):
+            table.append([table_cell(name), *map("{:.6g}".format, numbers), f"{first:z.3f}", f"{last:z.3f}"])
+        summary = Summary(aligned(table))
+        summary.columns = columns
+        return summary
+
+    def mean(self, values: Any, *, scale: float, confidence: float = 0.95) -> Estimate:
+        """The weighted mean of a value for each row, with the error √(scale · Σ (a replicate's mean − the mean)²).
+
+        For R replicates, `scale` is (R − 1) / R for the delete-one jackknife, 1 / R for balanced repeated replication,
+        4 / R for successive differences, and 1 / (R − 1) for the bootstrap.
+        """
+        POSITIVE.check("scale", scale)
+        if self.replicate_weights is None:
+            raise ValueError("A standard error needs replicates. Give rake a matrix of replicate_weights.")
+        values = as_matrix(values, "values")
+        if values.shape != (len(self.weights), 1) or not np.isfinite(values).all():
+            raise ValueError(f"values must hold a finite number for each of the {len(self.weights):,} rows.")
+        mean = float(normalised(self.weights) @ values[:, 0])
+        shifts = (values[:, 0] - mean) @ self.replicate_weights / self.weights.sum()
+        return Estimate.of(mean, float(np.sqrt(scale * shifts @ shifts)), confidence)
 
 
-def balance(
-    X: Any,
-    target_means: Any,
-    *,
-    base_weights: Any = None,
-    total: float = 1.0,
-    bounds: Any = None,
-    ratio_bounds: Any = None,
-    solver: str = "auto",
-    max_iter: int | None = None,
-    n_threads: int | None = None,
-) -> Weighting:
-    """Weights that give the columns of X these means, and stay closest to the base weights: entropy balancing.
-
-    Parameters
-    ----------
-    X : array, sparse matrix, data frame or dict of columns
-        The sample.
-    target_means : sequence, dict, series or data frame
-        A number or a range for each column, in order or by name. A column of categories takes a dict by level. A data
-        frame stands for its own means.
-    base_weights : array or None, default=None
-        The weights to stay close to, one for each row. None means equal weights.
-    total : float, default=1.0
-        The sum of the weights.
-    bounds : tuple or None, default=None
-        (least, most) for each weight.
-    ratio_bounds : tuple or None, default=None
-        (least, most) for each weight as a factor on its base weight, after the base weights are scaled to the total.
-    solver : {"auto", "newton", "lbfgs", "scgis", "iis", "gis"}, default="auto"
-        All reach the same answer. "auto" is Newton's method.
-    max_iter : int or None, default=None
-        The most iterations to make, from weights of zero. None leaves it to the solver.
-    n_threads : int or None, default=None
-        None uses all cores.
-
-    Returns
-    -------
-    Weighting
-        With `weights`, `effective_sample_size` and `summary()`.
-
-    Raises
-    ------
-    InfeasibleError
-        If no weights meet the targets.
-
-    References
-    ----------
-    Hainmueller (2012). Entropy balancing for causal effects. Political Analysis 20(1).
-
-    Examples
-    --------
-    >>> from maxent_fast import balance
-    >>> balance({"age": [20, 60]}, {"age": 30}).weights.round(6).tolist()
-    [0.75, 0.25]
-    """
-    if not (isinstance(total, Real) and 0 < total < np.inf):
-        raise ValueError(f"total must be a positive number; got {total!r}.")
-    matrix, names, targets = named_columns(X, target_means, "X")
-    lower, upper = target_ranges(targets, names)
-    prior = normalised(checked_base_weights(X, base_weights, matrix.shape[0]))
-    limits = probability_limits(bounds, ratio_bounds, prior, total)
-    effort = Effort(solver, max_iter, n_threads)
-    solution = nearest(matrix, names, (lower, upper), None if base_weights is None else prior, limits, effort)
-    befores = Rows(Matrix.viewing(matrix), thread_count(n_threads)).multiply_transposed(prior)
+def report_of_means(X: Any, names: list[str], targets: Any, prior: Vector, afters: Vector, n_threads: int) -> Report:
+    rows, (lower, upper) = Rows(Matrix.viewing(X), n_threads), target_ranges(targets, names)
     goals = [low if low == high else (low, high) for low, high in zip(lower.tolist(), upper.tolist(), strict=True)]
-    report = Report(names, [None] * len(names), goals, befores.tolist(), solution.expectations.tolist())
-    return Weighting(
-        within_bounds(total * solution.probabilities, bounds), status_of(solution), report, solution.result
-    )
+    with np.errstate(divide="ignore"):
+        moments = rows.moments(np.zeros(len(names)), afters, np.log(prior), Order.DIAGONAL)
+    deviations = np.sqrt(np.maximum(moments.covariance, 0))
+    return Report(names, [None] * len(names), goals, (afters + moments.mean).tolist(), afters.tolist(), deviations)
+
+
+Fit = Callable[[Caps, Effort], tuple[Array, Solution]]
+"""Finds the weights within some caps."""
+
+
+def fit_within(fit: Fit, caps: Caps, prior: Vector, effort: Effort) -> tuple[Array, Solution]:
+    """If the caps are too tight, the error says which would work."""
+
+    def attempt(other: Caps) -> Array | None:
+        try:
+            weights, solution = fit(other, Effort("auto", None, effort.n_threads, explains=False))
+        except InfeasibleError:
+            return None
+        return weights if solution.result.converged else None
+
+    try:
+        return fit(caps, effort)
+    except InfeasibleError as error:
+        raise with_advice(error, caps, prior, attempt) from None
 
 
 def has_column(frame: Any, column: Any) -> bool:
@@ -172,38 +187,6 @@ def checked_base_weights(frame: Any, base_weights: Any, n_rows: int) -> Vector:
     if not n_rows:
         raise ValueError("The data have no rows.")
     values = column_of(frame, base_weights) if isinstance(base_weights, str) else base_weights
+    if np.ndim(values) == 2:
+        raise ValueError("base_weights must be one column. rake takes a matrix of them as replicate_weights.")
     return checked_weights(in_row_order(values, frame, "base_weights"), n_rows, "base_weights")
-
-
-def _sides(bounds: Any, name: str) -> tuple[float, float]:
-    try:
-        least, most = (None, None) if bounds is None else bounds
-        least, most = 0.0 if least is None else float(least), np.inf if most is None else float(most)
-    except (TypeError, ValueError):
-        least = most = np.nan
-    if not (0 <= least <= most and least < np.inf and most > 0):
-        raise ValueError(f"{name} must be a pair (least, most) from 0 up, with None for an open side; got {bounds!r}.")
-    return least, most
-
-
-def probability_limits(bounds: Any, ratio_bounds: Any, prior: Vector, total: float) -> Limits:
-    """The bounds as proportions of the total. A row without base weight gets no weight, whatever they say."""
-    if bounds is None and ratio_bounds is None:
-        return None
-    (low, high), (low_ratio, high_ratio) = _sides(bounds, "bounds"), _sides(ratio_bounds, "ratio_bounds")
-    least = np.maximum(low / total, low_ratio * prior) * (prior > 0)
-    most = np.minimum(min(high / total, 1), min(high_ratio, 1e300) * prior)
-    if (is_crossed := least > most * (1 + 1e-14)).any():
-        raise InfeasibleError(f"bounds and ratio_bounds leave row {np.argmax(is_crossed)} no weight.", ["bounds"])
-    if not least.sum() - 1e-12 <= 1 <= most.sum() + 1e-12:
-        raise InfeasibleError(
-            f"Within their bounds the weights add up to between {total * least.sum():.8g} and "
-            f"{total * most.sum():.8g}, but their total must be {total:.8g}.",
-            ["bounds"],
-        )
-    return np.minimum(least, most), most
-
-
-def within_bounds(weights: Vector, bounds: Any) -> Vector:
-    """Undo the rounding that may have carried a weight past its bound."""
-    return weights if bounds is None else np.clip(weights, *_sides(bounds, "bounds")) * (weights > 0)

@@ -148,6 +148,12 @@ def checked_set_weights(sample_weight: Any, sets: Groups) -> Vector | None:
     return checked_weights(per_set, len(sets.labels))
 
 
+def weighted_counts(y: Any, sample_weight: Any, sets: Groups) -> Vector:
+    """In the sets' order."""
+    counts, set_weights = sets.gathered(checked_counts(y, sets.starts[-1])), checked_set_weights(sample_weight, sets)
+    return counts if set_weights is None else counts * np.repeat(set_weights, sets.sizes)
+
+
 def _numbers(values: Any, name: str, expected: str, n_rows: int) -> Vector:
     require_unmasked(values, name)
     try:

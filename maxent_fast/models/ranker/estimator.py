@@ -10,32 +10,32 @@ from sklearn.utils.validation import check_is_fitted
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base import saved_parts
 from maxent_fast.base.backends import BACKENDS
-from maxent_fast.base.checkpoints import digest, without_checkpoint
+from maxent_fast.base.checkpoints import digest
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
-from maxent_fast.base.fitting import Fit, fitting
+from maxent_fast.base.fitting import Fit, Progress, fitting
 from maxent_fast.base.groups import Groups
 from maxent_fast.base.inputs import TakesTables, is_dask, prediction_matrix, training_matrix
 from maxent_fast.base.paths import solve_path
 from maxent_fast.base.priors import build_penalty, feature_names
 from maxent_fast.base.settings import check_settings
 from maxent_fast.base.threads import single_threaded_blas, thread_count
-from maxent_fast.display import Summary
 from maxent_fast.files import FilePath
-from maxent_fast.layouts.candidates import Rows
+from maxent_fast.inference.covariance import Inference
+from maxent_fast.inference.evidence import Evidence
+from maxent_fast.layouts.candidates.rows import Rows, normalise
 from maxent_fast.messages import warn
 from maxent_fast.models.ranker.choices import (
     Choices,
-    checked_counts,
     checked_offsets,
-    checked_set_weights,
     offset_values,
     require_a_choice,
     to_choices,
     unavailable,
     warn_of_several_chosen,
+    weighted_counts,
 )
-from maxent_fast.models.ranker.inference import Evidence, Inference, gather_evidence, run_to_the_limit
-from maxent_fast.models.ranker.summary import describe_unidentified, summarise
+from maxent_fast.models.ranker.estimates import RankerEstimates
+from maxent_fast.models.ranker.evidence import gather_evidence, run_to_the_limit
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
 from maxent_fast.solvers import SOLVERS, FitResult, Status, minimise
@@ -50,7 +50,7 @@ MIN_SAMPLED_SETS = 1000
 SAMPLED_SETS_PER_WEIGHT = 50
 
 
-class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
+class MaxEntRanker(RankerEstimates, Saveable, TakesTables, BaseEstimator):
     """p(c) ∝ exp(offset_c + x_c · w) among the candidates c of one set: the conditional logit. It minimises
 
         C · Σ_sets s · Σ_c y_c · (−log p(c)) + (1 − r)/2 · ‖w‖² + r · ‖w‖₁.
@@ -90,6 +90,8 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         What to do with a missing number. "indicator" fills in the training mean, and adds a feature that marks it.
     text : str or list of str, default=()
         The columns of free text, which give tf-idf features of words and of character n-grams.
+    callback : callable or None, default=None
+        Called for each iterate with a record of its `iteration`, `objective`, `bound`, `seconds` and `coef`.
 
     Attributes
     ----------
@@ -121,8 +123,6 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
     [3.0]
     """
 
-    coef_: Vector
-    result_: FitResult
     _had_unavailable = False
 
     def __init__(
@@ -144,6 +144,7 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         checkpoint_seconds: float = 60.0,
         missing: str = "error",
         text: Any = (),
+        callback: Callable[[Progress], object] | None = None,
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -161,6 +162,7 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         self.checkpoint_seconds = checkpoint_seconds
         self.missing = missing
         self.text = text
+        self.callback = callback
 
     def fit(
         self, X: Any, y: Any, groups: Any, offset: Any = None, sample_weight: Any = None, clusters: Any = None
@@ -272,10 +274,8 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
 
     def _conclude(self, evidence: Evidence, problem: Problem, penalty: Penalty) -> None:
         """Keep what the standard errors and the summary need, so that the data need not be kept."""
-        is_separated, n = self.result_.status is Status.SEPARATED, len(self.coef_)
-        scales = problem.hessian_diagonal(np.zeros(n)) if is_separated else np.empty(0)
-        ridge, is_held = penalty.per_weight(penalty.l2, n), penalty.is_fixed(self.coef_)
-        self._inference = Inference(evidence, ridge, is_held, not penalty.is_absent, scales)
+        is_separated = self.result_.status is Status.SEPARATED
+        self._inference = Inference.of(evidence, problem, penalty, self.coef_, is_separated)
         self.log_likelihood_ = -evidence.loss
 
     def decision_function(self, X: Any, offset: Any = None) -> Vector:
@@ -396,7 +396,7 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         if is_dask(X):
             return np.zeros(2) + self._summed(MaxEntRanker._hits_and_total, X, y, groups, offset, sample_weight)
         sets, _, logs = self._distributions(X, groups, offset)
-        counts, is_best = _weighted_counts(y, sample_weight, sets), _is_best(logs, sets).astype(np.float64)
+        counts, is_best = weighted_counts(y, sample_weight, sets), _is_best(logs, sets).astype(np.float64)
         hits = np.add.reduceat(counts * is_best, sets.starts[:-1]) / np.add.reduceat(is_best, sets.starts[:-1])
         return np.array([hits.sum(), counts.sum()])
 
@@ -424,7 +424,7 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         if is_dask(X):
             return float(self._summed(MaxEntRanker.log_likelihood, X, y, groups, offset, sample_weight))
         sets, _, logs = self._distributions(X, groups, offset)
-        counts = _weighted_counts(y, sample_weight, sets)
+        counts = weighted_counts(y, sample_weight, sets)
         return float(counts[counts > 0] @ logs[counts > 0])
 
     def _lazily(self, method: Callable[..., Array], X: Any, dtype: type, **beside: Any) -> Array:
@@ -457,79 +457,7 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
         scores, offsets = sets.gathered(self._scores(rows)), checked_offsets(offset, sets)
         if offsets is not None:
             scores += offsets
-        return sets, rows.normalise(scores, sets.starts), scores
-
-    @property
-    def unidentified_(self) -> list[str]:
-        is_open = self._fitted_inference().identification()[0]
-        return [name for name, left_open in zip(feature_names(self), is_open, strict=True) if left_open]
-
-    @property
-    def aic_(self) -> float:
-        return 2 * self._fitted_inference().identification()[1] - 2 * self.log_likelihood_
-
-    @property
-    def bic_(self) -> float:
-        inference = self._fitted_inference()
-        return float(np.log(inference.evidence.n_choices)) * inference.identification()[1] - 2 * self.log_likelihood_
-
-    def standard_errors(self, kind: str = "plain") -> Vector:
-        """The standard error of each weight.
-
-        Parameters
-        ----------
-        kind : {"plain", "robust", "clustered"}, default="plain"
-            The last needs a fit with `clusters`.
-
-        Returns
-        -------
-        ndarray of shape (features,)
-            A weight at a bound has NaN. So has one that the data cannot identify, which a warning names.
-        """
-        errors = self._fitted_inference().standard_errors(kind)
-        self._warn_of_unidentified()
-        return errors
-
-    def covariance(self, kind: str = "plain") -> Array:
-        """The weights' covariance matrix, whose diagonal holds the squares of `standard_errors`.
-
-        Parameters
-        ----------
-        kind : {"plain", "robust", "clustered"}, default="plain"
-            The last needs a fit with `clusters`.
-
-        Returns
-        -------
-        ndarray of shape (features, features)
-            With NaN where `standard_errors` has it.
-        """
-        covariance = self._fitted_inference().covariance(kind)
-        self._warn_of_unidentified()
-        return covariance
-
-    def summary(self, kind: str = "plain") -> Summary:
-        """The fit and its weights as a table.
-
-        Parameters
-        ----------
-        kind : {"plain", "robust", "clustered"}, default="plain"
-            The last needs a fit with `clusters`.
-
-        Returns
-        -------
-        str
-            A notebook or console shows it without quotes.
-        """
-        inference = self._fitted_inference()
-        return summarise(feature_names(self), self.coef_, inference, self.result_, self.aic_, self.bic_, kind)
-
-    def _fitted_inference(self) -> Inference:
-        check_is_fitted(self, "coef_")
-        return self._inference
-
-    def _warn_of_unidentified(self) -> None:
-        if names := self.unidentified_:
-            warn(f"{describe_unidentified(names)} They get NaN.")
+        return sets, normalise(scores, sets.starts, rows.n_threads), scores
 
     def _to_state(self) -> State:
         inference = self._fitted_inference()
@@ -544,7 +472,7 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        model = cls(**without_checkpoint(state["settings"]))
+        model = cls(**saved_parts.lasting_settings(state["settings"]))
         check_settings(model)
         model.coef_ = saved_parts.checked_floats(state["coef_"], "coef_", 1)
         n, model._had_unavailable = len(model.coef_), bool(state.get("had_unavailable"))
@@ -557,8 +485,3 @@ class MaxEntRanker(Saveable, TakesTables, BaseEstimator):
 
 def _is_best(logs: Vector, sets: Groups) -> Array:
     return logs == np.repeat(np.maximum.reduceat(logs, sets.starts[:-1]), sets.sizes)
-
-
-def _weighted_counts(y: Any, sample_weight: Any, sets: Groups) -> Vector:
-    counts, set_weights = sets.gathered(checked_counts(y, sets.starts[-1])), checked_set_weights(sample_weight, sets)
-    return counts if set_weights is None else counts * np.repeat(set_weights, sets.sizes)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.tables.records import OrderedRow
 
 FeatureFunction = Callable[[Any, Any], Any]
 
@@ -15,7 +16,7 @@ FeatureFunction = Callable[[Any, Any], Any]
 class CandidateRows(NamedTuple):
     """A row for each pair of an input and one of its candidates. `groups` holds the input's position."""
 
-    X: list[dict[str, Any]]
+    X: Any
     y: Vector | None
     groups: Array
     candidates: list[Any]
@@ -37,7 +38,7 @@ def candidate_rows(
         A function from an input to its candidates, or one list for all inputs.
     features : dict, list or callable
         A dict of functions f(x, y) by name, a list of them, or one function that returns a dict of values or a list of
-        names.
+        names. A dict or list of functions gives the weights in its own order.
     chosen : iterable or None, default=None
         Each input's outcome, or a dict from its candidates to their counts.
 
@@ -83,12 +84,12 @@ def _row_function(features: Any) -> FeatureFunction:
         functions = list(features)
         names = [getattr(function, "__name__", "<lambda>") for function in functions]
         if "<lambda>" in names or len(set(names)) < len(names):
-            # Padded, since columns are sorted by name.
+            # Padded, so that the names sort as they were given.
             names = [f"f{number:0{len(str(len(names) - 1))}}" for number in range(len(names))]
         features = dict(zip(names, functions, strict=True))
 
     def row(x: Any, y: Any) -> dict[str, Any]:
-        return {name: _value(name, function(x, y), x, y) for name, function in features.items()}
+        return OrderedRow({name: _value(name, function(x, y), x, y) for name, function in features.items()})
 
     return row
 

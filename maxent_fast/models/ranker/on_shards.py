@@ -10,9 +10,10 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
+from maxent_fast.inference.evidence import Evidence, membership
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.models.ranker.choices import Choices, require_a_choice, to_choices
-from maxent_fast.models.ranker.inference import Evidence, gather_evidence
+from maxent_fast.models.ranker.evidence import gather_evidence
 from maxent_fast.sharded.blocks import RowBlocks
 from maxent_fast.sharded.groups import count_parts, keys_of, parts_of, whole_sets
 from maxent_fast.sharded.inputs import block_matrix, for_blocks, with_sizes
@@ -152,6 +153,5 @@ def _by_cluster(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 def _added_by_key(keys: Array, rows: Any) -> tuple[Array, Array]:
     distinct, places = np.unique(keys, return_inverse=True)
-    members = (np.ones(len(keys)), (places, np.arange(len(keys))))
-    sums = sparse.csr_array(members, shape=(len(distinct), len(keys))) @ rows
+    sums = membership(places) @ rows
     return distinct, sums.toarray() if sparse.issparse(sums) else sums

@@ -34,7 +34,11 @@ def solves_directly(problem: HasHessian) -> bool:
 
 def reuses_hessians(problem: HasHessian, penalty: Penalty) -> bool:
     # Without a full prior, it takes exact steps to show whether the data are separable.
-    return penalty.is_smooth and penalty.covers_all and OPTIONS.min_reused_work < direct_work(problem) < np.inf
+    return penalty.is_smooth and penalty.covers_all and _is_costly(problem)
+
+
+def _is_costly(problem: HasHessian) -> bool:
+    return OPTIONS.min_reused_work < direct_work(problem) < np.inf
 
 
 def has_few_free_weights(problem: HasHessian, penalty: Penalty) -> bool:
@@ -84,7 +88,10 @@ class _Newton:
             work = problem.pass_work + OPTIONS.work_per_weight * problem.n_weights
             self._products_left = max(OPTIONS.active_set_work / work, OPTIONS.min_active_set_products) * effort
         self._n_secant_steps = 0
-        if self._is_direct and reuses_hessians(problem, penalty) and not self._is_careful:
+        # Without a prior only the first Hessian is reused, which brings the exact steps close to the optimum.
+        self._reuses_once = penalty.is_absent and penalty.is_smooth and tol > 0 and _is_costly(problem)
+        self._reuses_once &= not isinstance(problem, HasFusedHessian)
+        if self._is_direct and (self._reuses_once or reuses_hessians(problem, penalty)) and not self._is_careful:
             self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), OPTIONS.max_secant_steps)
 
     def iterates(self, start: Vector) -> Iterator[Iterate]:
@@ -204,6 +211,8 @@ class _Newton:
             if is_close or self._is_tangent_close(point) or not search_line(point, direction, before):
                 break
             point, before = before, point
+        if self._reuses_once:
+            self._n_secant_steps = 0
         return point, before
 
     def _coordinate_error(self, point: Point) -> float:
