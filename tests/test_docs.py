@@ -12,6 +12,16 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # `sh` blocks run too. `text` and `console` blocks show output, or commands that install or take minutes.
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The public files that examples read, and their folders within MAXENT_DATA.
+REAL_FILES = {r"[\w-]+-ubyte\.gz": "mnist", r"swissmetro\.dat\.gz": "swissmetro", r"apiclus1\.csv": "survey_api"}
+
+
+def has_its_files(code):
+    """Link them into the current folder, if there is real data."""
+    needed = [Path(folder, name) for pattern, folder in REAL_FILES.items() for name in set(re.findall(pattern, code))]
+    for path in needed if os.environ.get("MAXENT_DATA") else ():
+        Path(path.name).symlink_to(os.environ["MAXENT_DATA"] / path)
+    return all(Path(path.name).exists() for path in needed)
 
 
 @pytest.mark.parametrize(
@@ -24,10 +34,14 @@ def test_examples_run(page, tmp_path, monkeypatch):
     command = f'maxent-fast() {{ "{sys.executable}" -m maxent_fast "$@"; }}\n'
     names = {"__name__": "example"}
     for language, code in EXAMPLE.findall(page.read_text()):
+        if not has_its_files(code):
+            continue
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         else:
             subprocess.run(["bash", "-e", "-o", "pipefail", "-c", command + code], check=True)
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot as plt
 
-from maxent_fast import MaxEntClassifier, MaxEntClassifierCV, MaxEntRanker, plot
+from maxent_fast import MaxEntClassifier, MaxEntClassifierCV, MaxEntRanker, balance, plot
 from maxent_fast.explain import strongest_features
 
 matplotlib.use("Agg")
@@ -113,3 +113,20 @@ def test_convergence_of_iterative_scaling_falls_as_its_objective_does():
         assert (np.diff(np.log10(distances)) < 0).all()
         assert np.diff(np.log10(distances))[5:].min() > -1
         assert distances[10] == pytest.approx(model.result_.history[10].objective / optimum - 1)
+
+
+def test_convergence_by_log_likelihood():
+    X, y = sample()
+    models = [MaxEntClassifier(np.inf, solver="lbfgs").fit(X, y), MaxEntClassifier(4).fit(X, y)]
+    (ax,) = plot.convergence(*models, y="log_likelihood").axes
+    assert [line.get_ydata()[0] for line in ax.lines] == pytest.approx([-90 * np.log(3)] * 2)
+    assert ax.lines[0].get_ydata()[-1] == pytest.approx(models[0].predict_log_proba(X)[np.arange(90), y].sum())
+    assert ax.get_xscale() == "symlog"
+
+
+def test_a_love_plot_starts_with_the_largest_difference():
+    X = sample()[0]
+    (ax,) = plot.balance(balance({"$a": X[:, 0], "b": X[:, 1]}, {"$a": X[:, 0].mean() + 0.1, "b": 0.8})).axes
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["b", "$a"]
+    assert ax.lines[1].get_xdata()[1] == pytest.approx(-0.1 / X[:, 0].std())
+    assert ax.lines[2].get_xdata() == pytest.approx([0, 0], abs=1e-9)

@@ -1,5 +1,6 @@
 """A fitted model's estimates with their errors, as a table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -134,7 +135,8 @@ def summarise(
     if inference.has_covariance:
         covariance = blanked(inference.covariance(kind, contrasts), is_held | (causes != Cause.NONE))
         errors, covariance = np.sqrt(np.maximum(covariance.diagonal(), 0)), covariance[np.ix_(is_listed, is_listed)]
-    values[causes != Cause.NONE] = np.nan
+    if not inference.has_prior:
+        values[causes != Cause.NONE] = np.nan
     estimates = Estimate.of(values, errors, confidence)
     z = values / np.where((errors > 0) & (not inference.has_prior), errors, np.nan)
     columns = {
@@ -216,7 +218,7 @@ def _estimate_table(columns: dict[str, Array], remarks: Array, has_prior: bool, 
     table = [["", "", "weight", "std. error", *([] if has_prior else ["z", "p"]), *tails, "odds ratio"]]
     rows = zip(remarks.tolist(), *(column.tolist() for column in columns.values()), strict=True)
     for remark, label, feature, value, error, z, p, lower, upper in rows:
-        cells = [f"{value:.6g}", remark] if remark == "held" else [remark]
+        cells = [remark] if remark == "reference" or math.isnan(value) else [f"{value:.6g}", remark]
         if not remark:
             tests = [] if has_prior else [f"{z:.2f}", "<0.0001" if p < 1e-4 else f"{p:.4f}"] if error else ["", ""]
             odds = f"{np.exp(value):.4g}" if value < 700 else "inf"

@@ -117,27 +117,41 @@ class MarginProblem:
         # No distribution is further from the prior than this, so the loss stays above 1 wherever one fits.
         least = matrices.value_range(table.prior, table.n_threads)[0] or weight_range(table.prior)[0]
         self._offset = -float(np.log(least))
-        self._weights, self._loss = np.full(self.n_weights, np.nan), np.nan
+        self._weights, self._was_safe = np.full(self.n_weights, np.nan), False
+        self._loss: float | None = None
+        """At `_weights`. It is None after a sweep, when the masses still lack the last margin's factors."""
 
     def evaluate(self, weights: Vector, gradient_out: Vector | None = None, *, single_precision: bool = False) -> float:
-        if not np.array_equal(self._weights, weights):
-            self._weights[:] = weights
-            self._loss = self._find_masses(weights) - float(self.table.targets @ weights) + self._offset
+        is_same = self._weights[0] == weights[0] and np.array_equal(self._weights, weights)
+        if not is_same or self._loss is None:
+            if not is_same:
+                self._weights[:] = weights
+            self._loss = self._find_masses(weights, is_same) - float(self.table.targets @ weights) + self._offset
         if gradient_out is not None:
             np.subtract(self._sums[0], self.table.targets, out=gradient_out)
         return self._loss
 
+    def relative_error(self) -> float:
+        """The furthest that any level is from its target, at the weights last evaluated."""
+        return margins.relative_error(self.table.targets, self._sums[0])
+
     @np.errstate(all="ignore")
-    def _find_masses(self, weights: Vector) -> float:
+    def _find_masses(self, weights: Vector, follows_sweep: bool) -> float:
         """Store them before their caps, and their sums after. Return Σ p · (1 + log(m / p))."""
-        table, masses, logs = self.table, self._masses, None
-        if max(weights.max(), -weights.min()) * len(table.levels) < MAX_SAFE_SCORE:
-            source, scaled = table.prior, table.all_margins
-            np.exp(weights, out=self._factors)
-        else:
+        table, masses, logs, summed = self.table, self._masses, None, self.table.all_margins
+        if max(weights.max(), -weights.min()) * len(table.levels) >= MAX_SAFE_SCORE:
             logs = np.log(table.prior) + table.scores(weights)
             source, scaled = np.exp(logs, out=masses), range(0)
-        table.kernel.scale_and_sum(source, self._factors, scaled, table.all_margins, masses, self._sums)
+        elif follows_sweep and self._was_safe:
+            source, scaled = masses, table.all_margins[-1:]
+            if table.bounds is None:
+                summed, last = summed[:-1], slice(table.starts[-2], None)
+                self._sums[0, last] *= self._factors[last]
+        else:
+            source, scaled = table.prior, table.all_margins
+            np.exp(weights, out=self._factors)
+        self._was_safe = logs is None
+        table.kernel.scale_and_sum(source, self._factors, scaled, summed, masses, self._sums)
         total = float(self._sums[0, : table.starts[1]].sum())
         if table.bounds is None:
             return total
@@ -159,12 +173,14 @@ class MarginProblem:
         return self
 
     def update(self, weights: Vector, penalty: Penalty) -> Vector:
-        self.evaluate(weights)
+        """From the weights that were last evaluated."""
         table, masses, factors, sums = self.table, self._masses, self._factors, self._split_sums
-        self._weights[0] = np.nan
+        self._loss = None
         for m in table.all_margins:
             if m or table.bounds is not None:
                 table.kernel.scale_and_sum(masses, factors, range(max(m - 1, 0), m), range(m, m + 1), masses, sums)
             span = slice(*table.starts[m : m + 2])
-            margins.find_factors(table.targets[span], sums[:, span], factors[span])
-        return weights + np.log(factors, out=factors)
+            margins.find_factors(
+                table.targets[span], sums[:, span], factors[span], self._weights[span], table.n_threads
+            )
+        return self._weights.copy()

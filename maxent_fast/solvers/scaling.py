@@ -17,6 +17,11 @@ from maxent_fast.solvers.anderson import Anderson
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.point import Point
 
+# Extrapolating this many weights takes a millisecond.
+CHEAP_WEIGHTS = 100_000
+# With more, it waits until a sweep leaves more than this of the squared gradient. On tables it saved less than it cost.
+QUICK_FALL = 0.04
+
 
 def gis(problem: HasTotals, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     """m is the largest feature total of all (Darroch and Ratcliff 1972), with no correction feature."""
@@ -35,15 +40,19 @@ def scgis(problem: HasColumnSweep, penalty: Penalty, start: Vector, tol: float) 
     """
     scaler, anderson = problem.sequential_scaler(), Anderson(problem.n_weights)
     point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start)
-    units = _Units(problem, penalty, start)
+    units, decrement = _Units(problem, penalty, start), np.nan
+    is_quick = problem.n_weights > CHEAP_WEIGHTS and not penalty.covers_all
+    centre = problem.centre if isinstance(problem, HasFlatDirections) else None
     while True:
-        yield point.iterate(units.decrement(point))
+        last_decrement, decrement = decrement, units.decrement(point)
+        yield point.iterate(decrement)
         swept = scaler.update(point.weights, penalty)
-        if isinstance(problem, HasFlatDirections):
-            problem.centre(swept, penalty)
+        if centre is not None:
+            centre(swept, penalty)
         if np.array_equal(swept, point.weights):
             return
-        trial.weights = anderson.extrapolate(point.weights, swept, units.scales)
+        is_quick = is_quick and not decrement > QUICK_FALL * last_decrement
+        trial.weights = swept if is_quick else anderson.extrapolate(point.weights, swept, units.scales)
         if not penalty.is_smooth:
             # A weight that the sweep left on a kink or a bound stays exactly there.
             np.copyto(trial.weights, swept, where=penalty.is_fixed(swept))
@@ -73,9 +82,10 @@ class _Units:
     def __init__(self, problem: Problem, penalty: Penalty, start: Vector) -> None:
         curvature = problem.hessian_diagonal(np.zeros_like(start)) + penalty.per_weight(penalty.l2, len(start))
         self.scales = np.sqrt(np.where(curvature > 0, curvature, 1.0))
+        self._scaled = np.empty_like(start)
 
     def decrement(self, point: Point) -> float:
         if point.penalty.covers_all:
             return np.nan
-        scaled = point.pseudo_gradient / self.scales
+        scaled = np.divide(point.pseudo_gradient, self.scales, out=self._scaled)
         return float(scaled @ scaled)

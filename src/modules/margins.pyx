@@ -6,8 +6,10 @@ level stays the same, or rises by one if `rises[m]`. The levels of all margins a
 
 from cython cimport final
 from cython.parallel cimport prange
+from libc.math cimport fabs, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
+from common.simd cimport LANES, lane_sum, load, splat, store, vec
 from common.work cimport part_start, team, threads_for
 
 include "common/scratch.pxi"
@@ -17,6 +19,8 @@ cdef enum:
     TILE = 1024
     # Beside the sums of all mass, those at the lower and at the upper caps.
     N_SUMS = 3
+    # A logarithm takes as long as this many multiplications.
+    LOG_WORK = 20
 
 # The most that one step may multiply a level by, or divide it. A level whose mass has underflowed would ask for more.
 cdef double MAX_FACTOR = 1e30
@@ -36,48 +40,51 @@ cdef struct Pass:
     Py_ssize_t first_scaled, end_scaled, first_summed, end_summed, n_sums
 
 
+# Runs are often short, and a loop that the compiler vectorises spends longer on setting out than on ten numbers.
 cdef void scale(Runs runs, const double* factors, const double* source, double* masses) noexcept nogil:
-    cdef Py_ssize_t r, j, n = runs.length
+    cdef Py_ssize_t r, v, j, n = runs.length
     cdef const double* own
-    cdef double factor
+    cdef vec factor
     if n == 1:
         for r in range(runs.count):
             masses[r] = source[r] * factors[runs.levels[r]]
-    elif runs.rises:
-        for r in range(runs.count):
-            own = factors + runs.levels[r]
-            for j in range(n):
-                masses[r * n + j] = source[r * n + j] * own[j]
-    else:
-        for r in range(runs.count):
-            factor = factors[runs.levels[r]]
-            for j in range(n):
-                masses[r * n + j] = source[r * n + j] * factor
-
-
-cdef inline double total_of(const double* values, Py_ssize_t n) noexcept nogil:
-    cdef double even = 0, odd = values[n - 1] if n & 1 else 0
-    cdef Py_ssize_t j
-    for j in range(n >> 1):
-        even += values[2 * j]
-        odd += values[2 * j + 1]
-    return even + odd
+        return
+    for r in range(runs.count):
+        own = factors + runs.levels[r]
+        if runs.rises:
+            for v in range(n // LANES):
+                store(masses + v * LANES, load(source + v * LANES) * load(own + v * LANES))
+        else:
+            factor = splat(own[0])
+            for v in range(n // LANES):
+                store(masses + v * LANES, load(source + v * LANES) * factor)
+        for j in range(n - n % LANES, n):
+            masses[j] = source[j] * own[j * runs.rises]
+        source += n
+        masses += n
 
 
 cdef void add_up(Runs runs, const double* masses, double* sums) noexcept nogil:
-    cdef Py_ssize_t r, j, n = runs.length
+    cdef Py_ssize_t r, v, j, n = runs.length
     cdef double* own
+    cdef vec total
     if n == 1:
         for r in range(runs.count):
             sums[runs.levels[r]] += masses[r]
-    elif runs.rises:
-        for r in range(runs.count):
-            own = sums + runs.levels[r]
-            for j in range(n):
-                own[j] += masses[r * n + j]
-    else:
-        for r in range(runs.count):
-            sums[runs.levels[r]] += total_of(masses + r * n, n)
+        return
+    for r in range(runs.count):
+        own = sums + runs.levels[r]
+        if runs.rises:
+            for v in range(n // LANES):
+                store(own + v * LANES, load(own + v * LANES) + load(masses + v * LANES))
+        else:
+            total = splat(0)
+            for v in range(n // LANES):
+                total = total + load(masses + v * LANES)
+            own[0] += lane_sum(total)
+        for j in range(n - n % LANES, n):
+            own[j * runs.rises] += masses[j]
+        masses += n
 
 
 @final
@@ -167,19 +174,38 @@ cdef class Margins:
             out[2 * room + s] = p if p == most[s] else 0
 
 
-def find_factors(const double[::1] targets, const double[:, :] sums, double[::1] factors_out):
-    """From each level's whole mass and, with three rows of sums, that at lower caps and that at upper caps.
-
-    The mass at the caps ahead stays, and the rest changes by at most the factor, so the step never overshoots.
-    """
+def find_factors(
+    const double[::1] targets, const double[:, :] sums, double[::1] factors_out, double[::1] weights, int n_threads
+):
+    """Each level's factor, whose logarithm is added to its weight. `sums` is as from `scale_and_sum`."""
     cdef Py_ssize_t level
-    cdef double target, whole, fixed = 0
+    n_threads = threads_for(LOG_WORK * targets.shape[0], n_threads)
+    for level in prange(targets.shape[0], nogil=True, schedule="static", num_threads=team(n_threads)):
+        if sums.shape[0] == N_SUMS:
+            factors_out[level] = factor_for(targets[level], sums[0, level], sums[1, level], sums[2, level])
+        else:
+            factors_out[level] = factor_for(targets[level], sums[0, level], 0, 0)
+        weights[level] += log(factors_out[level])
+
+
+cdef inline double factor_for(double target, double whole, double at_lower, double at_upper) noexcept nogil:
+    """The mass at the caps ahead stays, and the rest changes by at most the factor, so the step never overshoots."""
+    cdef double fixed = at_lower if target < whole else at_upper
+    if target == whole:
+        return 1
+    if fixed >= min(target, whole):
+        fixed = 0
+    return min(max((target - fixed) / max(whole - fixed, 1e-300), 1 / MAX_FACTOR), MAX_FACTOR)
+
+
+def relative_error(const double[::1] targets, const double[::1] sums):
+    cdef Py_ssize_t level
+    cdef double error = 0
     with nogil:
         for level in range(targets.shape[0]):
-            target, whole = targets[level], sums[0, level]
-            if sums.shape[0] == N_SUMS:
-                fixed = sums[1 if target < whole else 2, level]
-                fixed = 0 if fixed >= min(target, whole) else fixed
-            factors_out[level] = 1 if target == whole else min(
-                max((target - fixed) / max(whole - fixed, 1e-300), 1 / MAX_FACTOR), MAX_FACTOR
-            )
+            # Written so that a NaN enters, and few levels need a division.
+            if not fabs(sums[level] - targets[level]) <= error * targets[level]:
+                error = fabs(sums[level] - targets[level]) / max(targets[level], 1e-300)
+                if error != error:
+                    break
+    return error

@@ -86,3 +86,9 @@ def test_a_mistake_gives_one_line_and_leaves_the_output(rake, options, files, me
     status, output, error = rake("-o", "out.csv", *options, **files)
     assert (status, output, error.count("\n"), Path("out.csv").read_text()) == (1, "", 1, "old")
     assert message in error
+
+
+def test_a_total_scales_percentages_and_counts_beside_a_total_of_numbers(rake):
+    targets = "variable,level,total\nsex,f,60%\nsex,m,40%\nzone,01,7\nzone,02,7\nbase,,1100\n"
+    status, output, _ = rake("--total", "1000", "--json", targets=targets)
+    assert (status, json.loads(output)["weights"]) == (0, pytest.approx([300, 300, 200, 200]))

@@ -45,6 +45,8 @@ CUBE_PER_ENTRY = 40
 # Towards a face, plain sweeps halve a probability each time that their number doubles.
 MIN_FALL = 0.2
 MAX_PROJECTIONS = 4
+# Up to this many states, the sweeps for two more digits take a millisecond.
+CHEAP_STATES = 50_000
 # Meeting targets on a face to 11 digits takes a smaller factor than this, unless the prior was negligible already.
 MIN_FACE_FACTOR = 1e-4
 # Margins whose totals differ by less than this fraction differ only by rounding.
@@ -143,9 +145,9 @@ class _Judge:
     """Ends the sweeps once the targets are met, or their drift proves a face or a conflict."""
 
     def __init__(self, problem: MarginProblem) -> None:
-        self._problem, self._inverse_targets = problem, 1 / np.maximum(problem.table.targets, 1e-300)
+        self._problem = problem
+        self._aim = AIMED_RESIDUAL / (100 if len(problem.table.prior) <= CHEAP_STATES else 1)
         self._count, self._error, self._mark = -1, np.inf, np.zeros(problem.n_weights)
-        self._residuals = np.empty(problem.n_weights)
         self.off_face: Array | None = None
         self.conflict: Vector | None = None
         """How much each level takes part in it."""
@@ -160,11 +162,8 @@ class _Judge:
         return self._problem.table.among_states(self._states)
 
     def verdict(self, iterate: Iterate) -> Status | None:
-        weights, residuals = iterate.weights(), self._residuals
-        self._problem.evaluate(weights, residuals)
-        residuals *= self._inverse_targets
-        error = float(max(residuals.max(), -residuals.min()))
-        is_met = error <= AIMED_RESIDUAL / 100 or self._error / 2 < error <= RESIDUAL / 10
+        weights, error = iterate.weights(), self._problem.relative_error()
+        is_met = error <= self._aim or self._error / 2 < error <= RESIDUAL / 10
         self._count, self._error = self._count + 1, error
         if is_met:
             if len(improbable := self._improbable_states(weights)):

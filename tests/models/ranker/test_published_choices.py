@@ -5,27 +5,19 @@ import gzip
 import numpy as np
 import pytest
 
-from maxent_fast import MaxEntRanker, balance, rake
+from maxent_fast import MaxEntRanker, balance, rake, wide_to_long
 
 pd = pytest.importorskip("pandas")
 
 
 def test_swissmetro(data):
     trips = pd.read_csv(data / "swissmetro/swissmetro.dat.gz", sep="\t").query("PURPOSE in (1, 3) and CHOICE != 0")
-    modes = [
-        pd.DataFrame(
-            {
-                "car": mode == "CAR",
-                "train": mode == "TRAIN",
-                "cost": trips[f"{mode}_CO"] / 100 * ((trips.GA == 0) | (mode == "CAR")),
-                "time": trips[f"{mode}_TT"] / 100,
-                "chosen": trips["CHOICE"] == number,
-            }
-        )[(trips[f"{mode}_AV"] == 1) & ((trips.SP != 0) | (mode == "SM"))]
-        for number, mode in enumerate(["TRAIN", "SM", "CAR"], 1)
-    ]
-    rows = pd.concat(modes)
-    model = MaxEntRanker(np.inf).fit(rows.drop(columns="chosen"), rows.chosen, rows.index)
+    trips.loc[trips.GA == 1, ["TRAIN_CO", "SM_CO"]] = 0
+    trips[trips.filter(regex="_(CO|TT)").columns] /= 100
+    modes = {2: "SM", 3: "CAR", 1: "TRAIN"}
+    rows = wide_to_long(trips, "CHOICE", modes, {"cost": "{}_CO", "time": "{}_TT"}, available="{}_AV")
+    model = MaxEntRanker(np.inf).fit(rows.X, rows.y, rows.groups)
+    assert model.summary("robust").ratio("time", "cost", scale=60)[:2] == pytest.approx((70.7, 6.1), abs=0.05)
     assert model.log_likelihood_ == pytest.approx(-5331.252, abs=5e-4)
     for found, published in [
         (model.coef_, [-0.155, -0.701, -1.08, -1.28]),
@@ -63,7 +55,10 @@ def test_lalonde(data):
 def test_school_survey(data):
     schools = pd.read_csv(data / "survey_api/apiclus1.csv")
     targets = {"stype": {"E": 4421, "H": 755, "M": 1018}, "sch.wide": {"No": 1072, "Yes": 5122}}
-    weights = rake(schools, targets, base_weights="pw").weights
+    replicates = pd.get_dummies(schools.dnum).rsub(1).mul(schools.pw, axis=0)
+    raked = rake(schools, targets, base_weights="pw", replicate_weights=replicates)
+    weights = raked.weights
+    assert raked.mean(schools.api00, scale=14 / 15)[:2] == pytest.approx((641.23, 27.14), abs=5e-3)
     assert np.average(schools.api00, weights=weights) == pytest.approx(641.23, abs=5e-3)
     assert weights @ schools.enroll == pytest.approx(3647280, abs=0.5)
 

@@ -173,8 +173,8 @@ def test_errors_match_their_formulas():
 def test_only_a_fit_without_a_prior_has_p_values():
     table = likeliest(*UNEQUAL).summary().splitlines()[-2:]
     assert [line.split() for line in table] == [
-        ["weight", "std.", "error", "z", "p"],
-        ["x0", "0.346574", "1.435", "0.24", "0.8092"],
+        ["weight", "std.", "error", "z", "p", "2.5%", "97.5%", "odds", "ratio"],
+        ["x0", "0.346574", "1.435", "0.24", "0.8092", "-2.467", "3.16", "1.414"],
     ]
     assert "no p-values" in MaxEntRanker().fit(*UNEQUAL).summary()
 
