@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from maxent_fast import __version__
 from maxent_fast.arrays import Array
 from maxent_fast.files import FilePath, replacing
 from maxent_fast.tables.cells import level_name
@@ -78,7 +77,6 @@ def write_onnx(model: Any, path: FilePath, as_matrix: bool, dtype: Any) -> None:
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
         ir_version=IR_VERSION,
         producer_name="maxent_fast",
-        producer_version=__version__,
     )
     helper.set_model_props(proto, {"classes": json.dumps(labels.tolist())})
     with replacing(path) as file:
