@@ -20,9 +20,13 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.storage import State
 
 # A direction with less than this fraction of its columns' curvature is flat but for rounding.
-FLAT = 1e-11
-# On separable data the weights are still on their way, and some curvature is left.
-FLAT_IF_SEPARATED = 1e-7
+FLAT = 1e-13
+# Long sums of equal terms are rounded by more.
+ROUNDING_PER_SET = 2e-17
+# The levels of a column add up to a constant if they leave no more than this.
+SUM_ROUNDING = 1e-11
+# On separable data the weights are still on their way, and a direction keeps up to this of its curvature at zero.
+SEPARATING = 1e-7
 # A contrast with more than this squared part in the flat directions moves along them.
 INVOLVED = 1e-8
 
@@ -96,10 +100,17 @@ class Inference:
     def are_held(self, contrasts: Any) -> Array:
         return abs(contrasts) @ ~self.is_held == 0
 
+    @property
+    def is_informed(self) -> Array:
+        """Which weights have curvature of their own: their features occur, and do not separate."""
+        if not self.has_covariance:
+            return np.ones(len(self.ridge), bool)
+        return self.evidence.information.diagonal() > SEPARATING * self._unseparated.diagonal()
+
     def changes_nothing(self, places: Array, amounts: Vector) -> bool:
         """Whether these weights are free, and adding the amounts to them leaves every probability as it is."""
         block = self._unseparated[np.ix_(places, places)]
-        is_flat = amounts @ block @ amounts <= FLAT * (np.square(amounts) @ block.diagonal())
+        is_flat = amounts @ block @ amounts <= max(SUM_ROUNDING, self._flat) * (np.square(amounts) @ block.diagonal())
         return bool(is_flat and not self.is_held[places].any())
 
     def causes(self, contrasts: Any) -> Array:
@@ -107,9 +118,7 @@ class Inference:
         if not self.has_covariance:
             return np.full(contrasts.shape[0], Cause.NONE)
         among_free = contrasts[:, self._free]
-        is_open = is_dependent = self._of_data.moves(among_free)
-        if self.information_at_zero.size:
-            is_dependent = self._spectrum(self.information_at_zero, FLAT).moves(among_free)
+        is_open, is_dependent = self._of_data.moves(among_free), self._unseparated_spectrum.moves(among_free)
         is_constant = abs(contrasts) @ self._unseparated.diagonal() <= 0
         return np.select(
             [~is_open, is_constant, is_dependent], [Cause.NONE, Cause.CONSTANT, Cause.COLLINEAR], Cause.SEPARATING
@@ -158,6 +167,10 @@ class Inference:
         if kind == "clustered" and self.evidence.n_clusters < 2:
             raise ValueError("Clustered errors need at least two clusters. For a ranker, fit(..., clusters=labels).")
 
+    @property
+    def _flat(self) -> float:
+        return max(FLAT, ROUNDING_PER_SET * self.evidence.n_sets)
+
     @cached_property
     def _free(self) -> Array:
         return np.flatnonzero(~self.is_held)
@@ -168,18 +181,41 @@ class Inference:
         return self.information_at_zero if self.information_at_zero.size else self.evidence.information
 
     @cached_property
+    def _unseparated_spectrum(self) -> _Spectrum:
+        return self._spectrum(self._unseparated)
+
+    @cached_property
     def _of_data(self) -> _Spectrum:
-        return self._spectrum(self.evidence.information)
+        return self._on_the_way(self._unseparated_spectrum, self.evidence.information)
 
     @cached_property
     def _with_prior(self) -> _Spectrum:
-        return self._spectrum(self.evidence.information, ridge=self.ridge) if self.ridge.any() else self._of_data
+        if not self.ridge.any():
+            return self._of_data
+        ridge = np.diag(self.ridge)
+        return self._on_the_way(self._spectrum(self._unseparated + ridge), self.evidence.information + ridge)
 
-    def _spectrum(self, information: Array, flat: float | None = None, ridge: Any = 0.0) -> _Spectrum:
-        free, ridge = self._free, np.broadcast_to(ridge, len(information))
-        diagonal = (self._unseparated.diagonal() + ridge)[free]
-        scales = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-        curvature = information[np.ix_(free, free)] + np.diag(ridge[free])
+    def _spectrum(self, curvature: Array) -> _Spectrum:
+        curvature = curvature[np.ix_(self._free, self._free)]
+        scales = np.sqrt(np.where(curvature.diagonal() > 0, curvature.diagonal(), 1))
         values, directions = np.linalg.eigh(curvature / scales / scales[:, None])
-        flat = flat or (FLAT_IF_SEPARATED if self.information_at_zero.size else FLAT)
-        return _Spectrum(scales, values, directions, values < flat)
+        return _Spectrum(scales, values, directions, values < self._flat * values.max(initial=1))
+
+    def _on_the_way(self, at_zero: _Spectrum, curvature: Array) -> _Spectrum:
+        """On separable data, each direction's curvature counts as a fraction of its own at zero.
+
+        So columns that are merely alike, such as a year and its square, are not taken to separate.
+        """
+        if not self.information_at_zero.size:
+            return at_zero
+        scales, values, directions, is_flat = at_zero
+        basis = directions[:, ~is_flat] / np.sqrt(values[~is_flat])
+        scaled = curvature[np.ix_(self._free, self._free)] / scales / scales[:, None]
+        fractions, mixtures = np.linalg.eigh(basis.T @ scaled @ basis)
+        basis = basis @ mixtures
+        lengths = np.linalg.norm(basis, axis=0)
+        values, directions = (
+            np.append(values[is_flat], fractions / lengths**2),
+            np.hstack([directions[:, is_flat], basis / lengths]),
+        )
+        return _Spectrum(scales, values, directions, np.append(is_flat[is_flat], fractions < SEPARATING))

@@ -33,13 +33,14 @@ def treatment_coding(
     constant: list[int] | None,
     changes_nothing: Callable[[Array, Vector], bool],
     chosen: Any,
+    is_sound: Array,
 ) -> Coding:
     """`constant` has the intercept's place, is empty where constants cancel, and is None without an intercept.
 
     `changes_nothing` tells whether some features, times some amounts, add up to nothing that matters. `chosen` is the
-    user's dict from columns to their reference levels.
+    user's dict from columns to their reference levels. By default it is the first, of those that `is_sound` marks.
     """
-    levels = {} if schema is None else {column: names for column, names in schema.levels.items() if names}
+    levels = {} if schema is None else {column: _in_order(names) for column, names in schema.levels.items() if names}
     wanted = _checked_choice(chosen, levels)
     contrasts, references, incomplete = sparse.eye_array(n_features, format="lil"), [], []
     # Groups of features that add up to the same in every row. Without an intercept, the first column is one.
@@ -49,15 +50,28 @@ def treatment_coding(
         places = [schema.vocabulary[f"{column}={level}"] for level in levels[column]]
         for whole in wholes:
             if changes_nothing(np.array(places + whole, int), np.repeat([1.0, -1.0], [len(places), len(whole)])):
-                reference = places[wanted.get(column, 0)]
+                reference = places[wanted.get(column, int(is_sound[places].argmax()))]
                 contrasts[places, reference], contrasts[reference, reference] = -1, 0
                 contrasts[whole, reference] = 1
                 references.append(reference)
                 break
         else:
+            if column in wanted:
+                raise ValueError(
+                    f"{column!r} can have no reference level: each of its levels has a weight of its own, since some "
+                    "rows have none of them, some are held, or there is no intercept."
+                )
             incomplete += [column] if wholes else []
             wholes.append(places)
     return Coding(contrasts.tocsr(), references, incomplete)
+
+
+def _in_order(levels: list[str]) -> list[str]:
+    """Codes go by their size, so that 2 comes before 10."""
+    try:
+        return sorted(levels, key=float)
+    except ValueError:
+        return levels
 
 
 def _checked_choice(chosen: Any, levels: dict[str, list[str]]) -> dict[str, int]:

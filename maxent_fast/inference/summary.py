@@ -180,7 +180,7 @@ def describe_unidentified(names: Sequence[str], causes: Array, wording: Wording)
 
     reasons = {
         Cause.CONSTANT: f"{wording.constant}: {{}}. Drop these.",
-        Cause.COLLINEAR: "Collinear, since each follows from other features: {}. Drop one that the rest imply.",
+        Cause.COLLINEAR: "Collinear, to six digits or more: {}. Drop a feature that the rest imply, or centre powers.",
         Cause.SEPARATING: f"Separating the {wording.outcomes}, so that they grow without end: {{}}. Use a finite C.",
     }
     sentences = [reason.format(listed(causes == cause)) for cause, reason in reasons.items() if cause in causes]

@@ -211,6 +211,11 @@ def _side_by_side(parts: list[Cells]) -> Cells:
     return Cells(matrix, [key for part in parts for key in part.keys], Form.TABLE, refused=refused)
 
 
+def index_of(frame: Any) -> Any:
+    """As much of the frame as `in_row_order` needs."""
+    return frame.iloc[:, :0] if dependencies.is_pandas_dataframe(frame) else None
+
+
 def in_row_order(values: Any, frame: Any, name: str) -> Any:
     """A pandas series or frame, ordered as the rows of a pandas frame. Anything else is paired by position."""
     is_indexed = dependencies.is_pandas_series(values) or dependencies.is_pandas_dataframe(values)

@@ -50,6 +50,14 @@ class ColumnMap:
         """The user's columns as the solver's."""
         return _shift(_select(matrix, self.kept), self.shifted, self.offsets)
 
+    def centred(self, matrix: Matrix) -> tuple["ColumnMap", Matrix]:
+        """With the solver's dense columns moved as for one that changes a weight at a time."""
+        more, offsets = _off_centre_columns(matrix), np.zeros(matrix.shape[1])
+        offsets[self.shifted] = self.offsets
+        offsets[more["shifted"]] += more["offsets"]
+        columns = replace(self, shifted=np.flatnonzero(offsets), offsets=offsets[offsets != 0])
+        return columns, _shift(matrix, more["shifted"], more["offsets"])
+
     def column_of(self, weight: int) -> int:
         """The user's column behind one of the solver's weights. Merged columns and intercepts have none."""
         predicate = self.features.pairs_at(np.array([weight]))[0][0]

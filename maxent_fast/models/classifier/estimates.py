@@ -22,6 +22,7 @@ from maxent_fast.models.classifier.absent_labels import ABSENT_SCORE
 from maxent_fast.models.classifier.columns import ColumnChoice, ColumnMap
 from maxent_fast.models.classifier.events import Events, to_events
 from maxent_fast.solvers import Status
+from maxent_fast.tables.frames import in_row_order
 
 # The covariance of this many weights takes 130 MB, and about ten seconds.
 MAX_WEIGHTS = 4000
@@ -42,6 +43,7 @@ def summary_of(
         raise ValueError('kind="clustered" and clusters=, a label for each row, go together. Give both or neither.')
     if is_dask(X):
         raise ValueError("A summary needs its rows in memory. Pass X.compute().")
+    clusters = in_row_order(clusters, X, "clusters")
     n_threads, result = thread_count(model.n_threads), model.result_
     matrix = prediction_matrix(model, X).checked(n_threads)
     events = to_events(matrix, y, sample_weight, model.class_weight, n_threads)
@@ -77,6 +79,9 @@ def _as_solved(model: Any, events: Events, n_threads: int) -> tuple[ColumnMap, C
         raise _too_many(model.coef_.size)
     choice = ColumnChoice(model.min_count, model.pairs == "observed", model.fit_intercept, keep_empty=True)
     columns, matrix = choice.prepare(events, centre=False, l1=None)
+    if model.fit_intercept and model.pairs == "all" and matrix.starts is None:
+        # Centred columns keep more digits in the Hessian, and a constant one becomes zero.
+        columns, matrix = columns.centred(matrix)
     if columns.features.n_weights > MAX_WEIGHTS:
         raise _too_many(columns.features.n_weights)
     rows = np.flatnonzero(is_present)[-columns.features.width :] if len(model.intercept_) > 2 else slice(None)
@@ -155,6 +160,7 @@ def _terms(
     def changes_nothing(places: Array, amounts: Vector) -> bool:
         direction = np.zeros(n + 1)
         direction[places] = amounts
+        direction[n] += columns.offsets @ direction[kept[columns.shifted]]
         direction = direction[kept[predicates]] * (owners == features.n_labels - 1)
         return inference.changes_nothing(np.flatnonzero(direction), direction[direction != 0])
 
@@ -163,7 +169,10 @@ def _terms(
         signs = (1.0 * (owners == label) - (owners == 0) for label in range(1, features.n_labels))
         return sparse.vstack([of_weights @ sparse.diags_array(sign) for sign in signs], "csr")
 
-    coding = treatment_coding(model.schema_, n + 1, [n] if model.fit_intercept else None, changes_nothing, reference)
+    is_sound = np.bincount(kept[predicates], ~inference.is_informed, n + 1) == 0
+    coding = treatment_coding(
+        model.schema_, n + 1, [n] if model.fit_intercept else None, changes_nothing, reference, is_sound
+    )
     references = [place + model.fit_intercept for place in coding.references]
     coding = coding._replace(contrasts=coding.contrasts[shown][:, shown], references=references)
     others = "each label" if len(labels) > 2 else table_cell(labels[1])

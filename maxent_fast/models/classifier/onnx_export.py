@@ -123,7 +123,12 @@ def _column_terms(graph: _Graph, schema: Schema, weights: Array) -> list[str]:
 
 def _spellings(level: str) -> list[str]:
     """The usual ones among those that the model takes for this level."""
-    guesses = level.title(), level.upper(), f"{level}.0", unicodedata.normalize("NFD", level)
+    guesses = (
+        level.title(),
+        level.upper(),
+        unicodedata.normalize("NFD", level),
+        *(f"{level}.{'0' * n}" for n in range(1, 17)),
+    )
     return [guess for guess in guesses if level_name(guess) == level]
 
 

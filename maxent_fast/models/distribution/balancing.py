@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from maxent_fast.arrays import Array
 from maxent_fast.base.threads import thread_count
 from maxent_fast.models.distribution.caps import Caps
 from maxent_fast.models.distribution.columns import named_columns
-from maxent_fast.models.distribution.constraints import Solution
 from maxent_fast.models.distribution.distribution import Effort, nearest, normalised, status_of, target_ranges
 from maxent_fast.models.distribution.weighting import (
     POSITIVE,
+    Weighted,
     Weighting,
     checked_base_weights,
     fit_within,
     report_of_means,
 )
+from maxent_fast.tables.frames import index_of
 
 
 def balance(
@@ -77,12 +77,12 @@ def balance(
     matrix, names, targets = named_columns(X, target_means, "X")
     ranges, prior = target_ranges(targets, names), normalised(checked_base_weights(X, base_weights, matrix.shape[0]))
 
-    def fit(caps: Caps, effort: Effort) -> tuple[Array, Solution]:
+    def fit(caps: Caps, effort: Effort) -> Weighted:
         solution = nearest(
             matrix, names, ranges, None if base_weights is None else prior, caps.limits(prior, total), effort
         )
-        return caps.clipped(total * solution.probabilities), solution
+        return Weighted(caps.clipped(total * solution.probabilities), solution)
 
-    weights, solution = fit_within(fit, Caps.of(bounds, ratio_bounds), prior, Effort(solver, max_iter, n_threads))
+    weights, solution, _ = fit_within(fit, Caps.of(bounds, ratio_bounds), prior, Effort(solver, max_iter, n_threads))
     report = report_of_means(matrix, names, targets, prior, solution.expectations, thread_count(n_threads))
-    return Weighting(weights, status_of(solution), report, solution.result, prior)
+    return Weighting(weights, status_of(solution), report, solution.result, prior, index_of(X))

@@ -12,6 +12,7 @@ from maxent_fast.models.distribution.constraints import InfeasibleError
 # A suggested cap has this many significant digits.
 DIGITS = 4
 SETTINGS = ("bounds", "ratio_bounds")
+MAX_CAP = 1e100
 OPEN = (0.0, np.inf)
 
 
@@ -97,6 +98,11 @@ def _tightened(
     is_used = prior > 0
     sizes = weights[is_used] if setting == "bounds" else weights[is_used] / (prior[is_used] * weights.sum())
     working, failing = _rounded(sizes.max() if side else sizes.min(), side), wanted
+    # Replicates may need more room than these weights.
+    while working and attempt(caps.with_side(setting, side, working)) is None:
+        working, failing = _rounded(working * 2 if side else working / 2, side), working
+        if working > MAX_CAP:
+            return caps, weights
     while (middle := _rounded(math.sqrt(working * failing), side)) not in (working, failing):
         if (better := attempt(caps.with_side(setting, side, middle))) is None:
             failing = middle
@@ -107,7 +113,7 @@ def _tightened(
 
 def _rounded(value: float, side: int) -> float:
     """Away from the weights."""
-    if not value > 1e-300:
+    if not value > 1 / MAX_CAP:
         return 0.0
     exponent = math.floor(math.log10(value)) + 1 - DIGITS
     units = value / 10.0**exponent

@@ -17,7 +17,15 @@ from maxent_fast.models.distribution.distribution import Effort, nearest, normal
 from maxent_fast.models.distribution.replicates import checked_replicates, rake_replicates
 from maxent_fast.models.distribution.survey_margins import RakedColumn, cells_of
 from maxent_fast.models.distribution.sweeping import common_total, meet_margins
-from maxent_fast.models.distribution.weighting import Report, Weighting, checked_base_weights, column_of, fit_within
+from maxent_fast.models.distribution.weighting import (
+    Report,
+    Weighted,
+    Weighting,
+    checked_base_weights,
+    column_of,
+    fit_within,
+)
+from maxent_fast.tables.frames import index_of
 
 
 def rake(
@@ -86,13 +94,19 @@ def rake(
     effort.check()
     sample = _Sample(frame, targets, total, caps, thread_count(n_threads))
     base = checked_base_weights(frame, base_weights, len(sample.cells))
-    if replicate_weights is not None:
-        replicate_weights = checked_replicates(frame, replicate_weights, len(base), sample.n_threads)
-    weights, solution = sample.raked(base, caps, effort)
-    status, report = status_of(solution), sample.report(base, weights)
-    if replicate_weights is not None:
-        replicate_weights = sample.replicates(replicate_weights, caps, effort)
-    return Weighting(weights, status, report, solution.result, normalised(base), replicate_weights)
+    bases = (
+        None if replicate_weights is None else checked_replicates(frame, replicate_weights, len(base), sample.n_threads)
+    )
+
+    def fit(caps: Caps, effort: Effort) -> Weighted:
+        weights, solution = sample.raked(base, caps, effort)
+        return Weighted(weights, solution, None if bases is None else sample.replicates(bases, caps, effort))
+
+    weights, solution, replicates = fit_within(fit, caps, normalised(base), effort)
+    report = sample.report(base, weights)
+    return Weighting(
+        weights, status_of(solution), report, solution.result, normalised(base), index_of(frame), replicates
+    )
 
 
 class _Sample:
@@ -130,13 +144,9 @@ class _Sample:
         cell_prior = np.bincount(self.cells, prior).astype(np.float64)
         for margin, levels, start in zip(self.margins, self.levels, self.starts, strict=False):
             margin.require_rows(np.bincount(levels - start, cell_prior, len(margin.levels)))
-
-        def fit(caps: Caps, effort: Effort) -> tuple[Array, Solution]:
-            solution = self._solve(cell_prior, caps.limits(cell_prior, self.total), effort)
-            factors = self.total * solution.probabilities / np.where(cell_prior > 0, cell_prior, 1)
-            return caps.clipped(prior * factors[self.cells]), solution
-
-        return fit_within(fit, caps, prior, effort)
+        solution = self._solve(cell_prior, caps.limits(cell_prior, self.total), effort)
+        factors = self.total * solution.probabilities / np.where(cell_prior > 0, cell_prior, 1)
+        return caps.clipped(prior * factors[self.cells]), solution
 
     def replicates(self, bases: Array, caps: Caps, effort: Effort) -> Array:
         def alone(number: int, base: Vector) -> Vector:
@@ -147,6 +157,8 @@ class _Sample:
             except InfeasibleError as error:
                 error.args = (f"In column {number} of replicate_weights: {error}",)
                 raise
+            if not (effort.explains or solution.result.converged):
+                raise InfeasibleError("Caps under which a replicate does not converge are not worth advising.")
             status_of(solution)
             return weights
 

@@ -158,6 +158,12 @@ def _checked_margin(key: Any, totals: Any, seed: Any, shape: tuple[int, ...]) ->
 
 def _in_order_of(seed: Any, axes: tuple[int, ...], totals: Any, name: str) -> Any:
     """Beside a pandas frame, a dict or a series goes by its labels."""
+    if dependencies.is_pandas_dataframe(seed) and dependencies.is_pandas_dataframe(totals) and len(axes) == 2:
+        rows, columns = (
+            _in_order_of(seed, (axis,), {label: j for j, label in enumerate(labels)}, name)
+            for axis, labels in zip(axes, totals.axes, strict=True)
+        )
+        return totals.iloc[rows, columns]
     is_labelled = dependencies.is_pandas_series(totals) or isinstance(totals, Mapping)
     if not (dependencies.is_pandas_dataframe(seed) and is_labelled and len(axes) == 1):
         return totals

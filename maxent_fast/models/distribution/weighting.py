@@ -64,6 +64,8 @@ class Weighting:
     _report: Report = field(repr=False)
     result_: FitResult = field(repr=False)
     _prior: Vector = field(repr=False)
+    _rows: Any = field(repr=False)
+    """The index of a pandas sample, as a frame without columns."""
     replicate_weights: Array | None = field(default=None, repr=False)
 
     @cached_property
@@ -105,7 +107,7 @@ class Weighting:
             raise ValueError("To check other columns, give both X and target_means.")
         report = self._report
         if X is not None:
-            matrix, names, targets = named_columns(X, target_means, "X")
+            matrix, names, targets = named_columns(in_row_order(X, self._rows, "X"), target_means, "X")
             if matrix.shape[0] != len(self.weights):
                 raise ValueError(f"X has {matrix.shape[0]:,} rows, and there are {len(self.weights):,} weights.")
             Matrix.of(matrix)
@@ -134,7 +136,7 @@ class Weighting:
         POSITIVE.check("scale", scale)
         if self.replicate_weights is None:
             raise ValueError("A standard error needs replicates. Give rake a matrix of replicate_weights.")
-        values = as_matrix(values, "values")
+        values = as_matrix(in_row_order(values, self._rows, "values"), "values")
         if values.shape != (len(self.weights), 1) or not np.isfinite(values).all():
             raise ValueError(f"values must hold a finite number for each of the {len(self.weights):,} rows.")
         mean = float(normalised(self.weights) @ values[:, 0])
@@ -151,19 +153,21 @@ def report_of_means(X: Any, names: list[str], targets: Any, prior: Vector, after
     return Report(names, [None] * len(names), goals, (afters + moments.mean).tolist(), afters.tolist(), deviations)
 
 
-Fit = Callable[[Caps, Effort], tuple[Array, Solution]]
-"""Finds the weights within some caps."""
+class Weighted(NamedTuple):
+    weights: Vector
+    solution: Solution
+    replicates: Array | None = None
 
 
-def fit_within(fit: Fit, caps: Caps, prior: Vector, effort: Effort) -> tuple[Array, Solution]:
+def fit_within(fit: Callable[[Caps, Effort], Weighted], caps: Caps, prior: Vector, effort: Effort) -> Weighted:
     """If the caps are too tight, the error says which would work."""
 
-    def attempt(other: Caps) -> Array | None:
+    def attempt(other: Caps) -> Vector | None:
         try:
-            weights, solution = fit(other, Effort("auto", None, effort.n_threads, explains=False))
+            found = fit(other, Effort("auto", None, effort.n_threads, explains=False))
         except InfeasibleError:
             return None
-        return weights if solution.result.converged else None
+        return found.weights if found.solution.result.converged else None
 
     try:
         return fit(caps, effort)

@@ -100,7 +100,7 @@ class RankerEstimates:
         """
         inference, names = self._fitted_inference(), feature_names(self)
         schema = self.schema_ if inference.has_covariance else None
-        coding = treatment_coding(schema, len(names), [], inference.changes_nothing, reference)
+        coding = treatment_coding(schema, len(names), [], inference.changes_nothing, reference, inference.is_informed)
         terms = Terms([None], names, coding, lambda contrasts: contrasts)
         return summarise(terms, self.coef_, inference, self.result_, WORDING, kind, confidence)
 

@@ -14,7 +14,7 @@ X = RANDOM.normal(size=(200, 4))
 SCORES = X @ RANDOM.normal(size=(4, 3)) + RANDOM.gumbel(size=(200, 3))
 Y = SCORES.argmax(axis=1)
 FRAME = pd.DataFrame({"sky": np.array(["sun", "雨", "a=b"])[X[:, :3].argmax(axis=1)], "when": 1.7e9 + 100 * X[:, 3]})
-FRAME = FRAME.assign(windy=np.where(X[:, 0] > 0, "True", "False"), heat=X[:, 1])
+FRAME = FRAME.assign(windy=np.where(X[:, 0] > 0, "True", "2.00"), heat=X[:, 1])
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ def test_errors_on_real_data(data, file, label, columns, kind, covariance):
 def test_categories_stand_against_a_reference(n_labels, fit_intercept):
     X, y = sample(n_labels)
     frame = pd.DataFrame({"x": X[:, 0], "area": np.array(["farm", "town", "city"])[np.arange(400) % 3]})
-    frame["sex"] = np.where(X[:, 1] > 0, "m", "f")
+    frame["sex"] = np.where(X[:, 1] > 1, "m", "f")
     summary = likeliest(frame, y, fit_intercept=fit_intercept).summary(frame, y, reference={"sex": "m"})
     design = pd.get_dummies(frame, dtype=float).drop(columns=["sex_m", *["area_city"] * fit_intercept]).to_numpy()
     assert_as_statsmodels(summary, sm.add_constant(design) if fit_intercept else design, y)
@@ -96,7 +96,7 @@ def test_each_cause_of_an_open_weight_is_named():
     frame = pd.DataFrame(X, columns=list("abc")).assign(twice=2 * X[:, 0], zero=0.0, sure=(y == 1) & (X[:, 1] > 1))
     with pytest.warns(ConvergenceWarning, match="separable"):
         summary = likeliest(frame, y).summary(frame, y)
-    for sentence in ["Constant: zero.", "other features: a, twice.", "without end: sure."]:
+    for sentence in ["Constant: zero.", "or more: a, twice.", "without end: sure."]:
         assert sentence in summary
     assert set(summary.to_frame().dropna().feature) == {"intercept", "b", "c"}
 
@@ -188,3 +188,24 @@ def test_mistakes_are_named(call, message):
     X, y = sample(3)
     with pytest.raises(ValueError, match=message):
         call(likeliest(X, y), X, y)
+
+
+def test_columns_that_are_merely_alike_do_not_separate():
+    X, y = sample(2, 2000)
+    year = 2018 + np.clip(X[:, 0].round(), -2, 2)
+    frame = pd.DataFrame({"year": year, "square": year**2, "g": np.where(X[:, 1] > 0, "b", "c")})
+    expected = likeliest(frame, y).summary(frame, y).to_frame()
+    frame, y = pd.concat([frame, frame[:2].assign(g="a")]), np.append(y, [1, 1])
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        summary = likeliest(frame, y).summary(frame, y)
+    assert "without end: g=a." in summary
+    np.testing.assert_allclose(summary.to_frame().dropna().std_error, expected.std_error, rtol=1e-3)
+
+
+def test_clusters_go_by_a_series_index():
+    X, y = sample(2)
+    frame, clusters = pd.DataFrame(X, columns=list("abc")), pd.Series(np.arange(400) // 20)
+    first, second = (
+        likeliest(frame, y).summary(frame, y, "clustered", clusters=c) for c in (clusters, clusters.sample(400))
+    )
+    assert first == second

@@ -137,3 +137,17 @@ def test_caps_are_not_blamed_for_a_conflict_of_the_targets():
 def test_mistakes_are_named(change, message):
     with pytest.raises(ValueError, match=message):
         rake(**{"frame": FRAME, "targets": TARGETS} | change)
+
+
+def test_the_advice_on_caps_covers_the_replicates():
+    with pytest.raises(InfeasibleError) as caught:
+        rake(FRAME, TARGETS, replicate_weights=BASES, bounds=(0, 4))
+    found = rake(FRAME, TARGETS, replicate_weights=BASES, **caught.value.tightest)
+    assert found.replicate_weights.max() == pytest.approx(caught.value.tightest["bounds"][1])
+
+
+def test_a_series_of_values_goes_by_its_index():
+    frame = pytest.importorskip("pandas").DataFrame(FRAME)
+    raked = rake(frame, TARGETS, replicate_weights=BASES)
+    assert raked.mean(frame.born.sort_values(), scale=1) == raked.mean(frame.born, scale=1)
+    assert raked.balance_table(frame.sort_values("born"), {"born": 1e6}) == raked.balance_table(frame, {"born": 1e6})
