@@ -16,6 +16,7 @@ from maxent_fast.display import aligned, table_cell
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import check_count
 from maxent_fast.models.classifier.linear import LinearClassifier
+from maxent_fast.models.crf.estimator import CRF
 from maxent_fast.models.ranker.choices import checked_offsets, unavailable
 from maxent_fast.models.ranker.estimator import MaxEntRanker
 from maxent_fast.tables.frames import is_frame
@@ -64,9 +65,13 @@ class Contributions:
 
 def weights_by_label(model: Any) -> tuple[list[Any], Any]:
     """The labels, and a dense or CSR table with a row of weights for each. Two labels each get their log-odds."""
-    _check_model(model)
-    labels, table = list(RANKER_OUTCOMES) if isinstance(model, MaxEntRanker) else model.classes_.tolist(), model.coef_
-    if len(labels) > 2:
+    if isinstance(model, CRF):
+        labels = model.classes_
+    else:
+        _check_model(model)
+        labels = list(RANKER_OUTCOMES) if isinstance(model, MaxEntRanker) else model.classes_.tolist()
+    table = model.coef_
+    if len(labels) != 2:
         return labels, sparse.csr_array(table) if sparse.issparse(table) else table
     rows = np.atleast_2d(_dense(table))
     log_odds = rows[0] if len(rows) == 1 else rows[1] - rows[0]
@@ -81,7 +86,7 @@ def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
     Parameters
     ----------
     model : estimator
-        A fitted classifier or ranker.
+        A fitted classifier, ranker or CRF.
     n : int, default=10
         The most features for each label.
 

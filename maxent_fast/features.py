@@ -99,3 +99,24 @@ class ClassFeatures:
             starts = self.listed()[0]
             places = starts[:-1][np.diff(starts) == self.width][:, None] + np.arange(self.width)
             gradient[places[:, 0] + curvatures[places].argmax(axis=1)] -= gradient[places].sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class ChainFeatures:
+    """A linear chain's weights: those of `states`, which are listed pairs, and then the transitions that have one.
+
+    `transitions[j, k]` says whether label k after label j has a weight. One that has none scores zero.
+    """
+
+    states: ClassFeatures
+    transitions: Array
+
+    @property
+    def n_weights(self) -> int:
+        return self.states.n_pairs + int(np.count_nonzero(self.transitions))
+
+    def split(self, weights: Vector) -> tuple[Vector, Array]:
+        """The pairs' weights, and the table of transitions."""
+        table = np.zeros(self.transitions.shape)
+        table[self.transitions] = weights[self.states.n_pairs :]
+        return weights[: self.states.n_pairs], table

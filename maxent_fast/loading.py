@@ -56,4 +56,6 @@ def _class_named(kind: str) -> Any:
     if kind == "MaxentClassifier":
         # It needs NLTK, which is optional, so it is not among the package's own names.
         return importlib.import_module("maxent_fast.nltk").MaxentClassifier
+    if kind == "CRF":
+        return importlib.import_module("maxent_fast.crfsuite").CRF
     return getattr(maxent_fast, kind) if kind in maxent_fast.__all__ else None

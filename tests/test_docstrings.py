@@ -22,6 +22,7 @@ LISTED = [
     "MaxEntParser",
     "MaxEntRanker",
     "MaxEntTagger",
+    "crfsuite.CRF",
     "io.formats.read",
     "nltk.MaxentClassifier",
     "plot.balance",

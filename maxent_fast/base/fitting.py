@@ -15,7 +15,7 @@ from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.messages import first_few, warn
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Problem
-from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, minimise
+from maxent_fast.solvers import SOLVERS, Callback, FitResult, Record, Status, Verdict, minimise
 
 # A solver holds several copies of the weights.
 BYTES_PER_WEIGHT = 64
@@ -48,15 +48,17 @@ class Fit:
         start: Vector | None = None,
         fingerprint: Callable[[], str] | None = None,
         coefficients: Callable[[Vector], tuple[Any, Vector | None]] = lambda weights: (weights, None),
+        verdict: Verdict | None = None,
     ) -> tuple[Vector, FitResult]:
         """Minimise with the model's settings. The objective is reported on the user's scale, C · loss + prior.
 
         A model that keeps checkpoints gives the `fingerprint` of its problem. `coefficients` turns flat weights into
-        those that the model's callback sees.
+        those that the model's callback sees. A `verdict`, which excludes checkpoints, takes the place of the proof.
         """
         model, scale = self.model, self.C if np.isfinite(self.C) else 1.0
         checkpoint = None if fingerprint is None else Checkpoint.of(model, fingerprint)
-        run = partial(minimise if checkpoint is None else checkpoint.minimise, tol=self.tol, max_iter=model.max_iter)
+        method = partial(minimise, verdict=verdict) if checkpoint is None else checkpoint.minimise
+        run = partial(method, tol=self.tol, max_iter=model.max_iter)
         listener = getattr(model, "callback", None)
 
         def tell(record: Record, weights: Callable[[], Vector]) -> None:

@@ -58,11 +58,11 @@ def is_ranker(model: Any) -> bool:
     return isinstance(model, MaxEntRanker)
 
 
-def open_model(options: argparse.Namespace) -> Any:
+def open_model(options: argparse.Namespace, *others: type) -> Any:
     if options.model_format == "zhang-le":
         return read_zhang_le_model(options.model, options.encoding or "utf-8")
     model = load(options.model)
-    if not isinstance(model, LinearClassifier | MaxEntRanker):
+    if not isinstance(model, (LinearClassifier, MaxEntRanker, *others)):
         raise ValueError(
             f"{options.model} holds a {type(model).__name__}; this command takes a classifier or a ranker."
         )

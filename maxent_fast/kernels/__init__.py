@@ -40,6 +40,10 @@ def candidates() -> "type[families.Candidates]":
     return _module("candidates", instruction_set(), 64)
 
 
+def chains(bits: int = 64) -> "type[families.Chains]":
+    return _module("chains", instruction_set(), bits)
+
+
 def ngrams() -> "type[families.Ngrams]":
     return _module("ngrams", instruction_set(), 64)
 

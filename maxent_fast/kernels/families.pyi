@@ -1,6 +1,7 @@
 # Which build of a family runs is decided at run time, and a module cannot be a type. These classes stand for them.
 
 from maxent_fast.kernels import candidates_baseline_64 as candidates
+from maxent_fast.kernels import chains_baseline_64 as chains
 from maxent_fast.kernels import classes_baseline_64 as classes
 from maxent_fast.kernels import ngrams_baseline_64 as ngrams
 
@@ -15,6 +16,13 @@ class Candidates:
     dense_column_ranges = candidates.dense_column_ranges
     drop_shared = candidates.drop_shared
     CandidateSweep = candidates.CandidateSweep
+
+class Chains:
+    N_LANES = chains.N_LANES
+    MAX_SCALED_RANGE = chains.MAX_SCALED_RANGE
+    Transitions = chains.Transitions
+    Chains = chains.Chains
+    Decoder = chains.Decoder
 
 class Classes:
     N_LANES = classes.N_LANES

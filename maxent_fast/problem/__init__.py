@@ -6,7 +6,7 @@ parts of the data combine by addition. The other protocols are extras that a lay
 
 from maxent_fast.problem.dual import Dual, DualRows, HasRowSweep, Movement, Proximal
 from maxent_fast.problem.hessian import HasFusedHessian, HasHessian, HasSampledHessian, Hessian, SampledHessian
-from maxent_fast.problem.loss import DualPoint, HasFlatDirections, HasIntercepts, Problem
+from maxent_fast.problem.loss import DualPoint, HasFlatDirections, HasIntercepts, HasPreconditioner, Problem
 from maxent_fast.problem.own_steps import HasOwnSteps, Step
 from maxent_fast.problem.scaling import HasColumnSweep, HasTotals, Scaler, round_up_totals
 
@@ -20,6 +20,7 @@ __all__ = [
     "HasHessian",
     "HasIntercepts",
     "HasOwnSteps",
+    "HasPreconditioner",
     "HasRowSweep",
     "HasSampledHessian",
     "HasTotals",

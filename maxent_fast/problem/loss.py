@@ -1,5 +1,6 @@
 """The loss itself, and what the certificate can use of it."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from maxent_fast.arrays import Vector
@@ -44,3 +45,15 @@ class HasFlatDirections(Problem, Protocol):
 
     def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
         """Make the loss's gradient exactly zero along those moves, in place, by changing its least certain entries."""
+
+
+@runtime_checkable
+class HasPreconditioner(Problem, Protocol):
+    """For L-BFGS on a layout that has no Hessian, and knows better than its diagonal."""
+
+    @property
+    def n_secants(self) -> int:
+        """How many steps are worth remembering."""
+
+    def preconditioner(self, weights: Vector, ridge: Vector) -> Callable[[Vector], Vector]:
+        """A cheap, positive definite stand-in for the inverse of Hessian + diag(ridge)."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasHessian, Problem
+from maxent_fast.problem import HasHessian, HasPreconditioner, Problem
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.lbfgs_memory import OPTIONS, LbfgsMemory
 from maxent_fast.solvers.point import Point, search_line
@@ -20,9 +20,9 @@ from maxent_fast.solvers.stalls import StallCounter
 def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     point, trial = Point.at(problem, penalty, start, single_precision=True), Point.unset(problem, penalty, start.copy())
     ridge = penalty.per_weight(penalty.l2, problem.n_weights)
-    memory = LbfgsMemory(
-        problem.n_weights, penalty.n_threads, problem.pass_work if isinstance(problem, HasHessian) else np.inf
-    )
+    pass_work = problem.pass_work if isinstance(problem, HasHessian) else np.inf
+    most_pairs = problem.n_secants if isinstance(problem, HasPreconditioner) else OPTIONS.max_pairs
+    memory = LbfgsMemory(problem.n_weights, penalty.n_threads, pass_work, most_pairs)
     count, refresh_at, stalls = 0, 0, StallCounter()
     while True:
         if count == refresh_at:
@@ -49,6 +49,8 @@ def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iter
 
 
 def _preconditioner(point: Point, ridge: Vector) -> Callable[[Vector], Vector]:
+    if isinstance(point.problem, HasPreconditioner):
+        return point.problem.preconditioner(point.weights, ridge)
     if point.penalty.is_smooth and isinstance(point.problem, HasHessian):
         return point.problem.hessian(point.weights, single_precision=point.single_precision).preconditioner(ridge)
     curvature = point.problem.hessian_diagonal(point.weights) + ridge

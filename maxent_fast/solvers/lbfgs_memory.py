@@ -31,9 +31,11 @@ OPTIONS = LbfgsOptions()
 
 
 class LbfgsMemory:
-    def __init__(self, size: int, n_threads: int, pass_work: float = np.inf) -> None:
+    def __init__(
+        self, size: int, n_threads: int, pass_work: float = np.inf, max_pairs: int = OPTIONS.max_pairs
+    ) -> None:
         n_values = int(min(OPTIONS.memory_values, OPTIONS.values_per_work * pass_work))
-        capacity = min(max(n_values // max(size, 1), OPTIONS.min_pairs), OPTIONS.max_pairs)
+        capacity = min(max(n_values // max(size, 1), OPTIONS.min_pairs), max_pairs)
         self._steps, self._changes = np.empty((capacity, size)), np.empty((capacity, size))
         self._curvatures, self._alphas = np.empty(capacity), np.empty(capacity)
         self._n_threads = n_threads

@@ -13,7 +13,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 from common.arrays cimport float_data, int32_data, int64_data
 from common.blas cimport add_matrix_product
-from common.matrix cimport Matrix, Row, add_scaled_row, row_at, row_score, value_at
+from common.matrix cimport Matrix, Pairs, Row, add_pair_scores, add_scaled_row, row_at, row_score, value_at
 from common.simd cimport (
     Factor, LANES, add_product, add_scaled, dot, gather, load, padded, prefetch, real, real_data, scatter, splat, store,
     vec,
@@ -142,8 +142,6 @@ cdef class ClassRows:
 
     cdef inline void score_row(self, const real* weights, Row row, real* scores_out) noexcept nogil:
         """Scores without the intercepts, and zeros as padding."""
-        cdef Py_ssize_t e, pair, first, end
-        cdef real value
         if self.width == 1:
             scores_out[0] = row_score(row, weights) if self.matrix.starts else dot(row.values, weights, row.size)
         elif self.pair_starts == NULL:
@@ -151,14 +149,7 @@ cdef class ClassRows:
             gather(weights, self.pitch, self.pitch, row.columns, row.values, row.size, scores_out)
         else:
             memset(scores_out, 0, self.stride * sizeof(real))
-            for e in range(row.size):
-                value = value_at(row, e)
-                first, end = self.pair_starts[row.columns[e]], self.pair_starts[row.columns[e] + 1]
-                if end - first == self.full_run:
-                    add_scaled(scores_out, value, weights + first, self.width)
-                else:
-                    for pair in range(first, end):
-                        scores_out[self.pair_labels[pair]] += value * weights[pair]
+            add_pair_scores(Pairs(self.pair_starts, self.pair_labels, self.full_run), weights, row, scores_out)
 
     cdef inline void add_row(self, real* sums, Row row, const real* amounts) noexcept nogil:
         cdef Py_ssize_t e, pair, first, end

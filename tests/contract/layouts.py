@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_fast import reference
+from maxent_fast.layouts.chains import ChainProblem
 from maxent_fast.layouts.ngrams import NgramProblem, count_ngrams
+from tests.chains import every_labelling, random_chains
 from tests.problems import problem_pair, random_data, random_sets
 from tests.texts import as_candidate_sets, random_tokens
 
@@ -41,6 +43,17 @@ def ngrams(n_topics, n_threads):
     return Case(NgramProblem(counts, n_threads), as_candidate_sets(counts.tree, tokens, 3, topics)[0])
 
 
+def chains(n_labels, is_valued, n_threads):
+    data, features = random_chains([0, 1, 2, 3] * (1500 // n_labels**2), n_labels, is_valued)
+    return Case(ChainProblem(data, features, n_threads), every_labelling(data, features))
+
+
+def reference_chains(n_threads):
+    data, features = random_chains([0, 1, 2, 3] * 3, 3, True)
+    problem = reference.ChainProblem(data.matrix.to_scipy(), data.starts, data.labels, features)
+    return Case(problem, every_labelling(data, features))
+
+
 def in_numpy(layout, n_threads):
     expected = layout(n_threads).expected
     return Case(expected, expected)
@@ -61,6 +74,9 @@ LAYOUTS = {
     "a large set": partial(candidates, "dense", [3, 2500, 7]),
     "n-grams": partial(ngrams, 0),
     "n-grams with topics": partial(ngrams, 2),
+    "chains": partial(chains, 3, False),
+    "chains with values": partial(chains, 5, True),
+    "reference chains": reference_chains,
     "reference classes": partial(in_numpy, partial(classes, "counts", 3)),
     "reference sets": partial(in_numpy, partial(candidates, "signed", [2, 5, 3] * 50)),
     "a bare loss with an intercept": partial(bare, partial(classes, "dense", 2)),

@@ -13,9 +13,11 @@ from scipy import sparse
 
 from maxent_fast import MaxEntLanguageModel, load
 from maxent_fast.cli.main import main
+from maxent_fast.crfsuite import CRF
 from maxent_fast.explain import strongest_features
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
+from maxent_fast.io.sequences import read_sequences
 from maxent_fast.io.zhang_le import read_zhang_le_model
 from maxent_fast.text.corpus import Corpus
 from tests.fuzz.mutations import mutated_bytes, write_mutated_model
@@ -104,7 +106,22 @@ def _use_nltk(model):
     model.most_informative_features(3)
 
 
+def _use_crf(model):
+    X = [[model.attributes_, {"unseen": 2.5}, []], []]
+    model.predict(X)
+    model.predict_marginals(X)
+    model.predict_n_best(X, 3)
+    strongest_features(model)
+    assert len(model.state_features_) == model.coef_.nnz
+
+
+def _read_chains(path):
+    sequences = list(read_sequences(path, Reading(), labelled=True))
+    _use_crf(CRF(max_iterations=3).fit([X for X, _ in sequences], [y for _, y in sequences]))
+
+
 USES = {
+    "CRF": _use_crf,
     "MaxEntClassifier": _use_linear,
     "MaxEntClassifierCV": _use_linear,
     "MaxEntRanker": _use_ranker,
@@ -155,6 +172,7 @@ TARGETS = {
         f"read-{name}": _from_bytes(text.encode(), partial(_read_sentences, name))
         for name, text in _SENTENCE_FILES.items()
     },
+    "read-crfsuite": _from_bytes("D\tw=the\tn:3\nN\t12\\:30\t猫:-2e1\n\nV\tw=go\n".encode(), _read_chains),
     "read-corpus": _from_bytes(_CORPUS, _fit_language_model),
     "read-idx": _from_bytes(_IMAGES, partial(_read, Reading("idx"), labelled=False)),
     "read-zhang-le": _from_bytes(ZHANG_LE_MODEL.encode(), _use_zhang_le),

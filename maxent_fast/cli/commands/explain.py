@@ -30,8 +30,9 @@ def _show_model(options: argparse.Namespace) -> None:
     from maxent_fast.cli.applying import is_ranker, open_model
     from maxent_fast.cli.output import print_json, print_table
     from maxent_fast.explain import strongest_features
+    from maxent_fast.models.crf.estimator import CRF
 
-    strongest = strongest_features(model := open_model(options), options.top)
+    strongest = strongest_features(model := open_model(options, CRF), options.top)
     if is_ranker(model):
         # A ranker has one weight for each feature, and its sign is what a reader looks for.
         strongest["not chosen"] = [found._replace(weight=-found.weight) for found in strongest["not chosen"]]

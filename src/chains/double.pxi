@@ -1,0 +1,4 @@
+# All kernels of linear chains.
+
+include "chains/single.pxi"
+include "chains/decoding.pxi"

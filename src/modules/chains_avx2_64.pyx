@@ -1,0 +1,1 @@
+include "chains/double.pxi"
