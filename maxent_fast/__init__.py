@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from maxent_fast.models.ranker.function_model import FeatureFunctionModel as FeatureFunctionModel
     from maxent_fast.models.ranker.wide import wide_to_long as wide_to_long
     from maxent_fast.moments import expectations as expectations
+    from maxent_fast.species.estimator import MaxEntSpeciesModel as MaxEntSpeciesModel
+    from maxent_fast.species.search import MaxEntSpeciesSearch as MaxEntSpeciesSearch
     from maxent_fast.text.parser import MaxEntParser as MaxEntParser
     from maxent_fast.text.tagger import MaxEntTagger as MaxEntTagger
 
@@ -49,6 +51,8 @@ _HOMES = {
     "MaxEntLanguageModel": "language.estimator",
     "MaxEntTagger": "text.tagger",
     "MaxEntParser": "text.parser",
+    "MaxEntSpeciesModel": "species.estimator",
+    "MaxEntSpeciesSearch": "species.search",
     "load": "loading",
     "show_config": "config",
 }

@@ -13,7 +13,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # `sh` blocks run too. `text` and `console` blocks show output, or commands that install or take minutes.
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # The public files that examples read, and their folders within MAXENT_DATA.
-REAL_FILES = {r"[\w-]+-ubyte\.gz": "mnist", r"swissmetro\.dat\.gz": "swissmetro", r"apiclus1\.csv": "survey_api"}
+REAL_FILES = {
+    r"[\w-]+-ubyte\.gz": "mnist",
+    r"swissmetro\.dat\.gz": "swissmetro",
+    r"apiclus1\.csv": "survey_api",
+    "sloth_rasters": "species",
+}
 
 
 def has_its_files(code):

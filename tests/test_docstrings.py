@@ -21,6 +21,8 @@ LISTED = [
     "MaxEntLanguageModel",
     "MaxEntParser",
     "MaxEntRanker",
+    "MaxEntSpeciesModel",
+    "MaxEntSpeciesSearch",
     "MaxEntTagger",
     "crfsuite.CRF",
     "io.formats.read",
@@ -30,6 +32,7 @@ LISTED = [
     "plot.cross_validation",
     "plot.regularisation_path",
     "plot.weights",
+    "species.rasters.Rasters",
     "text.corpus.Corpus",
     "text.evaluation.accuracy",
     "text.evaluation.attachment_scores",
@@ -37,7 +40,7 @@ LISTED = [
     "text.evaluation.span_scores_by_type",
     "text.evaluation.word_scores",
 ]
-EXTRAS = {"nltk": "nltk", "plot": "matplotlib"}
+EXTRAS = {"nltk": "nltk", "plot": "matplotlib", "species": "rasterio"}
 STARS = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
 
 

@@ -19,13 +19,19 @@ INPUTS = ("data", "text", "topics", "treebank", "targets", "model", "tagger", "c
 def check_model_output(options: argparse.Namespace, *more_inputs: Any) -> None:
     from maxent_fast.storage import is_model_file
 
-    _check(options, more_inputs, lambda path: None if is_model_file(path) else "is not a model")
+    check_output_of_kind(options, is_model_file, "a model", *more_inputs)
 
 
 def check_arpa_output(options: argparse.Namespace) -> None:
     from maxent_fast.language.arpa import is_arpa_file
 
-    _check(options, (), lambda path: None if is_arpa_file(path) else "is not an ARPA file")
+    check_output_of_kind(options, is_arpa_file, "an ARPA file")
+
+
+def check_output_of_kind(
+    options: argparse.Namespace, is_one: Callable[[Any], bool], kind: str, *more_inputs: Any
+) -> None:
+    _check(options, more_inputs, lambda path: None if is_one(path) else f"is not {kind}")
 
 
 def check_data_output(options: argparse.Namespace) -> None:

@@ -58,6 +58,11 @@ class Table:
         lines = io.StringIO(self._records.body.getvalue().decode())
         return (cells[: len(self.header)] for cells in csv.reader(lines, **self._records.dialect))
 
+    @property
+    def decimal_mark(self) -> str:
+        """For numbers that are written beside this table's."""
+        return self.decimal or ("," if self.separator == ";" else ".")
+
     def has(self, name: str) -> bool:
         return folded(name) in self._places
 

@@ -5,7 +5,14 @@ parts of the data combine by addition. The other protocols are extras that a lay
 """
 
 from maxent_fast.problem.dual import Dual, DualRows, HasRowSweep, Movement, Proximal
-from maxent_fast.problem.hessian import HasFusedHessian, HasHessian, HasSampledHessian, Hessian, SampledHessian
+from maxent_fast.problem.hessian import (
+    HasFusedHessian,
+    HasHessian,
+    HasNearCopies,
+    HasSampledHessian,
+    Hessian,
+    SampledHessian,
+)
 from maxent_fast.problem.loss import DualPoint, HasFlatDirections, HasIntercepts, HasPreconditioner, Problem
 from maxent_fast.problem.own_steps import HasOwnSteps, Step
 from maxent_fast.problem.scaling import HasColumnSweep, HasTotals, Scaler, round_up_totals
@@ -19,6 +26,7 @@ __all__ = [
     "HasFusedHessian",
     "HasHessian",
     "HasIntercepts",
+    "HasNearCopies",
     "HasOwnSteps",
     "HasPreconditioner",
     "HasRowSweep",

@@ -76,3 +76,11 @@ class HasSampledHessian(Problem, Protocol):
 
         It lists them in an order of its own, in which common features lie side by side.
         """
+
+
+@runtime_checkable
+class HasNearCopies(HasSampledHessian, Protocol):
+    """Many of its features are nearly alike, and would fill a working set with copies of one of them."""
+
+    def newcomers(self, weights: Vector, gradient: Vector, strengths: Vector) -> Array:
+        """Some unlike features whose |gradient| exceeds their L1 strength. The one that does so most is among them."""

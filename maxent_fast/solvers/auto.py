@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_fast.arrays import Vector, machine_memory
 from maxent_fast.penalty import Penalty
-from maxent_fast.problem import HasHessian, HasOwnSteps, HasRowSweep, Problem
+from maxent_fast.problem import HasHessian, HasOwnSteps, HasRowSweep, HasSampledHessian, Problem
 from maxent_fast.solvers.alternating import alternating
 from maxent_fast.solvers.dual.ascent import dual
 from maxent_fast.solvers.iterate import Iterate
@@ -22,6 +22,8 @@ from maxent_fast.solvers.newton.driver import (
     uses_working_sets,
 )
 from maxent_fast.solvers.newton.quadratic import direct_work
+from maxent_fast.solvers.newton.working_set import working_set_steps
+from maxent_fast.solvers.point import Point
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     skipped = 0
     if isinstance(problem, HasOwnSteps):
         start, skipped = (yield from alternating(problem, penalty, start)), 1
+    if isinstance(problem, HasSampledHessian) and not (isinstance(problem, HasHessian) or penalty.is_smooth):
+        points = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
+        yield from (replace(iterate, solver="newton") for iterate in working_set_steps(problem, *points, tol))
+        return
     has_working_sets = isinstance(problem, HasHessian) and uses_working_sets(problem, penalty)
     needs_head_start = not (
         isinstance(problem, HasHessian) and has_working_sets and _starts_small(problem, penalty, start)

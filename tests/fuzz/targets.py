@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from maxent_fast import MaxEntLanguageModel, load
+from maxent_fast import MaxEntLanguageModel, MaxEntSpeciesModel, load
 from maxent_fast.cli.main import main
 from maxent_fast.crfsuite import CRF
 from maxent_fast.explain import strongest_features
@@ -22,6 +23,7 @@ from maxent_fast.io.zhang_le import read_zhang_le_model
 from maxent_fast.text.corpus import Corpus
 from tests.fuzz.mutations import mutated_bytes, write_mutated_model
 from tests.io.samples import SAMPLES, ZHANG_LE_MODEL, idx_bytes
+from tests.species.samples import LAMBDAS
 
 SAVED_MODELS = Path(__file__).parents[1] / "saved_models"
 SENTENCES = [["The", "cat", "barked", "."], ["a", "Zebra-7", "the", "cat", "sat"], ["x"]]
@@ -120,7 +122,16 @@ def _read_chains(path):
     _use_crf(CRF(max_iterations=3).fit([X for X, _ in sequences], [y for _, y in sequences]))
 
 
+def _use_species(model):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        outputs = model.predict(dict.fromkeys(model.variables_, (1.0, 30.0)))
+    assert not np.isnan(outputs).any()
+    model.response_curve(model.variables_[0])
+    assert len(model.weights_) == len(model._fitted.weights)
+
+
 USES = {
+    "MaxEntSpeciesModel": _use_species,
     "CRF": _use_crf,
     "MaxEntClassifier": _use_linear,
     "MaxEntClassifierCV": _use_linear,
@@ -173,6 +184,7 @@ TARGETS = {
         for name, text in _SENTENCE_FILES.items()
     },
     "read-crfsuite": _from_bytes("D\tw=the\tn:3\nN\t12\\:30\t猫:-2e1\n\nV\tw=go\n".encode(), _read_chains),
+    "read-lambdas": _from_bytes(LAMBDAS.encode(), lambda path: _use_species(MaxEntSpeciesModel.from_lambdas(path))),
     "read-corpus": _from_bytes(_CORPUS, _fit_language_model),
     "read-idx": _from_bytes(_IMAGES, partial(_read, Reading("idx"), labelled=False)),
     "read-zhang-le": _from_bytes(ZHANG_LE_MODEL.encode(), _use_zhang_le),

@@ -91,7 +91,7 @@ def _predict(options: argparse.Namespace) -> None:
     for model, X, _ in _pieces(options, labelled=False):
         marginals = model.predict_marginals(X) if options.probabilities else [None] * len(X)
         for labels, own in zip(model.predict(X), marginals, strict=True):
-            chances = own and [token[label] for token, label in zip(own, labels, strict=True)]
+            chances = [token[label] for token, label in zip(own or (), labels, strict=False)]
             if options.json:
                 print_json({"labels": labels} | ({"probabilities": chances} if own else {}))
             else:

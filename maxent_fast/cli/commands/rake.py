@@ -126,7 +126,7 @@ def _column(table: "Table", variable: str, totals: Any) -> Any:
 
 
 def _weighted_table(table: "Table", name: str, weights: list[float]) -> str:
-    text, decimal = io.StringIO(), table.decimal or ("," if table.separator == ";" else ".")
+    text, decimal = io.StringIO(), table.decimal_mark
     writer = csv.writer(text, delimiter=table.separator, lineterminator="\n")
     writer.writerow(map(inert, [*table.header, name]))
     for cells, weight in zip(table.rows(), weights, strict=True):

@@ -446,7 +446,7 @@ class CRF(Saveable, BaseEstimator):
             for q, r in pairwise(self.result_.history)
         ]
         return SimpleNamespace(
-            iterations=steps, last_iteration=(steps or [None])[-1], featgen_num_features=self._n_features
+            iterations=steps, last_iteration=steps[-1] if steps else None, featgen_num_features=self._n_features
         )
 
     def _to_state(self) -> State:

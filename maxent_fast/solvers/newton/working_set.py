@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.problem import HasSampledHessian, SampledHessian
+from maxent_fast.problem import HasNearCopies, HasSampledHessian, SampledHessian
 from maxent_fast.solvers.anderson import Anderson
 from maxent_fast.solvers.iterate import Iterate
 from maxent_fast.solvers.newton.elimination import Quadratic
@@ -164,6 +164,9 @@ def _chosen(point: Point) -> Array:
     """The weights that are free to move, and the fixed ones that the gradient pushes hardest, or nearly frees."""
     penalty = point.penalty
     chosen, n = ~penalty.is_fixed(point.weights), penalty.n_penalised
+    if isinstance(problem := point.problem, HasNearCopies) and penalty.has_bare_l1 and not penalty.is_bounded:
+        chosen[problem.newcomers(point.weights, point.gradient, penalty.l1)] = chosen[-1] = True
+        return np.flatnonzero(chosen)
     violations = abs(point.gradient[:n]) - OPTIONS.near_kink * penalty.l1
     if penalty.is_bounded:
         # At a bound away from the prior's mean, the prior's gradient counts too.

@@ -1,0 +1,1 @@
+"""Species distribution models, as the Maxent program fits them."""

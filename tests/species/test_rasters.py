@@ -1,0 +1,105 @@
+import json
+
+import numpy as np
+import pytest
+
+from maxent_fast import MaxEntSpeciesModel, load
+from maxent_fast.cli.main import main
+
+rasterio = pytest.importorskip("rasterio")
+pd = pytest.importorskip("pandas")
+rasters = pytest.importorskip("maxent_fast.species.rasters")
+
+RANDOM = np.random.default_rng(0)
+RAIN, SOIL = np.add.outer(np.arange(40), np.arange(50)) + RANDOM.random((40, 50)), RANDOM.integers(1, 4, (40, 50))
+RAIN, SOIL[-1] = np.where(np.eye(40, 50), -1, RAIN).astype(np.float32), 255
+IS_WHOLE = (RAIN >= 0) & (SOIL < 255)
+# In the cells of rows 30 to 34 and columns 40 to 44.
+PRESENCES = np.array([[100 + 2 * column + 1, 50 - 2 * row - 1] for row in range(30, 35) for column in range(40, 45)])
+
+
+def write(path, values, nodata, left=100, **options):
+    profile = {"driver": "GTiff", "count": 1, "height": len(values), "width": values.shape[1], "dtype": values.dtype}
+    profile |= {"crs": "EPSG:32633", "transform": rasterio.Affine(2, 0, left, 0, -2, 50), "nodata": nodata}
+    with rasterio.open(path, "w", **profile | options) as file:
+        file.write(values, 1)
+
+
+@pytest.fixture(params=[{}, {"tiled": True, "blockxsize": 16, "blockysize": 16}], ids=["strips", "tiles"])
+def folder(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(rasters, "TILE", 16)
+    (folder := tmp_path / "layers").mkdir()
+    write(folder / "rain.tif", RAIN, -1, **request.param)
+    write(folder / "soil.TIF", SOIL.astype(np.uint8), 255, **request.param)
+    return folder
+
+
+def test_the_background_is_a_sample_of_whole_cells(folder):
+    layers = rasters.Rasters(folder)
+    np.testing.assert_array_equal(layers.background().X["rain"], RAIN[IS_WHOLE])
+    X, _, coordinates = layers.background(300)
+    assert len(set(X["rain"])) == 300
+    assert X["rain"].mean() == pytest.approx(RAIN[IS_WHOLE].mean(), abs=3)
+    np.testing.assert_array_equal(layers.at(coordinates)["soil"], X["soil"])
+
+
+def test_presences_off_the_map_without_data_and_in_one_cell(folder):
+    layers = rasters.Rasters(folder)
+    with pytest.warns(UserWarning, match="2 off the map and 1 on cells without data"):
+        X, y, _ = layers.training_data([*PRESENCES, PRESENCES[0] + 0.5, (99, 0), (np.nan, 0), (101, 49)], 100)
+    np.testing.assert_array_equal(X["rain"][y == 1], RAIN[30:35, 40:45].ravel())
+    with pytest.raises(ValueError, match="swapped"):
+        layers.training_data(PRESENCES[:, ::-1])
+
+
+def test_a_map_is_the_models_prediction(folder, n_threads):
+    layers = rasters.Rasters(folder, n_threads=n_threads)
+    model = MaxEntSpeciesModel(categorical=["soil"]).fit(*layers.training_data(PRESENCES, 500)[:2])
+    layers.predict(model, "map.tif")
+    with rasterio.open("map.tif") as file:
+        found = file.read(1, masked=True)
+        assert (file.transform, file.crs) == (layers.transform, layers.crs)
+    np.testing.assert_array_equal(found.mask, ~IS_WHOLE)
+    np.testing.assert_allclose(
+        found.compressed(), model.predict({"rain": RAIN[IS_WHOLE], "soil": SOIL[IS_WHOLE]}), atol=1e-7
+    )
+    with pytest.raises(ValueError, match="one of the layers"):
+        layers.predict(model, folder / "rain.tif")
+    write(folder / "soil.TIF", np.full((40, 50), 9, np.uint8), 255)
+    with pytest.warns(UserWarning, match="'soil' has levels.*: 9"):
+        rasters.Rasters(folder).predict(model, "map.tif")
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "what"),
+    [(RAIN[1:], {}, "size"), (RAIN, {"left": 101}, "extent"), (RAIN, {"crs": "EPSG:32634"}, "coordinate system")],
+)
+def test_a_layer_on_another_grid_is_named(folder, values, options, what):
+    write(folder / "wind.tif", values, -1, **options)
+    with pytest.raises(ValueError, match=f"wind.tif is on another grid than .*rain.tif: they differ in {what}"):
+        rasters.Rasters(folder)
+
+
+def test_the_commands_on_rasters_and_on_tables(folder, capsys):
+    names = np.where(np.arange(25) < 20, "Aus bus", "../up")
+    samples = pd.DataFrame({"Species": names, "lon": PRESENCES[:, 0], "lat": PRESENCES[:, 1]})
+    samples.to_csv("samples.csv", index=False)
+    assert main(["species", "train", "samples.csv", "layers", "-o", "models", "--categorical", "Soil", "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert [(row["species"], row["n_presences"]) for row in figures] == [("Aus bus", 20), ("../up", 5)]
+    assert main(["species", "predict", "models", "layers", "-o", "maps"]) == 0
+    assert sorted(path.name for path in (folder.parent / "maps").iterdir()) == ["Aus_bus.tif", "_._up.tif"]
+    assert main(["species", "predict", "models/Aus_bus.lambdas", "layers", "-o", "layers/rain.tif"]) == 1
+
+    layers = rasters.Rasters(folder)
+    samples.assign(**layers.at(PRESENCES)).to_csv("swd.csv", index=False, sep=";", decimal=",")
+    background = pd.DataFrame({"species": "background", "x": 0, "y": 0} | layers.background().X)
+    background.to_csv("background.csv", index=False)
+    assert main(["species", "train", "swd.csv", "background.csv", "-o", "again", "--categorical", "soil"]) == 0
+    assert load("again/Aus_bus.maxent").regularised_gain_ == pytest.approx(figures[0]["regularised_gain"], abs=1e-5)
+    background.assign(rain=background.rain.mask(background.index == 1, -9999)).to_csv("sites.csv", index=False)
+    assert main(["species", "predict", "again/Aus_bus.maxent", "sites.csv", "-o", "out.csv"]) == 0
+    found, expected = pd.read_csv("out.csv"), load("again/Aus_bus.maxent").predict(background)
+    assert list(found) == ["species", "x", "y", "Aus_bus"]
+    np.testing.assert_allclose(found.Aus_bus, np.where(background.index == 1, np.nan, expected))
