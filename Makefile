@@ -14,7 +14,7 @@ KERNEL_TESTS := tests/contract/test_protocols.py tests/layouts tests/solvers/tes
 PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged crfsuite lambdas
 BENCHMARKS := classifiers everyday classic priors lasso threads raking publishing ranking selection nltk_classifier reading frames language_model language_features text crf species cluster leaks huge
 
-.PHONY: demo test lint bench fuzz campaign cliffs wheel sanitize races clang no-openmp old-cpu oldest newest
+.PHONY: demo test lint docs bench fuzz campaign cliffs wheel sanitize races clang no-openmp old-cpu oldest newest
 
 demo: .venv/.built
 	$(BIN)/maxent-fast demo
@@ -31,6 +31,9 @@ lint: .venv/.built .venv/.group-lint
 	stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases --ignore-missing-stub \
 		$(patsubst src/modules/%.pyx,maxent_fast.kernels.%,$(filter-out %avx2_32.pyx %avx2_64.pyx,$(wildcard src/modules/*.pyx)))
 	lint-imports
+
+docs: .venv/.built .venv/.group-docs
+	$(BIN)/sphinx-build -q --fail-on-warning --fresh-env docs build/site
 
 bench: .venv/.built .venv/.group-bench
 	for name in $(BENCHMARKS); do $(BIN)/python -m bench.$$name || exit; done

@@ -4,7 +4,9 @@ import ast
 import doctest
 import importlib
 import inspect
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,41 +14,15 @@ import maxent_fast
 
 docscrape = pytest.importorskip("numpydoc.docscrape")
 
-# Functions, and classes with their public methods. The package's top-level names are checked even if not listed.
-LISTED = [
-    "FeatureFunctionModel",
-    "GainSelector",
-    "MaxEntClassifier",
-    "MaxEntClassifierCV",
-    "MaxEntLanguageModel",
-    "MaxEntParser",
-    "MaxEntRanker",
-    "MaxEntSpeciesModel",
-    "MaxEntSpeciesSearch",
-    "MaxEntTagger",
-    "crfsuite.CRF",
-    "io.formats.read",
-    "nltk.MaxentClassifier",
-    "plot.balance",
-    "plot.convergence",
-    "plot.cross_validation",
-    "plot.regularisation_path",
-    "plot.weights",
-    "species.rasters.Rasters",
-    "text.corpus.Corpus",
-    "text.evaluation.accuracy",
-    "text.evaluation.attachment_scores",
-    "text.evaluation.span_scores",
-    "text.evaluation.span_scores_by_type",
-    "text.evaluation.word_scores",
-]
+REFERENCE = Path(__file__).parents[1] / "docs/api.md"
+LISTED = re.findall(r"^\.\. auto\w+:: maxent_fast\.(.+)", REFERENCE.read_text(), re.MULTILINE)
 EXTRAS = {"nltk": "nltk", "plot": "matplotlib", "species": "rasterio"}
 STARS = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
 
 
-@pytest.fixture(params=sorted({*maxent_fast.__all__, *LISTED}))
+@pytest.fixture(params=LISTED)
 def documented(request):
-    """The class or function, and then its methods if it is listed."""
+    """The class or function, and then its methods."""
     name = request.param
     if extra := EXTRAS.get(name.partition(".")[0]):
         pytest.importorskip(extra)
@@ -55,7 +31,7 @@ def documented(request):
         public = getattr(importlib.import_module(f"maxent_fast.{module}"), attribute)
     else:
         public = getattr(maxent_fast, name)
-    return [public, *(own_methods(public) if name in LISTED and inspect.isclass(public) else [])]
+    return [public, *(own_methods(public) if inspect.isclass(public) else [])]
 
 
 def own_methods(public):
@@ -63,6 +39,10 @@ def own_methods(public):
     for name, method in inspect.getmembers(public, inspect.isroutine):
         if not name.startswith("_") and (getattr(method, "__module__", None) or "").startswith("maxent_fast."):
             yield method
+
+
+def test_the_reference_has_every_top_level_name():
+    assert set(maxent_fast.__all__) <= set(LISTED)
 
 
 def test_parameters_and_results_are_described(documented):

@@ -59,7 +59,7 @@ class WordScores(NamedTuple):
 
 
 class MaxEntLanguageModel(Saveable, BaseEstimator):
-    """A model of the next word, from n-grams, and on request from topics, classes, skips and syntax. It minimises
+    """A model of the next word, from n-grams, and on request from topics, classes, skips and syntax. It minimises::
 
         Σ −log p(word | context) + Σ l1 · |w| + Σ l2/2 · w².
 

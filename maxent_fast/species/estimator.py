@@ -28,7 +28,9 @@ CURVE_POINTS = 200
 
 
 class MaxEntSpeciesModel(Saveable, BaseEstimator):
-    """A species distribution model from presences and background points, with the defaults of Maxent 3.4. It minimises
+    """A species distribution model from presences and background points, with the defaults of Maxent 3.4.
+
+    It minimises::
 
         log Σ_background exp(s) − the presences' mean of s + Σ βⱼ · |wⱼ|,    s = w · f(x).
 
