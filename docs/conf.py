@@ -9,6 +9,8 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme, html_title = "furo", f"maxent_fast {__version__}"
 html_show_copyright = False
 
+# Quotation marks in the docstrings are those of Python's strings.
+smartquotes = False
 myst_heading_anchors = 3
 # The docstrings put code between single backticks, as Markdown does.
 default_role = "literal"

@@ -10,13 +10,17 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# `sh` blocks run too. `text` and `console` blocks show output, or commands that install or take minutes.
-EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# `sh` blocks run too, and an `output` block must be what the example before it prints. `text` and `console` blocks are
+# for what varies, and for commands that install or take minutes.
+EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```(?:\n\n```output\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 # The public files that examples read, and their folders within MAXENT_DATA.
 REAL_FILES = {
     r"[\w-]+-ubyte\.gz": "mnist",
     r"swissmetro\.dat\.gz": "swissmetro",
     r"apiclus1\.csv": "survey_api",
+    r"en_ewt-ud-\w+\.conllu\.gz": "ud_english_ewt",
+    r"ptb\.\w+\.txt\.gz": "ptb",
+    r"travelmode\.csv": "travelmode",
     "sloth_rasters": "species",
 }
 
@@ -25,6 +29,7 @@ def has_its_files(code):
     """Link them into the current folder, if there is real data."""
     needed = [Path(folder, name) for pattern, folder in REAL_FILES.items() for name in set(re.findall(pattern, code))]
     for path in needed if os.environ.get("MAXENT_DATA") else ():
+        Path(path.name).unlink(missing_ok=True)
         Path(path.name).symlink_to(os.environ["MAXENT_DATA"] / path)
     return all(Path(path.name).exists() for path in needed)
 
@@ -32,19 +37,21 @@ def has_its_files(code):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     command = f'maxent-fast() {{ "{sys.executable}" -m maxent_fast "$@"; }}\n'
     names = {"__name__": "example"}
-    for language, code in EXAMPLE.findall(page.read_text()):
+    for language, code, output in EXAMPLE.findall(page.read_text()):
         if not has_its_files(code):
             continue
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         else:
             subprocess.run(["bash", "-e", "-o", "pipefail", "-c", command + code], check=True)
+        printed = capfd.readouterr().out
+        assert not output or printed.split() == output.split()
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
 
