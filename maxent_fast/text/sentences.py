@@ -11,11 +11,8 @@ from maxent_fast.arrays import Array, run_starts
 from maxent_fast.base.labels import in_order
 from maxent_fast.kernels import text_32 as kernel
 
-Token = str | tuple[str, ...] | list[str]
-"""A word, or a word followed by its other columns."""
-
 Sentences = Iterable[Any]
-"""Sequences of tokens."""
+"""Sequences of tokens. A token is a word, or a tuple of a word and its other columns."""
 
 
 @dataclass(frozen=True, eq=False)

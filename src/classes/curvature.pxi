@@ -1,6 +1,6 @@
 # The Hessian of the loss, Σ sᵢ · xᵢxᵢᵀ ⊗ (diag pᵢ − pᵢpᵢᵀ): its products and its diagonal.
 #
-# Uses classes/rows.pxi.
+# Uses classes/passes.pxi, classes/rows.pxi.
 
 from libc.string cimport memcpy
 from common.simd cimport (
@@ -41,7 +41,7 @@ def hessian_product(ClassRows rows, row_weights, table, direction, product_out):
     """`table` is as `variances` leaves it."""
     cdef HessianProduct step = HessianProduct(None, row_weights)
     step.table = real_data(table)
-    rows.run(step, real_data(direction), <real*>real_data(product_out))
+    run_pass(rows, step, real_data(direction), <real*>real_data(product_out))
 
 
 cdef class Variances(LabelledStep):
@@ -86,4 +86,4 @@ def variances(ClassRows rows, row_weights, weights, ClassRows target=None, sums_
     """
     cdef Variances step = Variances(None, row_weights)
     step.table_out = <real*>real_data(table_out)
-    rows.run(step, real_data(weights), <real*>real_data(sums_out), target)
+    run_pass(rows, step, real_data(weights), <real*>real_data(sums_out), target)

@@ -4,7 +4,7 @@
 # between an anchor label a and every other label k, in the amount q_a · q_k · (shift_k − shift_a). The label totals are
 # linear in the shifts, so the first pass collects that system and the second applies its solution.
 #
-# Uses classes/expectations.pxi, classes/rows.pxi, common/scratch.pxi.
+# Uses classes/expectations.pxi, classes/passes.pxi, classes/rows.pxi, common/scratch.pxi.
 
 from libc.math cimport INFINITY, exp, log
 from libc.string cimport memcpy
@@ -114,7 +114,7 @@ def trade_system(ClassRows rows, labels, row_weights, weights, logs, Py_ssize_t 
     cdef Py_ssize_t part, line
     step.prepare(rows, logs, only_anchor)
     step.systems = Scratch(rows.n_parts, system_out.shape[0] * step.padding * sizeof(real))
-    rows.run(step, real_data(weights))
+    run_pass(rows, step, real_data(weights))
     for part in range(rows.n_parts):
         for line in range(system_out.shape[0]):
             add_scaled(&system_out[line, 0], 1, <real*>step.systems.part(part) + line * step.padding, step.n_labels)
@@ -178,7 +178,7 @@ def dual_point(ClassRows rows, labels, row_weights, weights, logs, Py_ssize_t on
     cdef Scratch padded_shifts = Scratch(1, step.padding * sizeof(real))
     step.shifts = <real*>padded_shifts.part(0)
     memcpy(step.shifts, &shifts[0], step.n_labels * sizeof(real))
-    return rows.run(step, real_data(weights), <real*>real_data(gradient_out))
+    return run_pass(rows, step, real_data(weights), <real*>real_data(gradient_out))
 
 
 cdef class Disagreements(Distributions):
@@ -227,4 +227,4 @@ def disagreements(ClassRows rows, labels, row_weights, weights, logs, double[::1
     cdef Disagreements step = Disagreements(labels, row_weights)
     step.prepare(rows, logs, -1)
     step.out = &differences_out[0]
-    return rows.run(step, real_data(weights))
+    return run_pass(rows, step, real_data(weights))

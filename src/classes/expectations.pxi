@@ -1,6 +1,6 @@
 # The loss, Σ sᵢ · (−log p(yᵢ|xᵢ)), with the model's expectations or their excess over the observed totals.
 #
-# Uses classes/rows.pxi.
+# Uses classes/passes.pxi, classes/rows.pxi.
 
 from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int32_t
@@ -76,7 +76,7 @@ def expectations(ClassRows rows, labels, row_weights, weights, sums_out, bint mi
     cdef Expectations step = Expectations(labels, row_weights)
     step.minus_observed = minus_observed
     step.table_out = <real*>real_data(table_out)
-    return rows.run(step, real_data(weights), <real*>real_data(sums_out))
+    return run_pass(rows, step, real_data(weights), <real*>real_data(sums_out))
 
 
 cdef class Observed(LabelledStep):
@@ -92,4 +92,4 @@ cdef class Observed(LabelledStep):
 
 
 def observed(ClassRows rows, labels, row_weights, sums_out):
-    rows.run(Observed(labels, row_weights), NULL, <real*>real_data(sums_out))
+    run_pass(rows, Observed(labels, row_weights), NULL, <real*>real_data(sums_out))

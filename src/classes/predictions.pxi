@@ -1,6 +1,6 @@
 # Scores, probabilities or the best label of each row, written straight to the caller's array.
 #
-# Uses classes/rows.pxi.
+# Uses classes/passes.pxi, classes/rows.pxi.
 
 from libc.math cimport fabs, log
 from libc.stdint cimport int64_t
@@ -111,4 +111,4 @@ def predict(ClassRows rows, weights, intercepts, int output, real[:, ::1] out, p
     step.out, step.out_pitch, step.places = &out[0, 0], out.shape[1], int64_data(places)
     if weight_data == NULL:
         weight_data = &no_weights
-    return rows.run(step, weight_data) == 0
+    return run_pass(rows, step, weight_data) == 0

@@ -1,6 +1,6 @@
 # What the schedule of dual ascent asks about each row: its part of the duality gap, and its norm.
 #
-# Uses classes/rows.pxi, common/scratch.pxi.
+# Uses classes/passes.pxi, classes/rows.pxi, common/scratch.pxi.
 
 from cython.parallel cimport prange
 from libc.math cimport log
@@ -69,7 +69,7 @@ def row_gaps(ClassRows rows, labels, row_weights, weights, logs, gaps_out):
     cdef RowGaps step = RowGaps(labels, row_weights)
     step.logs, step.gaps_out = real_data(logs), <real*>real_data(gaps_out)
     step.scratch = Scratch(rows.n_parts, rows.stride * sizeof(real))
-    return rows.run(step, real_data(weights))
+    return run_pass(rows, step, real_data(weights))
 
 
 def squared_norms(ClassRows rows, real[::1] norms_out):

@@ -2,6 +2,7 @@
 
 include "common/scratch.pxi"
 include "classes/rows.pxi"
+include "classes/passes.pxi"
 include "classes/expectations.pxi"
 include "classes/predictions.pxi"
 include "classes/curvature.pxi"
