@@ -94,7 +94,7 @@ def search() -> Iterator[Row]:
 
 def project(folder: str) -> tuple[float, int]:
     model, began = MaxEntSpeciesModel().fit(*records(2000)), time.perf_counter()
-    Rasters(folder).predict(model, Path(folder, "map.out"))
+    Rasters(folder).predict(model, Path(folder, "map.tif"))
     return time.perf_counter() - began, peak_bytes()
 
 

@@ -48,26 +48,38 @@ def train(options: argparse.Namespace) -> None:
         _among(names, own) for own in (options.categorical, options.ignore, filter(None, [options.bias]))
     )
     settings, rows = given(options, "features", "beta_multiplier", "n_threads"), []
+    failures: list[str] = []
     for name, stem in stems.items():
-        with _about(name):
+        with _collecting(failures), _about(name):
             columns, y = points_of(records == name)
             X = {key: column for key, column in columns.items() if key not in ignored + bias}
             model = MaxEntSpeciesModel(categorical=[key for key in categorical if key in X], **settings)
             model.fit(X, y, columns[bias[0]] if bias else None)
             os.makedirs(options.output, exist_ok=True)
-            model.set_params(n_threads=None).save(f"{stem}.maxent")
             model.to_lambdas(f"{stem}.lambdas")
-        rows.append({"species": name} | {figure: getattr(model, f"{figure}_") for figure in FIGURES})
-    if options.json:
-        return print_json(rows)
-    cells = ([f"{cell:.4f}" if isinstance(cell, float) else cell for cell in row.values()] for row in rows)
-    print_table([[name.removeprefix("n_").replace("_", " ") for name in rows[0]], *cells])
+            model.set_params(n_threads=None).save(f"{stem}.maxent")
+            rows.append({"species": name} | {figure: getattr(model, f"{figure}_") for figure in FIGURES})
+    if options.json and rows:
+        print_json(rows)
+    elif rows:
+        cells = ([f"{cell:.4f}" if isinstance(cell, float) else cell for cell in row.values()] for row in rows)
+        print_table([[name.removeprefix("n_").replace("_", " ") for name in rows[0]], *cells])
+    if failures:
+        raise ValueError(f"{len(failures)} of {len(stems)} species got no model. {first_few(failures, MAX_LISTED)}")
 
 
 def _from_table(samples: Samples, options: argparse.Namespace) -> tuple[list[str], Points]:
     background = Samples.read(options.targets, reading_from(options, Reading()), options.categorical, samples.variables)
-    names, ignored = background.variables, _among(background.variables, options.ignore)
-    own, others = (part.columns([name for name in names if name not in ignored]) for part in (samples, background))
+    names = [*samples.variables, *background.variables]
+    known = set(map(folded, [*background.variables, *_among(names, options.ignore)]))
+    if lacking := [name for name in samples.variables if folded(name) not in known]:
+        raise ValueError(
+            f"{options.targets} lacks the variable {lacking[0]!r} after its first three columns, which are the "
+            "species, x and y. To leave the variable out, give --ignore."
+        )
+    ignored = set(map(folded, options.ignore))
+    others = background.columns([name for name in background.variables if folded(name) not in ignored])
+    own = samples.columns(others, {name: set(column) for name, column in others.items() if column.dtype == object})
 
     def points_of(is_chosen: Array) -> tuple[dict[str, Array], Array]:
         y = np.repeat([1, 0], [is_chosen.sum(), len(background.table.lines)])
@@ -130,9 +142,9 @@ def _write_table(models: dict[str, Any], options: argparse.Namespace) -> None:
     check_data_output(options)
     fitted = {name: model._fitted for name, model in models.items()}
     names = {name: None for model in fitted.values() for name in model.variables.names}
-    categorical = {name for model in fitted.values() for name in model.variables.levels}
-    samples = Samples.read(options.data, reading_from(options, Reading()), categorical, names)
-    columns, table, answers = samples.columns(names), samples.table, []
+    levels = {name: own for model in fitted.values() for name, own in model.variables.levels.items()}
+    samples = Samples.read(options.data, reading_from(options, Reading()), levels, names)
+    columns, table, answers = samples.columns(names, levels), samples.table, []
     for name, model in fitted.items():
         with _about(name):
             points = model.variables.points(columns)
@@ -173,6 +185,15 @@ def _file_names(species: list[str], folder: str) -> dict[str, str]:
 
 def _writing(options: argparse.Namespace, path: str) -> argparse.Namespace:
     return argparse.Namespace(**vars(options) | {"output": path})
+
+
+@contextmanager
+def _collecting(failures: list[str]) -> Iterator[None]:
+    """So that one species' fault does not stop the others."""
+    try:
+        yield
+    except ValueError as error:
+        failures.append(str(error))
 
 
 @contextmanager

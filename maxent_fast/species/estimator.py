@@ -42,7 +42,7 @@ class MaxEntSpeciesModel(Saveable, BaseEstimator):
     beta_multiplier : float, default=1.0
         The regularisation multiplier. A larger one gives a smoother model.
     categorical : list, default=()
-        The columns of categories, by name or place. Columns of text, and categorical ones, always are.
+        The columns of categories, by name, place or mask. Columns of text, and categorical ones, always are.
     add_presences : bool, default=True
         Add to the background each presence whose values it lacks.
     tol : float, default=1e-6
@@ -87,7 +87,7 @@ class MaxEntSpeciesModel(Saveable, BaseEstimator):
     _rules = {  # noqa: RUF012
         "beta_multiplier": MULTIPLIER,
         "add_presences": one_of(True, False),
-        "categorical": Rule(lambda value: isinstance(value, Iterable | int), "a list of columns"),
+        "categorical": Rule(lambda value: isinstance(value, Iterable | int | None), "a list of columns"),
     }
     solver = "auto"
 
@@ -191,7 +191,7 @@ class MaxEntSpeciesModel(Saveable, BaseEstimator):
             From 0 to 1.
         """
         points = self._points(X)
-        return self._auc(points, presence_mask(y, points.shape[1]))
+        return self._auc(points, presence_mask(y, X, points.shape[1]))
 
     def permutation_importance(self, X: Any, y: Any, *, n_repeats: int = 5, random_state: Any = 0) -> dict[str, float]:
         """The fall in AUC when each variable is shuffled among the points, scaled to sum to 100.
@@ -214,7 +214,7 @@ class MaxEntSpeciesModel(Saveable, BaseEstimator):
         """
         check_count("n_repeats", n_repeats)
         points, random = self._points(X), check_random_state(random_state)
-        is_presence = presence_mask(y, points.shape[1])
+        is_presence = presence_mask(y, X, points.shape[1])
         whole, falls = self._auc(points, is_presence), np.zeros(len(points) - 1)
         for v, own in enumerate(points[:-1].copy()):
             for _ in range(n_repeats):

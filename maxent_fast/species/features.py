@@ -17,6 +17,8 @@ from maxent_fast.kernels.hinges import Kind
 CLASSES = {"l": "linear", "q": "quadratic", "p": "product", "h": "hinge", "t": "threshold"}
 # The fewest presences with which Maxent uses each class by default.
 DEFAULT_FROM = {"l": 1, "q": 10, "h": 15, "p": 80}
+# No feature is narrower than this, so that the square of its width does not vanish.
+MIN_WIDTH = 1e-120
 
 
 def classes_for(features: Any, n_presences: int) -> str:
@@ -108,7 +110,7 @@ class Runs:
         pairs += itertools.combinations(varying, 2) if "p" in classes else ()
         products = ((u, v, points[u] * points[v]) for u, v in pairs)
         runs = [(Kind.PRODUCT, u, v, product.min(), product.max(), 1, 0) for u, v, product in products]
-        runs, knots, n_knots = [run for run in runs if run[4] > run[3]], [np.zeros(1)], 1
+        runs, knots, n_knots = [run for run in runs if run[4] - run[3] > MIN_WIDTH], [np.zeros(1)], 1
         for v in np.flatnonzero(highs > lows).tolist():
             own = values = background.distinct(v)
             if is_category[v]:
@@ -116,7 +118,8 @@ class Runs:
             else:
                 own = (values[:-1] + values[1:]) / 2
                 # The midpoint of two neighbouring floats is one of them.
-                own = own[(own > lows[v]) & (own < highs[v])][:: 1 + len(own) // most_knots if most_knots else 1]
+                own = own[np.minimum(own - lows[v], highs[v] - own) > MIN_WIDTH]
+                own = own[:: 1 + len(own) // most_knots if most_knots else 1]
                 for kind in (Kind.FORWARD, Kind.REVERSE) if "h" in classes and len(own) else ():
                     runs.append((kind, v, ones, lows[v], highs[v], len(own), n_knots))
                 first, end = own.searchsorted([presences[v].min(), presences[v].max()])

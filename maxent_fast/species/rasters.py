@@ -17,11 +17,12 @@ from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath, replacing
 from maxent_fast.messages import check_count, first_few, warn
 from maxent_fast.species.suitability import OUTPUT
-from maxent_fast.species.variables import MAX_LISTED, NO_DATA, warn_of_unseen
+from maxent_fast.species.variables import LARGEST_VALUE, MAX_LISTED, NO_DATA, warn_of_unseen
 from maxent_fast.tables.cells import level_name
 
 try:
     import rasterio
+    from rasterio.enums import MaskFlags
     from rasterio.windows import Window
 except ImportError as error:
     raise ImportError("Rasters need rasterio: pip install 'maxent-fast[rasters]'") from error
@@ -159,6 +160,8 @@ class Rasters:
         TrainingData
             A named tuple of `X`, `y` and `coordinates`.
         """
+        if not isinstance(background, TrainingData):
+            check_count("background", background)
         cells = self._cells_of(presences)
         values = self._values_of(cells)
         is_off, has_gap = cells < 0, np.isnan(values).any(axis=0)
@@ -192,6 +195,8 @@ class Rasters:
             Hold each variable and feature within its range in training.
         """
         OUTPUT.check("output", output)
+        if DRIVERS.get(Path(path).suffix.lower()) != "GTiff":
+            raise ValueError(f"A map is a GeoTIFF, so its name must end in .tif; got {path}.")
         fitted = getattr(model, "best_estimator_", model)._fitted
         variables = fitted.variables
         unseen: set[tuple[str, str]] = set()
@@ -285,9 +290,7 @@ class Rasters:
                     opened.callback(file.close)
             values = np.empty((len(names), window.height, window.width))
             for layer, (path, band) in zip(values, map(self._bands.__getitem__, names), strict=True):
-                found = own.files[path].read(band, window=window, masked=True)
-                layer[...] = found.data
-                layer[found.mask | (found.data == NO_DATA) | np.isinf(found.data)] = np.nan
+                _read(own.files[path], band, window, layer)
             return window, use(values.reshape(len(names), -1))
 
         with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), ExitStack() as opened, ThreadPoolExecutor(n_threads) as pool:
@@ -308,6 +311,7 @@ def layers_in(layers: Any) -> list[tuple[str, Path]]:
             paths = [
                 path for path in sorted(paths[0].iterdir()) if path.suffix.lower() in DRIVERS and path.name[0] != "."
             ]
+            paths = [path for path in paths if not is_map_file(path)]
         files = [(path.stem, path) for path in paths]
     if not files:
         raise ValueError(f"There is no raster in {layers}. Their names must end in {', '.join(DRIVERS)}.")
@@ -320,11 +324,24 @@ def is_map_file(path: FilePath) -> bool:
     return False
 
 
+def _read(file: Any, band: int, window: Any, out: Array) -> None:
+    """In the layer's own units, with NaN for a missing cell."""
+    # GDAL takes the last of four bands of bytes for transparency, but here it is a layer like the others.
+    found = file.read(band, window=window, masked=MaskFlags.alpha not in file.mask_flag_enums[band - 1])
+    out[...] = np.ma.getdata(found)
+    out[np.ma.getmask(found) | (out == NO_DATA) | (np.abs(out) > LARGEST_VALUE)] = np.nan
+    if (file.scales[band - 1], file.offsets[band - 1]) != (1, 0):
+        out *= file.scales[band - 1]
+        out += file.offsets[band - 1]
+
+
 def _mapped(transform: Any, x: Array, y: Array) -> Array:
     return np.reshape(transform[:6], (2, 3)) @ np.array([x, y, np.ones(len(x))])
 
 
 def _open(path: Path) -> Any:
-    if path.suffix.lower() not in DRIVERS:
+    found, driver = path.resolve(strict=True), DRIVERS.get(path.suffix.lower())
+    if driver is None:
         raise ValueError(f"The name of {path} must end in one of {', '.join(DRIVERS)}.")
-    return rasterio.open(path.resolve(strict=True), driver=DRIVERS[path.suffix.lower()])
+    # GDAL would guess a text grid's type, and read "nan" among whole numbers as 0.
+    return rasterio.open(found, driver=driver, **{"DATATYPE": "Float64"} if driver == "AAIGrid" else {})

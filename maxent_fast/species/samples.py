@@ -1,7 +1,7 @@
 """Maxent's CSV files: the species, x and y, and then any variables, with −9999 for a missing value."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -56,7 +56,8 @@ class Samples:
     def variables(self) -> list[str]:
         return [self.table.header[place] for place in self._places[N_LEADING:]]
 
-    def columns(self, names: Collection[str]) -> dict[str, Array]:
+    def columns(self, names: Collection[str], known: Mapping[str, Collection[str]] | None = None) -> dict[str, Array]:
+        """A level is spelt as the `known` level of its column that differs from it only in letter case."""
         table, places = self.table, {name: self.table.place_of(name) for name in names}
         worded = {table.place_of(name) for name in self.categorical if table.has(name)}
         numeric = {name: place for name, place in places.items() if place not in worded}
@@ -67,7 +68,13 @@ class Samples:
         for name in places.keys() - numeric.keys():
             levels, codes = table.levels(places[name])
             levels = [re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", own) if table.decimal_mark == "," else own for own in levels]
+            levels = _spelt_as(levels, (known or {}).get(name, ()))
             columns[name] = np.array(
                 ["" if level.lower() in MISSING - {"none"} else level for level in levels], object
             )[codes]
         return {name: columns[name] for name in names}
+
+
+def _spelt_as(levels: list[str], known: Collection[str]) -> list[str]:
+    spellings = {level.casefold(): level for level in sorted(known)}
+    return [level if level in known else spellings.get(level.casefold(), level) for level in levels]

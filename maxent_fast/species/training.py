@@ -16,7 +16,7 @@ from maxent_fast.species.features import Ranked, Runs
 from maxent_fast.species.layout import SpeciesProblem
 from maxent_fast.species.penalties import presence_moments, strengths
 from maxent_fast.species.suitability import Suitability
-from maxent_fast.species.variables import MAX_LISTED, Variables
+from maxent_fast.species.variables import LARGEST_VALUE, MAX_LISTED, Variables
 from maxent_fast.tables.frames import in_row_order
 
 # A fit holds this much for each feature.
@@ -27,8 +27,14 @@ COARSE_KNOTS = 1000
 COARSE_TOL = 1e-4
 
 
-def presence_mask(y: Any, n_rows: int) -> Array:
-    y = np.asarray(y)
+def _by_position(values: Any, X: Any, name: str) -> Array:
+    if in_row_order(values, X, name) is not values:
+        raise ValueError(f"{name} has X's index in another order. Give {name}.loc[X.index], or {name}.to_numpy().")
+    return np.asarray(values)
+
+
+def presence_mask(y: Any, X: Any, n_rows: int) -> Array:
+    y = _by_position(y, X, "y")
     if y.shape != (n_rows,) or y.dtype.kind not in "biuf" or not np.isin(y, (0, 1)).all():
         raise ValueError(f"y must be 1 for a presence and 0 for a background point, in each of the {n_rows:,} rows.")
     return y == 1
@@ -48,7 +54,7 @@ class Records:
     def of(cls, X: Any, y: Any, bias: Any, categorical: Any) -> Self:
         variables = Variables.learn(X, categorical)
         points = variables.points(X)
-        is_presence, gaps = presence_mask(y, points.shape[1]), np.isnan(points)
+        is_presence, gaps = presence_mask(y, X, points.shape[1]), np.isnan(points)
         rows = np.flatnonzero(is_whole := ~gaps.any(axis=0))
         if len(rows) < len(is_presence):
             names = [name for name, row in zip(variables.names, gaps, strict=False) if row.any()]
@@ -59,7 +65,7 @@ class Records:
             )
         if bias is not None:
             bias = checked_weights(
-                np.asarray(in_row_order(bias, X, "bias"))[is_whole] if np.shape(bias) == is_whole.shape else bias,
+                _by_position(bias, X, "bias")[is_whole] if np.shape(bias) == is_whole.shape else bias,
                 len(rows),
                 "bias",
             )
@@ -93,6 +99,9 @@ class Sample:
             Ranked.of(points.compress(is_background, axis=1)),
             points.compress(is_presence, axis=1),
         )
+        lows, highs = self.background.ranges
+        if (is_tiny := (highs > lows) & (highs - lows < 1 / LARGEST_VALUE)).any():
+            raise ValueError(f"{self.variables.names[is_tiny.argmax()]!r} varies by less than 1e-38. Rescale it.")
         self.n_presences, bias = self.presences.shape[1], records.bias
         self.log_bias = None if bias is None else np.log(bias[is_background] / bias[is_background].min())
 

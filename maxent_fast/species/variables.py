@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,8 @@ from maxent_fast.tables.frames import Frame, Kind, is_frame
 from maxent_fast.tables.records import MISSING_TYPES
 
 NO_DATA = -9999
-# The square of a product of two values must stay finite.
-LARGEST_VALUE = 1e50
+# Just below the largest number in single precision, which many rasters use for a missing cell.
+LARGEST_VALUE = 1e38
 MAX_VARIABLES = 200
 MAX_LEVELS = 2000
 MAX_LISTED = 8
@@ -41,6 +42,8 @@ class Table:
                 raise ValueError(
                     f"X has shape {matrix.shape}; expected a data frame, or a dense matrix of rows × variables."
                 )
+            # A list of rows may hold numbers beside text.
+            matrix = np.array(X, object) if matrix.dtype.kind == "U" else matrix
             self.columns = {f"x{place}": column for place, column in enumerate(matrix.T)}
 
     def column(self, name: str) -> Array:
@@ -54,7 +57,7 @@ class Table:
 @dataclass(frozen=True)
 class Variables:
     """`levels` has those of each category, which points hold by their places. `are_all_levels` is false for a model
-    that knows only the levels that have a weight.
+    from a .lambdas file, which knows only the levels that have a weight, and not the order of the variables.
     """
 
     names: tuple[str, ...]
@@ -67,20 +70,13 @@ class Variables:
         names, levels = list(table.columns), {}
         if not 0 < len(names) <= MAX_VARIABLES:
             raise ValueError(f"X has {len(names):,} variables; expected from 1 to {MAX_VARIABLES}.")
-        given = [categorical] if isinstance(categorical, str | int) else list(categorical)
-        is_place = [
-            isinstance(key, int | np.integer) and str(key) not in names and 0 <= key < len(names) for key in given
-        ]
-        wanted = {names[int(key)] if by_place else str(key) for key, by_place in zip(given, is_place, strict=True)}
-        if unknown := sorted(wanted - set(names)):
-            raise ValueError(
-                f"categorical names {unknown[0]!r}, but the variables are {first_few(names, MAX_LISTED, repr)}."
-            )
+        wanted = _named(categorical, names)
         for name in names:
             column = table.column(name)
-            is_text = column.dtype.kind in "US" or (
-                column.dtype == object and any(isinstance(cell, str) for cell in column)
-            )
+            types = set(map(type, column)) if column.dtype == object else set()
+            is_text = column.dtype.kind in "US" or any(issubclass(own, str) for own in types)
+            if is_text and types and name not in wanted | table.declared and any(map(_is_number, column)):
+                raise ValueError(f"The column {name!r} mixes numbers and text. Convert it, or name it in categorical.")
             if is_text or name in wanted | table.declared:
                 found = sorted(set(filter(None, _level_names(column, name)[0])), key=lambda level: (len(level), level))
                 if len(found) > MAX_LEVELS or (
@@ -100,7 +96,7 @@ class Variables:
     def points(self, X: Any, *, warns: bool = True) -> Array:
         """With NaN for what is missing, and −1 for a level that the model lacks."""
         table = Table(X)
-        if not table.has_names and len(table.columns) == len(self.names):
+        if self.are_all_levels and not table.has_names and len(table.columns) == len(self.names):
             table.columns = dict(zip(self.names, table.columns.values(), strict=True))
         if absent := [name for name in self.names if name not in table.columns]:
             raise ValueError(f"X lacks {first_few(absent, MAX_LISTED, repr)}, which the model was trained on.")
@@ -120,6 +116,23 @@ class Variables:
         if warns and self.are_all_levels and (unseen := [level for level in found if level and level not in places]):
             warn_of_unseen(name, unseen)
         return np.array([places.get(level, -1) if level else np.nan for level in found], float)[codes]
+
+
+def _named(categorical: Any, names: list[str]) -> set[str]:
+    """The columns that are given by name, by place or by a mask."""
+    given = [] if categorical is None else [categorical] if isinstance(categorical, str | int) else list(categorical)
+    if len(given) == len(names) and all(isinstance(key, bool | np.bool_) for key in given):
+        return set(compress(names, given))
+    by_key = {str(place): name for place, name in enumerate(names)} | {name: name for name in names}
+    if unknown := [key for key in given if str(key) not in by_key]:
+        raise ValueError(
+            f"categorical names {unknown[0]!r}, but the variables are {first_few(names, MAX_LISTED, repr)}."
+        )
+    return {by_key[str(key)] for key in given}
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float | np.number) and cell == cell and cell != NO_DATA
 
 
 def warn_of_unseen(name: str, levels: Sequence[Any]) -> None:

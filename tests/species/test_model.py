@@ -169,3 +169,33 @@ def test_a_search_scores_each_setting_on_each_fold():
 def test_mistakes_are_named(settings, arguments, message):
     with pytest.raises(ValueError, match=message):
         MaxEntSpeciesModel(**settings).fit(*arguments)
+
+
+def test_values_that_crowd_against_zero():
+    rain = (X["rain"] - X["rain"].min()) / np.ptp(X["rain"])
+    assert MaxEntSpeciesModel().fit({"near": np.exp(-700 * rain**2)}, Y).result_.converged
+    with pytest.raises(ValueError, match="'tiny' varies by less"):
+        MaxEntSpeciesModel().fit({"tiny": rain * 1e-170}, Y)
+
+
+def test_a_matrix_keeps_its_columns_through_a_lambdas_file(tmp_path):
+    matrix = np.column_stack([X["heat"] > 15, X["rain"], X["heat"]])
+    model = MaxEntSpeciesModel(categorical=[True, False, False]).fit(matrix, Y)
+    model.to_lambdas(tmp_path / "a.lambdas")
+    assert any(name.startswith("(x0=") for name, *_ in model.weights_)
+    assert not any(name.startswith("(x1=") for name, *_ in model.weights_)
+    read = MaxEntSpeciesModel.from_lambdas(tmp_path / "a.lambdas")
+    np.testing.assert_allclose(read.predict(matrix), model.predict(matrix))
+
+
+def test_numbers_beside_text_do_not_become_levels():
+    rows = [[round(rain, -2), "wet" if rain > 1000 else "dry"] for rain in X["rain"].tolist()]
+    assert MaxEntSpeciesModel().fit(rows, Y).response_curve("x0")[0].dtype == float
+    with pytest.raises(ValueError, match="'x0' mixes numbers and text"):
+        MaxEntSpeciesModel().fit([["n/a", "wet"], *rows[1:]], Y)
+
+
+def test_a_series_in_another_order_is_refused():
+    pd = pytest.importorskip("pandas")
+    with pytest.raises(ValueError, match="y has X's index in another order"):
+        MaxEntSpeciesModel().fit(pd.DataFrame(X)[::-1], pd.Series(Y))

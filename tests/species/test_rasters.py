@@ -103,3 +103,30 @@ def test_the_commands_on_rasters_and_on_tables(folder, capsys):
     found, expected = pd.read_csv("out.csv"), load("again/Aus_bus.maxent").predict(background)
     assert list(found) == ["species", "x", "y", "Aus_bus"]
     np.testing.assert_allclose(found.Aus_bus, np.where(background.index == 1, np.nan, expected))
+
+
+def test_layers_are_read_in_their_own_units(tmp_path):
+    write(tmp_path / "heat.tif", np.array([[2782, 0]], np.uint16), 0)
+    with rasterio.open(tmp_path / "heat.tif", "r+") as file:
+        file.scales, file.offsets = [0.1], [-273.15]
+    write(tmp_path / "rain.tif", np.array([[-3.4e38, 2]], np.float32), None)
+    write(tmp_path / "bands.tif", np.array([[7, 8]], np.uint8), None, count=4)
+    (tmp_path / "soil.asc").write_text("ncols 2\nnrows 1\nxllcorner 100\nyllcorner 48\ncellsize 2\n1 nan\n")
+    found = rasters.Rasters(tmp_path).at([[101, 49], [103, 49]])
+    expected = {"heat": [5.05, np.nan], "rain": [np.nan, 2], "bands_1": [7, 8], "soil": [1, np.nan]}
+    np.testing.assert_allclose([found[name] for name in expected], list(expected.values()))
+
+
+def test_two_tables_that_disagree(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    background = pd.DataFrame({"species": "-", "x": 0, "y": 0, "rain": range(40), "soil": ["clay", "sand"] * 20})
+    samples = background[30:].assign(species=["newt"] + ["frog"] * 9, soil=["Clay", "SAND"] * 5)
+    samples.assign(rain=samples.rain.replace(30, -9999)).to_csv("samples.csv", index=False)
+    command = ["species", "train", "samples.csv", "background.csv", "--categorical", "soil", "-o", "models"]
+    background.iloc[:, 1:].to_csv("background.csv", index=False)
+    assert main(command) == 1
+    assert "lacks the variable 'rain'" in capsys.readouterr().err
+    background.to_csv("background.csv", index=False)
+    assert main(command) == 1
+    assert "1 of 2 species got no model. newt: There is no presence" in capsys.readouterr().err
+    assert load("models/frog.maxent").n_background_ == 40

@@ -25,7 +25,7 @@ from maxent_fast.solvers import Status
 from maxent_fast.solvers.stalls import LevellingOff
 from maxent_fast.storage import Saveable, State, damage_reported, read_state
 
-ALGORITHMS = ("lbfgs", "l2sgd", "ap", "pa", "arow")
+ALGORITHMS = ("lbfgs", "l2sgd", "ap", "pa", "arow", "averaged-perceptron", "passive-aggressive")
 DEFAULT_TOL = 1e-6
 # Closer than this, the proof is lost in rounding.
 MIN_TOL = 1e-12
@@ -140,7 +140,9 @@ class CRF(Saveable, BaseEstimator):
     """
 
     _rules = {  # noqa: RUF012
-        "algorithm": one_of(None, *ALGORITHMS),
+        "algorithm": Rule(
+            lambda value: value is None or str(value).lower() in ALGORITHMS, f"None or one of {', '.join(ALGORITHMS)}"
+        ),
         "min_freq": between(-np.inf, np.inf, "a number").or_none(),
         "all_possible_states": one_of(None, True, False),
         "all_possible_transitions": one_of(None, True, False),
@@ -223,7 +225,7 @@ class CRF(Saveable, BaseEstimator):
     @property
     def max_iter(self) -> int | None:
         """For the other algorithms, `max_iterations` counts passes of another kind."""
-        return (self.max_iterations or None) if self.algorithm in (None, "lbfgs") else None
+        return (self.max_iterations or None) if (self.algorithm or "lbfgs").lower() == "lbfgs" else None
 
     def fit(self, X: Iterable[Any], y: Iterable[Any], X_dev: Any = None, y_dev: Any = None) -> Self:
         """Find the weights that minimise the objective.

@@ -47,6 +47,8 @@ class DenseBlock:
             np.fill_diagonal(matrix, 1 + ridge)
             if dense.eliminate(matrix, n_free, n_threads) and matrix.diagonal()[n_free:].min(initial=1) > ridge / 2:
                 break
+            if not np.isfinite(curvatures).all() or ridge == np.inf:
+                raise ValueError("The Hessian is not finite. Bring the columns to a moderate scale.")
             ridge *= 10
         self._scales, schur = 1 / np.sqrt(curvatures), np.tril(matrix[n_free:, n_free:]).astype(np.float64)
         self._factor, self._coupling = matrix[:n_free, :n_free].copy(), matrix[n_free:, :n_free].copy().T
