@@ -13,9 +13,9 @@ from bench.workloads import WORKLOADS, available
 
 PEERS = {"scikit-learn": "scikit_learn", "Cyanure": "cyanure", "LIBLINEAR": "liblinear"}
 OWN_SOLVERS = ("dual", "newton", "lbfgs", "scgis")
-# Others get this many times what `auto` took: enough to test the targets at the usual C, and the lead at the rest.
+# Others get this many times what `auto` took: enough to measure the lead at the usual C, and to see it at the rest.
 PATIENCE = {"usual C": {"peers": 22.0, "ours": 3.0}, "other C": {"peers": 1.2, "ours": 0.6}}
-# The target under L1 is 3×.
+# Fits under L1 are long, so peers get less.
 L1_PATIENCE = 3.3
 
 

@@ -12,8 +12,7 @@ from bench.tables import markdown
 from bench.workloads import WORKLOADS
 
 RESULTS = Path(__file__).with_name("results")
-COLOURS = {"maxent_fast": "tab:red", "Cyanure": "tab:blue", "scikit-learn": "tab:orange", "LIBLINEAR": "tab:green"}
-PLOTTED = ("mnist", "news", "pos", "synthetic")
+PLOTTED = {"mnist": "MNIST", "news": "20 Newsgroups", "pos": "Parts of speech", "a9a": "Census, two classes"}
 
 Race = dict[str, Any]
 
@@ -88,24 +87,22 @@ def _worst_choice(races: list[Race]) -> str:
 
 
 def _plot(pairs: list[tuple[Race, Race]]) -> Figure:
-    figure = Figure(figsize=(3.1 * len(pairs) + 0.5, 3.4), layout="constrained")
-    lines = {}
-    for axes, pair in zip(figure.subplots(1, len(pairs), sharey=True, squeeze=False)[0], pairs, strict=True):
-        for race in pair:
-            for entry in race["entries"]:
-                library = entry["library"]
-                if entry["curve"] and (library != "maxent_fast" or entry["solver"] == "auto"):
-                    seconds, gaps = zip(*entry["curve"], strict=True)
-                    width, style = 2.5 if library == "maxent_fast" else 1, "o-" if race["has_intercept"] else "o--"
-                    (lines[library],) = axes.loglog(
-                        seconds, [max(gap, 1e-7) for gap in gaps], style, color=COLOURS[library], lw=width, ms=2 * width
-                    )
-        axes.tick_params(which="minor", labelbottom=False)
-        axes.axhline(1e-4, color="grey", lw=0.5)
-        axes.set(title=pair[0]["workload"], xlabel="seconds for the whole fit", ylim=(7e-8, 10))
-    figure.axes[0].set_ylabel("relative gap to the optimum")
-    title = "A line per solver. Solid: with an intercept. Dashed: without."
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=len(lines), frameon=False, title=title)
+    """Each peer's time over ours on the same problem. Cyanure's has no intercept."""
+    figure = Figure(figsize=(7, 0.9 + 0.6 * len(pairs)), layout="constrained")
+    axes = figure.subplots()
+    for side, (library, shift) in enumerate([("scikit-learn", -0.2), ("Cyanure", 0.2)]):
+        ratios, labels = [], []
+        for race in (pair[side] for pair in pairs):
+            ours, theirs = _best(race, "maxent_fast", "0.0001", ["auto"])[0], _best(race, library, "0.0001")[0]
+            ratios.append(theirs.seconds / ours.seconds)
+            labels.append(f"{'' if theirs.reached else 'over '}{ratios[-1]:.1f}×")
+        bars = axes.barh([row + shift for row in range(len(pairs))], ratios, 0.38, label=f"than {library}")
+        axes.bar_label(bars, labels, padding=3)
+    axes.set_yticks(range(len(pairs)), [PLOTTED[race["workload"]] for race, _ in pairs])
+    axes.set(title="How many times faster maxent_fast fits", xticks=[], xmargin=0.17)
+    axes.invert_yaxis()
+    axes.spines[["top", "right", "bottom"]].set_visible(False)
+    axes.legend(loc="lower right", frameon=False)
     return figure
 
 
