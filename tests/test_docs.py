@@ -21,7 +21,9 @@ REAL_FILES = {
     r"en_ewt-ud-\w+\.conllu\.gz": "ud_english_ewt",
     r"ptb\.\w+\.txt\.gz": "ptb",
     r"travelmode\.csv": "travelmode",
+    r"lalonde\.csv": "lalonde",
     "sloth_rasters": "species",
+    "ppattach": "",
 }
 
 
@@ -42,7 +44,7 @@ def test_examples_run(page, tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     command = f'maxent-fast() {{ "{sys.executable}" -m maxent_fast "$@"; }}\n'
-    names = {"__name__": "example"}
+    names = {"__name__": "__main__"}
     for language, code, output in EXAMPLE.findall(page.read_text()):
         if not has_its_files(code):
             continue
