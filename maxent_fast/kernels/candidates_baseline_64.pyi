@@ -24,7 +24,7 @@ class SmallSets:
         rows_before: Array,
         counts: Vector,
         offsets: Vector | None,
-        most_rows: int,
+        max_rows: int,
     ) -> None: ...
     def add_up(self, weights: Vector, order: int, gradient_out: Vector, curvature_out: Vector) -> float: ...
 

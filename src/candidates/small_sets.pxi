@@ -33,23 +33,23 @@ cdef inline double sum_beyond_one(const double* masses, Py_ssize_t n) noexcept n
 
 @final
 cdef class SmallSets:
-    """Set s has the rows `starts[s]` to `starts[s + 1]`. Sets of more than `most_rows` rows are passed over."""
+    """Set s has the rows `starts[s]` to `starts[s + 1]`. Sets of more than `max_rows` rows are passed over."""
 
     cdef CandidateRows rows
     cdef const int64_t[::1] starts, rows_before
     cdef const double[::1] counts, offsets
     cdef bint has_offsets
-    cdef Py_ssize_t most_rows
+    cdef Py_ssize_t max_rows
 
-    def __init__(self, CandidateRows rows, starts, rows_before, counts, offsets, Py_ssize_t most_rows):
+    def __init__(self, CandidateRows rows, starts, rows_before, counts, offsets, Py_ssize_t max_rows):
         """`rows_before` is like `starts`, but counts only the rows of small sets."""
-        self.rows, self.starts, self.rows_before, self.most_rows = rows, starts, rows_before, most_rows
+        self.rows, self.starts, self.rows_before, self.max_rows = rows, starts, rows_before, max_rows
         self.counts, self.offsets, self.has_offsets = counts, offsets, offsets is not None
 
     def add_up(self, const double[::1] weights, Order order, double[::1] gradient_out, double[::1] curvature_out):
         """Return the loss, and store as much else as `order` asks for."""
         cdef Py_ssize_t n_rows = self.rows_before[self.rows_before.shape[0] - 1]
-        cdef Sums sums = Sums(self.rows, order, n_rows, max(self.rows.block_rows, self.most_rows))
+        cdef Sums sums = Sums(self.rows, order, n_rows, max(self.rows.block_rows, self.max_rows))
         cdef Py_ssize_t done, n_pieces = sums.n_pieces(n_rows)
         cdef const double* w = double_data(weights)
         cdef int p, n_parts = sums.n_parts
@@ -77,9 +77,9 @@ cdef class SmallSets:
         cdef Py_ssize_t stop
         while first < end:
             stop = first + 1
-            if starts[stop] - starts[first] <= self.most_rows:
+            if starts[stop] - starts[first] <= self.max_rows:
                 while (stop < end and starts[stop + 1] - starts[first] <= self.rows.block_rows
-                       and starts[stop + 1] - starts[stop] <= self.most_rows):
+                       and starts[stop + 1] - starts[stop] <= self.max_rows):
                     stop += 1
                 self.add_block(starts + first, stop - first, weights, order, part)
             first = stop

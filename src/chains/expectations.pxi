@@ -44,7 +44,7 @@ cdef class Chains:
         self.longest = np.diff(starts).max(initial=0)
         work = matrices[0].n_entries * self.stride + 8 * matrices[1].n_entries + 3 * len(labels) * (n_labels + 8) ** 2
         self.token_work = work / max(len(labels), 1)
-        # Each part has its own copy of the sums, which its share of the work must pay for.
+        # Each part has its own copy of the sums, which its own work must pay for.
         self.n_parts = min(threads_for(work, n_threads), work // (16 * self.size + 1) + 1)
         self.packed = Scratch(1, self.size * sizeof(real))
         self.sums = Scratch(self.n_parts, self.size * sizeof(real))

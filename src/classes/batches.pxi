@@ -1,7 +1,7 @@
 # Dual ascent on dense rows with several scores, a batch at a time.
 #
 # The rows of a batch are solved against the same weights. Each part scores its own columns, solves some of the rows,
-# and applies all the changes to its own columns. Rows that pull the same way overshoot together, so now and then a
+# and applies all the changes to its own columns. Rows whose steps agree overshoot together, so now and then a
 # batch is scored again to measure that, which sets the size of the next ones.
 #
 # Uses classes/ascent.pxi, classes/blocks.pxi, classes/row_subproblem.pxi, common/scratch.pxi.

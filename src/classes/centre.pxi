@@ -18,17 +18,18 @@ cdef void move_run(
 ) noexcept nogil:
     """Whole vectors, of which the last may reach past `end`."""
     cdef Py_ssize_t k, last
-    cdef vec w, old, follow, metric, drift, advance, squares, sizes, pulls, agreements
+    cdef vec w, old, follow, metric, drift, advance, squares, sizes, drifts, agreements
     while start < end:
         # Short runs, so that single precision loses no small term.
-        squares, sizes, pulls, agreements = splat(0), splat(0), splat(0), splat(0)
+        squares, sizes, drifts, agreements = splat(0), splat(0), splat(0), splat(0)
         k, last = start, min(start + 64 * LANES, end)
         while k < last:
             w, old = first_lanes(last - k, prox_vector(move.prox, sums, k), 0), load(centre + k)
             follow, metric = load(setting_at(move.follow, k)), load(setting_at(move.metric, k))
             drift, advance = w - old, w - load(iterate + k)
             squares, sizes = squares + metric * w * w, sizes + vec_abs(w)
-            pulls, agreements = pulls + metric * follow * drift * follow * drift, agreements + metric * drift * advance
+            drifts = drifts + metric * follow * drift * follow * drift
+            agreements = agreements + metric * drift * advance
             store(iterate + k, w)
             w = w + move.momentum * advance
             store(centre + k, w)
@@ -36,7 +37,7 @@ cdef void move_run(
             k += LANES
         totals[0] += lane_sum(squares)
         totals[1] += lane_sum(sizes)
-        totals[2] += lane_sum(pulls)
+        totals[2] += lane_sum(drifts)
         totals[3] += lane_sum(agreements)
         start = last
 

@@ -9,7 +9,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport parallel
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
-from common.arrays cimport double_data, int64_data
+from common.arrays cimport double_data, int32_data, int64_data
 from common.matrix cimport Matrix, Row, row_at, view_of
 from common.prior cimport Priors, priors_of
 from common.scaling_equation cimport Buckets
@@ -54,9 +54,8 @@ cdef class ColumnSweep:
         self.columns, self.sizes, self.observed = view_of(plan.columns), double_data(plan.sizes), double_data(observed)
         self.order, self.stage_starts, self.stages = plan.order, plan.stage_starts, plan.stages
         self.pauses, self.row_starts, self.n_parts = plan.pauses, plan.row_starts, len(plan.row_starts) - 1
-        self.feature_starts, self.stride = int64_data(feature_starts), stride
-        if feature_places is not None and feature_places.shape[0]:
-            self.feature_places = &feature_places[0]
+        self.feature_starts, self.feature_places = int64_data(feature_starts), int32_data(feature_places)
+        self.stride = stride
         self.part_sums = Scratch(2 * self.n_parts, 3 * stride * sizeof(double))
         self.scratch, self.barrier = Scratch(self.n_parts, 3 * stride * sizeof(double)), Scratch(1, sizeof(Barrier))
 

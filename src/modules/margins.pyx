@@ -17,7 +17,7 @@ include "common/scratch.pxi"
 cdef enum:
     # So many states stay in the nearest cache while every margin visits them.
     TILE = 1024
-    # Beside the sums of all mass, those at the lower and at the upper caps.
+    # Beside the sums of all mass, those at the lower and at the upper bounds.
     N_SUMS = 3
     # A logarithm takes as long as this many multiplications.
     LOG_WORK = 20
@@ -94,20 +94,20 @@ cdef class Margins:
     cdef const uint8_t[::1] rises
     cdef const double[:, ::1] bounds
     cdef Py_ssize_t run, tile_runs, n_levels
-    cdef bint has_caps
+    cdef bint has_bounds
     cdef int n_parts
     cdef Scratch copies, tiles
 
     def __init__(self, table, int n_threads):
-        """The table's `starts` has each margin's first level. Its `bounds` are None, or each state's two caps."""
+        """The table's `starts` has each margin's first level. Its `bounds` are None, or two for each state."""
         self.levels, self.starts, self.rises, self.run = table.levels, table.starts, table.rises, table.run
-        self.has_caps, self.bounds = table.bounds is not None, table.bounds
+        self.has_bounds, self.bounds = table.bounds is not None, table.bounds
         self.tile_runs, self.n_levels = TILE // self.run + 1, table.starts[len(table.starts) - 1]
         cdef Py_ssize_t n_entries = self.levels.shape[0] * self.levels.shape[1] * self.run
-        # Every part but the first has its own copy of the sums, which its share of the entries must pay for.
+        # Every part but the first has its own copy of the sums, which its own entries must pay for.
         self.n_parts = min(threads_for(n_entries, n_threads), n_entries // (2 * self.n_levels) + 1)
-        self.copies = Scratch(self.n_parts - 1, (N_SUMS if self.has_caps else 1) * self.n_levels * sizeof(double))
-        self.tiles = Scratch(self.n_parts, self.has_caps * N_SUMS * self.tile_runs * self.run * sizeof(double))
+        self.copies = Scratch(self.n_parts - 1, (N_SUMS if self.has_bounds else 1) * self.n_levels * sizeof(double))
+        self.tiles = Scratch(self.n_parts, self.has_bounds * N_SUMS * self.tile_runs * self.run * sizeof(double))
 
     cdef inline Runs runs_of(self, Py_ssize_t margin, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         return Runs(&self.levels[margin, first], count, self.run, self.rises[margin])
@@ -118,7 +118,7 @@ cdef class Margins:
     ):
         """Multiply the source by the factors of the `scaled` range of margins, then sum by the levels of the `summed`.
 
-        The sums are of the masses within their caps. With three rows they include those at each cap.
+        The sums are of the masses within their bounds. With three rows they include those at each bound.
         """
         cdef Pass job = Pass(
             &source[0], NULL, NULL, scaled.start, scaled.stop, summed.start, summed.stop, sums_out.shape[0]
@@ -154,15 +154,17 @@ cdef class Margins:
             for m in range(job.first_scaled, job.end_scaled):
                 scale(self.runs_of(m, first, count), job.factors, masses, job.masses + at)
                 masses = job.masses + at
-            if self.has_caps:
-                self.cap(masses, at, count * self.run, <double*>self.tiles.part(part), room)
+            if self.has_bounds:
+                self.clip(masses, at, count * self.run, <double*>self.tiles.part(part), room)
                 masses = <double*>self.tiles.part(part)
             for m in range(job.first_summed, job.end_summed):
                 for row in range(job.n_sums):
                     add_up(self.runs_of(m, first, count), masses + row * room, sums + row * self.n_levels)
             first += count
 
-    cdef void cap(self, const double* masses, Py_ssize_t at, Py_ssize_t n, double* out, Py_ssize_t room) noexcept nogil:
+    cdef void clip(
+        self, const double* masses, Py_ssize_t at, Py_ssize_t n, double* out, Py_ssize_t room
+    ) noexcept nogil:
         cdef const double* least = &self.bounds[0, at]
         cdef const double* most = &self.bounds[1, at]
         cdef Py_ssize_t s
@@ -189,7 +191,7 @@ def find_factors(
 
 
 cdef inline double factor_for(double target, double whole, double at_lower, double at_upper) noexcept nogil:
-    """The mass at the caps ahead stays, and the rest changes by at most the factor, so the step never overshoots."""
+    """Mass at the bound that the step moves towards stays. The rest changes by at most the factor: no overshoot."""
     cdef double fixed = at_lower if target < whole else at_upper
     if target == whole:
         return 1

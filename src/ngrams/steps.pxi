@@ -75,7 +75,7 @@ cdef class Forest:
                         )
                     below[parent].slope += own.slope + own.curvature * (best - weights[j]) - gradient[j]
             for node in range(n):
-                # On the way down, a node's slope makes room for its shift.
+                # On the way down, each node's shift is stored in place of its slope.
                 j, parent = self.feature(node), self.parents[node]
                 inherited = below[parent].slope if parent >= 0 else 0
                 best = best_weight(below[node], weights[j] - inherited, prior_at(priors, j))
@@ -108,7 +108,7 @@ cdef class Forest:
                     parent.inherited_curvature += block.gain * followed * block.curvature
                     parent.slope += followed * block.slope
             for h in range(n):
-                # On the way down, a block's slope makes room for its shift.
+                # On the way down, each block's shift is stored in place of its slope.
                 block = blocks + h
                 inherited = block.gain * blocks[self.context_parents[h]].slope if h else 0
                 step = clip(-(block.slope + block.curvature * inherited) / (block.curvature + block.ridge), -1, 1)

@@ -8,8 +8,8 @@ from common.work cimport team, threads_for
 
 
 def spend_credits(
-    const floating[::1] curvatures, const floating[::1] conditions, const floating[::1] urgency, float fewest,
-    float most, Py_ssize_t run_length, float[::1] credits, uint8_t[::1] visits_out, int64_t[::1] counts_out,
+    const floating[::1] curvatures, const floating[::1] conditions, const floating[::1] urgency, float min_visits,
+    float max_visits, Py_ssize_t run_length, float[::1] credits, uint8_t[::1] visits_out, int64_t[::1] counts_out,
     int n_threads,
 ):
     """Give each row credit by its need, and take a visit for each whole credit. Count each run's rows that have one."""
@@ -22,9 +22,9 @@ def spend_credits(
         for i in range(run * run_length, min((run + 1) * run_length, n)):
             need = sqrt(<float>abs(curvatures[i] * conditions[i]))
             need = urgency[i] if has_urgency and urgency[i] > need else need
-            # In this order, a need that is NaN counts as the fewest.
-            need = need if need > fewest else fewest
-            credit = credits[i] + max(min(need, 1), min(need / 2, most))
+            # In this order, a need that is NaN counts as `min_visits`.
+            need = need if need > min_visits else min_visits
+            credit = credits[i] + max(min(need, 1), min(need / 2, max_visits))
             visits_out[i] = <uint8_t>credit
             credits[i] = credit - <uint8_t>credit
             count = count + (credit >= 1)

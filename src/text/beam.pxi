@@ -28,20 +28,20 @@ ctypedef struct Candidate:
 
 ctypedef struct Beam:
     Candidate* candidates  # the best first
-    Py_ssize_t size, width, most_alike
-    double margin, floor
+    Py_ssize_t size, width, max_alike
+    double margin, min_score
 
 
 cdef inline bint could_enter(const Beam* beam, double score) noexcept nogil:
-    return score >= beam.floor and (beam.size < beam.width or score > beam.candidates[beam.size - 1].score)
+    return score >= beam.min_score and (beam.size < beam.width or score > beam.candidates[beam.size - 1].score)
 
 
 cdef inline void offer(Beam* beam, Candidate candidate) noexcept nogil:
     cdef Py_ssize_t k, n_alike = 0, vacated = min(beam.size, beam.width - 1)
-    if beam.most_alike < beam.width:
+    if beam.max_alike < beam.width:
         for k in range(beam.size):
             n_alike += beam.candidates[k].signature == candidate.signature
-            if n_alike == beam.most_alike:
+            if n_alike == beam.max_alike:
                 if beam.candidates[k].score >= candidate.score:
                     return
                 vacated = k
@@ -127,13 +127,13 @@ cdef class Search:
         cdef Py_ssize_t _, k, n_states = 1
         begin(states, self.first_decision)
         for _ in range(count_steps(self.first_decision, sentence.length)):
-            beam.size, beam.floor = 0, -INFINITY
+            beam.size, beam.min_score = 0, -INFINITY
             for k in range(n_states):
                 # No decision raises a score, and the states are in order.
                 if not could_enter(&beam, states[k].score):
                     break
                 self.expand(states + k, &sentence, &beam, &work)
-            while candidates[beam.size - 1].score < beam.floor:
+            while candidates[beam.size - 1].score < beam.min_score:
                 beam.size -= 1
             states, n_states = states + n_states, beam.size
             for k in range(n_states):
@@ -166,7 +166,7 @@ cdef class Search:
         cdef Py_ssize_t c, back
         cdef uint64_t signature, past = 0
         cdef double best = state.score + weigh(&self.models[state.decision], state, sentence, choices, work)
-        beam.floor = max(beam.floor, best - beam.margin)
+        beam.min_score = max(beam.min_score, best - beam.margin)
         for back in range(self.memory - 1):
             past = mix(past, looking_back(state, back).label + 1)
         for c in range(choices.count):

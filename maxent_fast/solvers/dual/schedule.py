@@ -30,8 +30,8 @@ class Schedule:
         n_rows, random, n_threads = len(self._credits), self._random, self._n_threads
         visits, counts = np.empty(n_rows, np.uint8), np.empty(-(-n_rows // self._run_length), np.int64)
         # In the first sweeps, no row is known to be sure.
-        fewest = min(max(OPTIONS.min_visits, (self.n_sweeps + 0.5) ** -1.5), 1)
-        needs = self._curvatures, self._conditions, self._urgency, fewest, OPTIONS.max_visits
+        min_visits = min(max(OPTIONS.min_visits, (self.n_sweeps + 0.5) ** -1.5), 1)
+        needs = self._curvatures, self._conditions, self._urgency, min_visits, OPTIONS.max_visits
         updates.spend_credits(*needs, self._run_length, self._credits, visits, counts, n_threads)
         hard = np.flatnonzero(visits > 1).astype(np.int64, copy=False)
         runs = random.permutation(len(counts)).astype(np.int64, copy=False)
