@@ -1,9 +1,9 @@
 from typing import final
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.kernels.classes_baseline_64 import ColumnSweep as ColumnSweep
 from maxent_fast.layouts.column_plan import ColumnPlan
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.penalty import Penalty
 
 N_LANES: int
 
@@ -47,12 +47,6 @@ def dense_column_ranges(rows: CandidateRows, lowest_out: Vector, highest_out: Ve
 def drop_shared(
     rows: CandidateRows, set_starts: Array, starts_out: Array, columns_out: Array, values_out: Vector
 ) -> None: ...
-
-class ColumnSweep:
-    def __init__(
-        self, plan: ColumnPlan, observed: Vector, feature_starts: Array, feature_places: Array | None, stride: int
-    ) -> None: ...
-    def sweep(self, penalty: Penalty, weights: Vector, cache: Vector, weights_out: Vector) -> None: ...
 
 @final
 class CandidateSweep(ColumnSweep):

@@ -2,16 +2,14 @@ from enum import IntEnum
 from typing import final
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.kernels.text_32 import KeyTable as KeyTable
+from maxent_fast.kernels.text_32 import renumber as renumber
 from maxent_fast.language.class_tree import ClassTree
 from maxent_fast.language.stages import Weights
 
 class Limit(IntEnum):
     MAX_PREDICATES = 256
     TEMPLATE_SHIFT = 56
-
-class KeyTable:
-    def __init__(self, keys: Array | None = None) -> None: ...
-    def contents(self) -> tuple[Array, Array]: ...
 
 @final
 class Exchange:
@@ -36,7 +34,6 @@ class Scorer:
     def log_probabilities(self, histories: Histories, first: int, out: Vector, n_threads: int) -> None: ...
     def choices(self, histories: Histories, logs_out: Vector) -> None: ...
 
-def renumber(starts: Array, columns: Array, numbers: Array) -> None: ...
 def list_pairs(
     starts: Array, columns: Array, labels: Array, by_label: Array, ends: Array, labels_out: Array | None = None
 ) -> None: ...
