@@ -13,6 +13,8 @@ Vector = NDArray[np.float64]
 Array = NDArray[Any]
 
 CACHE_LINE = 64
+# Numbers within this factor of 1 keep their squares, and long sums of those, in the range of single precision.
+SINGLE_RANGE = 1e9
 
 
 @functools.cache
@@ -47,6 +49,10 @@ def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> Array:
     raw = np.zeros(size * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
     skipped = -raw.ctypes.data % CACHE_LINE
     return raw[skipped : skipped + len(raw) - CACHE_LINE].view(dtype)
+
+
+def suits_single_precision(*sizes: float) -> bool:
+    return all(1 / SINGLE_RANGE < size < SINGLE_RANGE for size in sizes)
 
 
 def run_starts(lengths: Array) -> NDArray[np.int64]:

@@ -94,6 +94,10 @@ class Penalty:
         values[: self.n_penalised] = setting
         return values
 
+    def ridge(self, n_weights: int) -> Vector:
+        """What the L2 term adds to the Hessian's diagonal."""
+        return self.per_weight(self.l2, n_weights)
+
     def among(self, places: Array) -> "Penalty":
         """The same prior for some of the weights, with the intercepts among them as weights that nothing holds."""
         is_penalised, table = places < self.n_penalised, np.tile([0, 0, 0, -np.inf, np.inf], (len(places), 1))

@@ -168,18 +168,19 @@ class Matrix:
         return type(self)(self.shape, run_starts(is_kept)[self.starts], self.columns[is_kept], values)
 
     def take(self, rows: Array) -> Self:
+        """Some rows, by index or by mask, stored as these are."""
         taken = self.viewing(self.to_scipy()[rows])
         return taken if self.values is not None else replace(taken, values=None)
 
     def astype(self, dtype: DTypeLike) -> Self:
         if self.values is None or self.values.dtype == dtype:
             return self
-        return self._with_values(self.values.astype(dtype))
+        return self.with_values(self.values.astype(dtype))
 
     def squared(self, dtype: DTypeLike | None = None) -> Self:
-        return self if self.values is None else self._with_values(np.square(self.values, dtype=dtype))
+        return self if self.values is None else self.with_values(np.square(self.values, dtype=dtype))
 
-    def _with_values(self, values: Array) -> Self:
+    def with_values(self, values: Array) -> Self:
         return replace(self, values=values, known_range=None)
 
     def to_csr(self) -> Any:

@@ -23,7 +23,6 @@ from maxent_fast.solvers.newton.driver import (
 )
 from maxent_fast.solvers.newton.quadratic import direct_work
 from maxent_fast.solvers.newton.working_set import working_set_steps
-from maxent_fast.solvers.point import Point
 
 
 @dataclass(frozen=True)
@@ -64,8 +63,7 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     if isinstance(problem, HasOwnSteps):
         start, skipped = (yield from alternating(problem, penalty, start)), 1
     if isinstance(problem, HasSampledHessian) and not (isinstance(problem, HasHessian) or penalty.is_smooth):
-        points = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
-        yield from (replace(iterate, solver="newton") for iterate in working_set_steps(problem, *points, tol))
+        yield from _named("newton", working_set_steps(problem, penalty, start, tol))
         return
     has_working_sets = isinstance(problem, HasHessian) and uses_working_sets(problem, penalty)
     needs_head_start = not (
@@ -74,7 +72,7 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
     if needs_head_start and isinstance(problem, HasRowSweep) and _suits_dual(problem, penalty):
         start, skipped = (yield from _dual_while_fast(problem, penalty, start, tol)), 1
     elif needs_head_start and has_working_sets:
-        iterates = (replace(iterate, solver="lbfgs") for iterate in lbfgs(problem, penalty, start, tol))
+        iterates = _named("lbfgs", lbfgs(problem, penalty, start, tol))
         start, skipped = (yield from _while_fast(iterates, start, tol, *OPTIONS.lbfgs_trial)), 1
     if isinstance(problem, HasHessian) and (solves_directly(problem) or has_working_sets):
         for iterate in islice(newton(problem, penalty, start, tol), skipped, OPTIONS.max_newton_steps):
@@ -91,6 +89,10 @@ def auto(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Itera
         is_stagnant = len(objectives) == OPTIONS.stagnant_steps and objectives[0] < (1 + tol / 10) * objectives[-1]
         if is_stagnant and penalty.is_smooth and isinstance(problem, HasHessian):
             return
+
+
+def _named(solver: str, iterates: Iterator[Iterate]) -> Iterator[Iterate]:
+    return (replace(iterate, solver=solver) for iterate in iterates)
 
 
 def _starts_small(problem: HasHessian, penalty: Penalty, start: Vector) -> bool:
@@ -118,7 +120,7 @@ def _dual_while_fast(
         window, budget = 3, _newton_work(problem, penalty) / problem.pass_work
     is_tall = problem.scores_per_row == 1 and problem.n_cells > problem.n_weights
     least_fall = OPTIONS.tall_l1_fall if is_tall else OPTIONS.l1_fall
-    iterates = (replace(iterate, solver="dual") for iterate in dual(problem, penalty, start, tol))
+    iterates = _named("dual", dual(problem, penalty, start, tol))
     return _while_fast(iterates, start, tol, window, budget, least_fall * penalty.has_bare_l1)
 
 

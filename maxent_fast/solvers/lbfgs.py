@@ -19,7 +19,7 @@ from maxent_fast.solvers.stalls import StallCounter
 
 def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     point, trial = Point.at(problem, penalty, start, single_precision=True), Point.unset(problem, penalty, start.copy())
-    ridge = penalty.per_weight(penalty.l2, problem.n_weights)
+    ridge = penalty.ridge(problem.n_weights)
     pass_work = problem.pass_work if isinstance(problem, HasHessian) else np.inf
     most_pairs = problem.n_secants if isinstance(problem, HasPreconditioner) else OPTIONS.max_pairs
     memory = LbfgsMemory(problem.n_weights, penalty.n_threads, pass_work, most_pairs)

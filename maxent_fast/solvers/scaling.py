@@ -80,7 +80,7 @@ class _Units:
     """Each weight's natural size, by which progress is measured whatever the units of its column."""
 
     def __init__(self, problem: Problem, penalty: Penalty, start: Vector) -> None:
-        curvature = problem.hessian_diagonal(np.zeros_like(start)) + penalty.per_weight(penalty.l2, len(start))
+        curvature = problem.hessian_diagonal(np.zeros_like(start)) + penalty.ridge(len(start))
         self.scales = np.sqrt(np.where(curvature > 0, curvature, 1.0))
         self._scaled = np.empty_like(start)
 

@@ -90,9 +90,8 @@ class Separation:
         Rounding hides it because those rows' probabilities are extreme, or because the rows are very light.
         """
         problem, random = self._problem, np.random.default_rng(0)
-        if (model.ridge >= MIN_RESOLVED_CURVATURE * model.diagonal)[: self._penalty.n_penalised].all() and (
-            self._penalty.l2.all()
-        ):
+        is_resolved = (model.ridge >= MIN_RESOLVED_CURVATURE * model.diagonal)[: self._penalty.n_penalised]
+        if is_resolved.all() and self._penalty.l2.all():
             return None
         is_free, has_curvature = model.is_loose(), model.diagonal > 0
         change = random.standard_normal(len(is_free)) * is_free

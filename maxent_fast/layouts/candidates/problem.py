@@ -8,7 +8,6 @@ from maxent_fast.arrays import Array, Vector, run_starts, weight_range
 from maxent_fast.layouts.candidates import cells, scaling
 from maxent_fast.layouts.candidates.hessian import CandidateHessian
 from maxent_fast.layouts.candidates.loss import CandidateLoss
-from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.problem import SampledHessian, Scaler
 
 # A bound on a step's score range that is below this decides every question that the exact range would.
@@ -54,10 +53,9 @@ class CandidateProblem(CandidateLoss):
         return (np.maximum.reduceat(X, firsts) - np.minimum.reduceat(X, firsts)).max(axis=0, initial=0)
 
     def evenly_weighted(self) -> "CandidateProblem":
-        is_kept, matrix = self.set_totals > 0, self.matrix
+        is_kept = self.set_totals > 0
         rows = np.repeat(is_kept, self.sizes)
-        if not is_kept.all():
-            matrix = Matrix.viewing(matrix.to_scipy()[rows])
+        matrix = self.matrix if is_kept.all() else self.matrix.take(rows)
         starts, counts = run_starts(self.sizes[is_kept]), np.sign(self.counts[rows])
         return CandidateProblem(matrix, starts, counts, None, self.rows.n_threads)
 

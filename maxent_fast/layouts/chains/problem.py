@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from maxent_fast import kernels
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import Array, Vector, suits_single_precision
 from maxent_fast.features import ChainFeatures
 from maxent_fast.kernels import attributes
 from maxent_fast.layouts.chains.counting import Sequences
 from maxent_fast.layouts.chains.packing import Packing
 
-# Single precision serves while the values are of these sizes.
-SINGLE_RANGE = (1e-9, 1e9)
 # This much of the curvature at zero stays in the preconditioner. At 0.001, chunks and tags take 5% more iterations.
 MIN_CURVATURE = 0.03
 # L-BFGS remembers steps of this many numbers in all. On chunks and tags, 20 steps save 7% of the iterations of 8.
@@ -41,7 +39,7 @@ class ChainProblem:
         self.features, self.n_weights = features, features.n_weights
         self._packing, self._observed = Packing.of(data, features.states), data.transition_counts()
         self._sequences = data.starts, data.labels, data.n_labels, n_threads
-        self._allows_single = SINGLE_RANGE[0] < max(np.abs(data.matrix.value_range)) < SINGLE_RANGE[1]
+        self._allows_single = suits_single_precision(max(np.abs(data.matrix.value_range)))
         self._squared_units = _squared_units(data, features)
         self._kernel: tuple[int, Any] = 0, None
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import SINGLE_RANGE, Array, Vector
 from maxent_fast.layouts.classes import dual_points
 from maxent_fast.layouts.classes.dual_columns import centred, column_means, column_rates
 from maxent_fast.layouts.classes.dual_sweeps import Sweeper
@@ -18,8 +18,6 @@ from maxent_fast.problem import DualPoint, Movement, Proximal
 
 # The logarithm of a probability that is zero in either precision, yet small enough to subtract without loss.
 LOG_OF_NONE = -120.0
-# Single precision serves while the prior's means and bounds, and the columns' scales, are within this.
-SINGLE_RANGE = 1e9
 
 Sums = tuple[float, float, float, float]
 """What the kernel `move_centre` returns."""
@@ -34,14 +32,15 @@ class ClassDualRows:
         if self.column_rates is not None:
             self.relative_rates = np.repeat(self.column_rates, np.diff(features.listed()[0])[: matrix.shape[1]])
         self.l2 = float((shortest(penalty.l2) * self.relative_rates).max())
-        demands = (
+        # Single precision must also hold the prior's means and bounds, and the columns' scales.
+        sizes = (
             abs(penalty.mean).max(),
             penalty.lower.max(),
             -penalty.upper.min(),
             self.relative_rates.min() ** -0.5,
             self.relative_rates.max() ** 0.5,
         )
-        bits = problem.fast_bits if single_precision and max(demands) < SINGLE_RANGE else 64
+        bits = problem.fast_bits if single_precision and max(sizes) < SINGLE_RANGE else 64
         matrix = centred(matrix, self.column_means, f"float{bits}", problem.n_threads)
         self.passes = passes = Passes(matrix, features, problem.row_weights, problem.n_threads, bits, padded=True)
         self.row_weights, self.squared_norms = passes.row_weights, np.empty(matrix.shape[0], passes.dtype)

@@ -4,7 +4,6 @@ A row's step is sized for its largest columns, so beside a column of incomes the
 has the same effect as large values. Such a column gets the rate that a column of typical size would have.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +59,7 @@ def centred(matrix: Matrix, means: Vector | None, dtype: DTypeLike, n_threads: i
         return matrix.astype(dtype)
     values = np.empty(matrix.n_entries, dtype)
     matrices.subtract_means(matrix.starts, matrix.columns, matrix.values, means, values, n_threads)
-    return replace(matrix, values=values, known_range=None)
+    return matrix.with_values(values)
 
 
 def column_rates(matrix: Matrix, means: Vector | None, features: ClassFeatures, penalty: Penalty) -> ColumnRates:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import Array, Vector, suits_single_precision
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.matrix import Matrix
@@ -44,8 +44,8 @@ class ClassLoss:
     @cached_property
     def fast_bits(self) -> int:
         """Single precision, unless squares of the values or sums of the weights would leave its range."""
-        sizes = np.abs([max(np.abs(self.matrix.value_range)), self.row_weights.min(initial=1), self.row_weights.sum()])
-        return 32 if ((sizes > 1e-9) & (sizes < 1e9)).all() else 64
+        sizes = max(np.abs(self.matrix.value_range)), self.row_weights.min(initial=1), self.row_weights.sum()
+        return 32 if suits_single_precision(*sizes) else 64
 
     @cached_property
     def fast(self) -> Passes:

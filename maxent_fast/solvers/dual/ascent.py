@@ -56,9 +56,9 @@ class _Ascent:
     def iterates(self, sweeps_per_round: int) -> Iterator[Iterate]:
         """One every few rounds, since the objective takes a pass of its own."""
         self.sweeps_per_round, start = sweeps_per_round, self._start
-        objective = self._state.loss_at_start + (
-            self._penalty.value(start) if start.any() or self._penalty.mean.any() else 0
-        )
+        objective = self._state.loss_at_start
+        if start.any() or self._penalty.has_mean:
+            objective += self._penalty.value(start)
         yield Iterate(objective, np.inf, lambda: start)
         stalls, visited, n_rows = StallCounter(factor=0.9), 0, len(self._state.curvatures)
         while stalls.idle_steps < OPTIONS.max_idle_checks:

@@ -56,8 +56,7 @@ def uses_working_sets(problem: HasHessian, penalty: Penalty) -> bool:
 
 def newton(problem: HasHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
     if isinstance(problem, HasSampledHessian) and uses_working_sets(problem, penalty):
-        point = Point.at(problem, penalty, start)
-        return working_set_steps(problem, point, Point.unset(problem, penalty, start.copy()), tol)
+        return working_set_steps(problem, penalty, start, tol)
     return _Newton(problem, penalty, tol).iterates(start)
 
 
@@ -217,8 +216,7 @@ class _Newton:
 
     def _coordinate_error(self, point: Point) -> float:
         """Twice the most that one weight's own Newton step could change a probability."""
-        ridge = self._penalty.per_weight(self._penalty.l2, len(point.weights))
-        curvatures = self._problem.hessian(point.weights).diagonal() + ridge
+        curvatures = self._problem.hessian(point.weights).diagonal() + self._penalty.ridge(len(point.weights))
         return float((np.abs(point.pseudo_gradient) * self._units / np.maximum(curvatures, 1e-300)).max()) / 2
 
     def _is_tangent_close(self, point: Point) -> bool:

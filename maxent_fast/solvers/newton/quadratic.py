@@ -64,7 +64,7 @@ class QuadraticModel:
         self, point: Point, matrix: Array | None, hessian: Hessian, max_changes: Vector | None, max_products: float
     ) -> None:
         self.point, self.matrix, self.hessian = point, matrix, hessian
-        self.ridge = point.penalty.per_weight(point.penalty.l2, len(point.weights))
+        self.ridge = point.penalty.ridge(len(point.weights))
         self.diagonal = self.ridge + np.maximum(self.hessian.diagonal() if matrix is None else matrix.diagonal(), 0)
         self.is_damped = False
         self.null_direction: Vector | None = None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasNearCopies, HasSampledHessian, SampledHessian
 from maxent_fast.solvers.anderson import Anderson
 from maxent_fast.solvers.iterate import Iterate
@@ -25,7 +26,8 @@ from maxent_fast.solvers.stalls import StallCounter
 ROUNDED_GAIN = 1e-11
 
 
-def working_set_steps(problem: HasSampledHessian, point: Point, trial: Point, tol: float) -> Iterator[Iterate]:
+def working_set_steps(problem: HasSampledHessian, penalty: Penalty, start: Vector, tol: float) -> Iterator[Iterate]:
+    point, trial = Point.at(problem, penalty, start), Point.unset(problem, penalty, start.copy())
     plan, stalls = Plan(OPTIONS.first_damping, OPTIONS.draws_per_weight), StallCounter()
     yield point.iterate(np.inf)
     while stalls.idle_steps < OPTIONS.max_idle_working_sets:
