@@ -8,7 +8,6 @@ from scipy import sparse
 from maxent_fast import reference
 from maxent_fast.arrays import run_starts
 from maxent_fast.features import ClassFeatures
-from maxent_fast.layouts import cells
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.layouts.classes import ClassProblem
 from maxent_fast.layouts.matrix import Matrix
@@ -70,7 +69,7 @@ def assert_close(actual, expected, tolerance=1e-12):
 def assert_sampled_hessian_agrees(problem, expected, stride):
     """Among some of the weights, taken backwards."""
     weights, chosen = random_weights(problem), np.arange(problem.n_weights)[::-stride].copy()
-    with mock.patch.object(cells, "CERTAIN", 1):
+    with mock.patch("maxent_fast.layouts.sampled_hessian.CERTAIN", 1):
         found = problem.sampled_hessian(weights, chosen, np.full(len(chosen), 1e12))
     direction = np.zeros(problem.n_weights)
     direction[chosen] = weights[chosen]

@@ -2,12 +2,6 @@
 
 import numpy as np
 
-from maxent_fast.solvers.iterate import Iterate
-from maxent_fast.solvers.result import Status
-
-# CRFsuite judges its progress over this many iterations.
-WINDOW = 10
-
 
 class StallCounter:
     """A step makes progress if it lowers the objective, or brings some measure of error below `factor` of its least."""
@@ -23,22 +17,3 @@ class StallCounter:
         # Small gains may add up to progress, so the mark moves only once they have.
         self._least_error = min(self._least_error, error) if is_progress else self._least_error
         return self.idle_steps
-
-
-class LevellingOff:
-    """A verdict for a fit that can have no proof: the objective has all but stopped falling.
-
-    With `may_vanish` there is no prior, and an objective that has all but vanished shows that the data are separable.
-    """
-
-    def __init__(self, tol: float, *, may_vanish: bool) -> None:
-        self._tol, self._may_vanish = tol, may_vanish
-        self._objectives: list[float] = []
-
-    def __call__(self, iterate: Iterate) -> Status | None:
-        objectives = self._objectives
-        objectives.append(iterate.objective)
-        if self._may_vanish and iterate.objective < self._tol * objectives[0]:
-            return Status.SEPARATED
-        is_level = len(objectives) > WINDOW and objectives[-1 - WINDOW] <= (1 + self._tol) * iterate.objective
-        return Status.CONVERGED if is_level or iterate.estimate <= self._tol * iterate.objective / WINDOW else None

@@ -8,8 +8,8 @@ from maxent_fast import MaxEntClassifier, MaxEntRanker
 from maxent_fast.kernels import dense
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers.newton import elimination
+from maxent_fast.solvers.newton.blocks import BlockModel
 from maxent_fast.solvers.newton.elimination import Quadratic
-from maxent_fast.solvers.newton.model import BlockModel
 from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.point import Point
 from tests.problems import problem_pair, random_data, random_weights
@@ -29,7 +29,7 @@ BLOCKS = {
 @pytest.mark.parametrize("kind", BLOCKS)
 def test_a_step_minimises_the_exact_model(kind, settings, n_labels, dense_factor, max_double_weights, monkeypatch):
     monkeypatch.setattr(elimination, "DENSE_FACTOR", dense_factor)
-    monkeypatch.setattr("maxent_fast.layouts.cells.CERTAIN", 1)
+    monkeypatch.setattr("maxent_fast.layouts.sampled_hessian.CERTAIN", 1)
     limits = {"block_sweeps": (1e-14, 999), "plain_sweeps": (1e-14, 999), "dense_accuracy": 1e-14, "min_late_moves": -1}
     for name, value in {**limits, "max_double_weights": max_double_weights}.items():
         monkeypatch.setitem(vars(OPTIONS), name, value)

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector, run_starts, weight_range
-from maxent_fast.layouts.candidates import cells, scaling
+from maxent_fast.layouts.candidates import scaling
 from maxent_fast.layouts.candidates.hessian import CandidateHessian
 from maxent_fast.layouts.candidates.loss import CandidateLoss
+from maxent_fast.layouts.candidates.sampled_hessian import sampled_hessian
 from maxent_fast.problem import SampledHessian, Scaler
 
 # A bound on a step's score range that is below this decides every question that the exact range would.
@@ -60,7 +61,7 @@ class CandidateProblem(CandidateLoss):
         return CandidateProblem(matrix, starts, counts, None, self.rows.n_threads)
 
     def sampled_hessian(self, weights: Vector, features: Array, n_draws: Vector) -> SampledHessian:
-        return cells.sampled_hessian(self, weights, features, n_draws)
+        return sampled_hessian(self, weights, features, n_draws)
 
     def simultaneous_scaler(self, *, own_totals: bool) -> Scaler:
         return scaling.simultaneous_scaler(self, own_totals)

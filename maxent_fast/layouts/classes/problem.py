@@ -6,11 +6,11 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector, weight_range
 from maxent_fast.layouts.classes import dual_points, prediction, scaling
-from maxent_fast.layouts.classes.cells import sampled_hessian
 from maxent_fast.layouts.classes.dual import ClassDualRows
 from maxent_fast.layouts.classes.dual_columns import free_columns
 from maxent_fast.layouts.classes.hessian import ClassHessian
 from maxent_fast.layouts.classes.loss import ClassLoss
+from maxent_fast.layouts.classes.sampled_hessian import sampled_hessian
 from maxent_fast.layouts.classes.tilt import max_columns
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import DualPoint, SampledHessian, Scaler

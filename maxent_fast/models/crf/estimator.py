@@ -22,7 +22,7 @@ from maxent_fast.models.crf.chain import Chain
 from maxent_fast.models.crf.tokens import aligned_labels, encode, training_sequences
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import Status
-from maxent_fast.solvers.stalls import LevellingOff
+from maxent_fast.solvers.levelling_off import LevellingOff
 from maxent_fast.storage import Saveable, State, damage_reported, read_state
 
 ALGORITHMS = ("lbfgs", "l2sgd", "ap", "pa", "arow", "averaged-perceptron", "passive-aggressive")

@@ -12,8 +12,8 @@ import numpy as np
 
 from maxent_fast.solvers.dual_point import feasible_dual_point
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.newton.blocks import BlockModel
 from maxent_fast.solvers.newton.elimination import Quadratic
-from maxent_fast.solvers.newton.model import BlockModel
 from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.point import Point
 

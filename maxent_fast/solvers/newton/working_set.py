@@ -14,8 +14,8 @@ from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasNearCopies, HasSampledHessian, SampledHessian
 from maxent_fast.solvers.anderson import Anderson
 from maxent_fast.solvers.iterate import Iterate
+from maxent_fast.solvers.newton.blocks import BlockModel, blocks_of
 from maxent_fast.solvers.newton.elimination import Quadratic
-from maxent_fast.solvers.newton.model import BlockModel, blocks_of
 from maxent_fast.solvers.newton.options import OPTIONS
 from maxent_fast.solvers.newton.projection import projected
 from maxent_fast.solvers.point import Point, search_line

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
-from maxent_fast.layouts.cells import MAX_ENTRIES, hessian_of_cells, inverse_curvatures
 from maxent_fast.layouts.classes.loss import ClassLoss
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.classes.prediction import Output
 from maxent_fast.layouts.matrix import Matrix
+from maxent_fast.layouts.sampled_hessian import MAX_ENTRIES, hessian_of_cells, inverse_curvatures
 from maxent_fast.problem import SampledHessian
 
 # With more of the entries than this in the columns that are used, a copy of them would save too little.

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.layouts.candidates.loss import CandidateLoss
-from maxent_fast.layouts.cells import hessian_of_cells, inverse_curvatures
+from maxent_fast.layouts.sampled_hessian import hessian_of_cells, inverse_curvatures
 from maxent_fast.problem import SampledHessian
 
 
