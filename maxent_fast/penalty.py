@@ -85,7 +85,10 @@ class Penalty:
     def step(
         self, weights: Vector, pseudo_gradient: Vector, direction: Vector, length: float, weights_out: Vector
     ) -> None:
-        """Move along the direction, stopping each weight at its bounds and at the kink of its L1 term."""
+        """Move along the direction, stopping each weight at its bounds and at the kink of its L1 term.
+
+        A weight that starts on its kink may leave only against its pseudo-gradient, as OWL-QN requires.
+        """
         updates.step_within_orthant(self, weights, pseudo_gradient, direction, length, weights_out)
 
     def per_weight(self, setting: Vector, n_weights: int, for_intercepts: float = 0.0) -> Vector:
@@ -99,7 +102,7 @@ class Penalty:
         return self.per_weight(self.l2, n_weights)
 
     def among(self, places: Array) -> "Penalty":
-        """The same prior for some of the weights, with the intercepts among them as weights that nothing holds."""
+        """The same prior for some of the weights, with the intercepts among them as weights without a prior."""
         is_penalised, table = places < self.n_penalised, np.tile([0, 0, 0, -np.inf, np.inf], (len(places), 1))
         rows = places[is_penalised] if self.kinds is None else self.kinds[places[is_penalised]]
         table[is_penalised] = self.table[rows] if len(self.table) > 1 else self.table
@@ -107,7 +110,7 @@ class Penalty:
         return Penalty(len(places), l2, l1, mean, lower, upper, self.n_threads)
 
     def within_orthant(self, weights: Vector, target: Vector) -> Vector:
-        """The target, with each weight stopped at the first bound or kink on its way there."""
+        """The target, with each weight stopped at the first bound or kink on its way. One on its kink may leave."""
         stopped, n = target.copy(), self.n_penalised
         crosses = (self.l1 > 0) & ((weights[:n] - self.mean) * (target[:n] - self.mean) < 0)
         np.copyto(stopped[:n], self.mean, where=crosses)

@@ -44,8 +44,8 @@ class ColumnPlan:
         self.stage_starts, self.stages = _stages(colours[self.order], is_long[self.order], work)
         self.pauses = np.append(_first_of_each(work[self.stage_starts[:-1]] // PAUSE_WORK), len(self.stages))
         n_parts = n_threads if self.stages.any() else 1
-        shares = np.linspace(0, columns.n_entries, n_parts + 1)[:-1]
-        cuts = run_starts(columns.column_counts)[:-1].searchsorted(shares).clip(max=n_rows - 1)
+        first_entries = np.linspace(0, columns.n_entries, n_parts + 1)[:-1]
+        cuts = run_starts(columns.column_counts)[:-1].searchsorted(first_entries).clip(max=n_rows - 1)
         self.row_starts = np.append(cuts if set_of_row is None else set_of_row.searchsorted(set_of_row[cuts]), n_rows)
         """Each part has whole sets, and about as many entries as the others."""
 

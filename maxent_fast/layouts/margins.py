@@ -1,6 +1,6 @@
 """States that have one level in each of some margins, whose totals are given: the dual of raking.
 
-A state's mass is m = prior · exp(Σ its levels' weights), and its probability p is m within its caps. The loss is
+A state's mass is m = prior · exp(Σ its levels' weights), and its probability p is m within its bounds. The loss is
 Σ p · (1 + log(m / p)) − targets · weights, so the gradient holds the residuals. The levels of a margin share no state,
 which makes SCGIS iterative proportional fitting (Deming and Stephan 1940).
 """
@@ -52,10 +52,10 @@ class Table:
         n = prior.shape[1]
         if starts[-1] * n >= 2**31:
             raise ValueError(f"There are {starts[-1] * n:,} levels in all; the limit is {2**31 - 1:,}.")
-        caps = None if bounds is None else np.reshape(bounds, (2, -1))
+        bounds = None if bounds is None else np.reshape(bounds, (2, -1))
         levels, rises = levels.astype(np.int32, copy=False), np.ones(len(levels), np.uint8)
         flat = targets.reshape(-1), np.ascontiguousarray(prior).reshape(-1)
-        return cls(levels if n == 1 else levels * np.int32(n), starts * n, *flat, caps, n, rises, n_threads)
+        return cls(levels if n == 1 else levels * np.int32(n), starts * n, *flat, bounds, n, rises, n_threads)
 
     @cached_property
     def kernel(self) -> margins.Margins:
@@ -75,7 +75,7 @@ class Table:
         return replace(self, levels=self.levels_of(states), prior=self.prior[states], bounds=bounds, run=1)
 
     def with_prior(self, prior: Vector) -> Self:
-        """The states that it rules out lose their caps."""
+        """The states that it rules out lose their bounds."""
         return replace(self, prior=prior, bounds=None if self.bounds is None else self.bounds * (prior > 0))
 
     def indicators(self) -> sparse.csr_array:
@@ -92,7 +92,7 @@ class Table:
         return scores.reshape(-1)
 
     def sums(self, masses: Vector) -> Vector:
-        """By level, within the caps."""
+        """By level, within the bounds."""
         sums = np.empty((1, self.starts[-1]))
         self.kernel.scale_and_sum(masses.reshape(len(self.prior)), None, range(0), self.all_margins, None, sums)
         return sums[0]
@@ -137,7 +137,7 @@ class MarginProblem:
 
     @np.errstate(all="ignore")
     def _find_masses(self, weights: Vector, follows_sweep: bool) -> float:
-        """Store them before their caps, and their sums after. Return Σ p · (1 + log(m / p))."""
+        """Store the masses unclipped, and the sums of the clipped ones. Return Σ p · (1 + log(m / p))."""
         table, masses, logs, summed = self.table, self._masses, None, self.table.all_margins
         if max(weights.max(), -weights.min()) * len(table.levels) >= MAX_SAFE_SCORE:
             logs = np.log(table.prior) + table.scores(weights)
@@ -156,16 +156,16 @@ class MarginProblem:
         if table.bounds is None:
             return total
         probabilities = np.clip(masses, *table.bounds)
-        capped = np.flatnonzero((probabilities != masses) & (probabilities > 0))
-        logs, probabilities = np.log(masses[capped]) if logs is None else logs[capped], probabilities[capped]
+        clipped = np.flatnonzero((probabilities != masses) & (probabilities > 0))
+        logs, probabilities = np.log(masses[clipped]) if logs is None else logs[clipped], probabilities[clipped]
         return total + float(probabilities @ (logs - np.log(probabilities)))
 
     def hessian_diagonal(self, weights: Vector) -> Vector:
-        """At the optimum, but for the caps."""
+        """At the optimum, but for the bounds."""
         return self.table.targets
 
     def probabilities(self, weights: Vector) -> Vector:
-        """Without caps it is the problem's own array, which holds until the weights change."""
+        """Without bounds it is the problem's own array, which holds until the weights change."""
         self.evaluate(weights)
         return self._masses if self.table.bounds is None else np.clip(self._masses, *self.table.bounds)
 

@@ -21,9 +21,9 @@ class Proximal(NamedTuple):
 class Movement(NamedTuple):
     """What a move of the centre found out about the new iterate w."""
 
-    pull: float
-    """The old centre's pull on w, as a squared gradient in the units of a typical column. It omits the intercepts."""
-    intercept_pull: float
+    squared_gradient: float
+    """Of the old proximal term at w, in the units of a typical column. It omits the intercepts."""
+    squared_intercept_gradient: float
     agreement: float
     """(w − the old centre) · (w − the old iterate): negative once momentum has overshot."""
 

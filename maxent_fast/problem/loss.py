@@ -52,7 +52,7 @@ class HasPreconditioner(Problem, Protocol):
     """For L-BFGS on a layout that has no Hessian, and knows better than its diagonal."""
 
     @property
-    def n_secants(self) -> int:
+    def n_remembered_steps(self) -> int:
         """How many steps are worth remembering."""
 
     def preconditioner(self, weights: Vector, ridge: Vector) -> Callable[[Vector], Vector]:

@@ -41,14 +41,15 @@ class AutoOptions:
     """L-BFGS is far slower than dual ascent on most data that both can fit, so it takes over only from a crawl."""
     l1_fall: float = 1e-3
     """Under L1 alone, dual ascent finds the weights sooner than Newton's method, but cannot prove them. It hands over
-    once an iterate lowers the objective by less than this fraction. At 1e-4, `news-l1`: 1.1."""
+    once an iterate lowers the objective by less than this fraction. At 1e-4, `news-l1` costs a tenth more."""
     tall_l1_fall: float = 2e-2
-    """The same for two labels with more rows than weights, where it settles at once and a sweep is dear."""
+    """The same for two labels with more rows than weights, where it soon finds them and a sweep is costly."""
     max_warm_weights: int = 600
     """Along a path under L1, a Hessian of this many weights costs less than a head start."""
     lbfgs_trial: tuple[int, int] = (200, 1500)
-    """The steps over which L-BFGS's pace is judged, since under L1 its gap hardly falls at first, and the passes that
-    large working sets take. On most of a ranker's sparse features L-BFGS needs far fewer."""
+    """A window of steps and a budget of passes. L-BFGS hands over to working sets once, at its pace over the window,
+    it would exceed the budget, which is what large sets take. Under L1 its gap hardly falls at first, so the window is
+    long. On most of a ranker's sparse features L-BFGS needs far fewer passes."""
     max_newton_steps: int = 300
     """Newton's method needs a few dozen steps. By this many it is creeping."""
     stagnant_steps: int = 100
@@ -119,13 +120,13 @@ def _dual_while_fast(
     if isinstance(problem, HasHessian) and solves_directly(problem):
         window, budget = 3, _newton_work(problem, penalty) / problem.pass_work
     is_tall = problem.scores_per_row == 1 and problem.n_cells > problem.n_weights
-    least_fall = OPTIONS.tall_l1_fall if is_tall else OPTIONS.l1_fall
+    min_fall = OPTIONS.tall_l1_fall if is_tall else OPTIONS.l1_fall
     iterates = _named("dual", dual(problem, penalty, start, tol))
-    return _while_fast(iterates, start, tol, window, budget, least_fall * penalty.has_bare_l1)
+    return _while_fast(iterates, start, tol, window, budget, min_fall * penalty.has_bare_l1)
 
 
 def _while_fast(
-    iterates: Iterator[Iterate], start: Vector, tol: float, window: int, budget: float, least_fall: float = 0
+    iterates: Iterator[Iterate], start: Vector, tol: float, window: int, budget: float, min_fall: float = 0
 ) -> Generator[Iterate, None, Vector]:
     """Follow a solver until, at its pace over the last `window` iterates, it would need over `budget` more passes."""
     gaps, objectives, passes = [], [], []
@@ -139,6 +140,6 @@ def _while_fast(
             remaining = max(np.log(min(gaps) / (max(tol, 1e-14) * min(objectives))), 1)
             if not remaining < pace * budget:
                 break
-        if len(gaps) > 1 and abs(objectives[-2] - objectives[-1]) < least_fall * objectives[-1]:
+        if len(gaps) > 1 and abs(objectives[-2] - objectives[-1]) < min_fall * objectives[-1]:
             break
     return iterate.weights() if objectives[-1] < objectives[0] else start

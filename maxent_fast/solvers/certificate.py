@@ -90,7 +90,7 @@ class Certificate:
             error = self._estimate_error(weights, allowed) if iterate.local_error is None else iterate.local_error()
         step = step_of(iterate)
         if error <= allowed and step is not None:
-            self._look_behind(step, weights)
+            self._check_hidden_directions(step, weights)
         return error
 
     def _estimate_error(self, weights: Vector, allowed: float) -> float:
@@ -107,7 +107,7 @@ class Certificate:
             error = max(error, intercept_error(problem, penalty, weights, gradient))
         return error if error <= allowed else np.inf
 
-    def _look_behind(self, step: NewtonStep, weights: Vector) -> None:
+    def _check_hidden_directions(self, step: NewtonStep, weights: Vector) -> None:
         """A Newton step vouches only for the directions that rounding does not hide from it."""
         problem, is_covered = self._problem, self._penalty.covers_all
         assert isinstance(problem, HasHessian)

@@ -21,8 +21,8 @@ def lbfgs(problem: Problem, penalty: Penalty, start: Vector, tol: float) -> Iter
     point, trial = Point.at(problem, penalty, start, single_precision=True), Point.unset(problem, penalty, start.copy())
     ridge = penalty.ridge(problem.n_weights)
     pass_work = problem.pass_work if isinstance(problem, HasHessian) else np.inf
-    most_pairs = problem.n_secants if isinstance(problem, HasPreconditioner) else OPTIONS.max_pairs
-    memory = LbfgsMemory(problem.n_weights, penalty.n_threads, pass_work, most_pairs)
+    max_pairs = problem.n_remembered_steps if isinstance(problem, HasPreconditioner) else OPTIONS.max_pairs
+    memory = LbfgsMemory(problem.n_weights, penalty.n_threads, pass_work, max_pairs)
     count, refresh_at, stalls = 0, 0, StallCounter()
     while True:
         if count == refresh_at:

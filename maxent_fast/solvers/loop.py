@@ -146,7 +146,7 @@ class _Run:
             return status
         if not self.certificate.has_no_optimum():
             return Status.STALLED
-        self._settle(self.weights(), self.history[-1].objective)
+        self._record_checked(self.weights(), self.history[-1].objective)
         return Status.SEPARATED
 
     def polish(self) -> None:
@@ -166,7 +166,7 @@ class _Run:
         step = step_of(iterate)
         # Where columns nearly cancel, the steps are noise by now.
         if self.certificate.relative_gap(objective) <= self._tol and step and step.score_range < 2e-3:
-            self._settle(weights, objective)
+            self._record_checked(weights, objective)
 
     def follow_to_verdict(self, iterates: Iterator[Iterate], name: str, verdict: Verdict) -> Status:
         """For a problem that has a condition of its own in place of `tol`."""
@@ -216,7 +216,7 @@ class _Run:
             self._local_error = certificate.local_error(iterate, weights, objective)
         if is_promising and self._local_error == np.inf and not certificate.is_separated:
             certificate.look_for_separation(iterate, weights)
-        self._settle(weights, objective)
+        self._record_checked(weights, objective)
         if certificate.is_separated:
             return Status.SEPARATED
         if certificate.is_unresolvable:
@@ -248,7 +248,8 @@ class _Run:
                     break
         return True
 
-    def _settle(self, weights: Vector, objective: float) -> None:
+    def _record_checked(self, weights: Vector, objective: float) -> None:
+        """Replace the last record, and its solver's estimate, by what the certificate has found."""
         self.weights = lambda: weights
         gap = float(self.certificate.relative_gap(objective))
         self.history[-1] = Record(self.history[-1].iteration, float(objective), gap, self._seconds())

@@ -17,9 +17,9 @@ from maxent_fast.layouts.chains.packing import Packing
 # This much of the curvature at zero stays in the preconditioner. At 0.001, chunks and tags take 5% more iterations.
 MIN_CURVATURE = 0.03
 # L-BFGS remembers steps of this many numbers in all. On chunks and tags, 20 steps save 7% of the iterations of 8.
-SECANT_VALUES = 1_600_000
-MIN_SECANTS = 5
-MAX_SECANTS = 30
+MEMORY_VALUES = 1_600_000
+MIN_REMEMBERED_STEPS = 5
+MAX_REMEMBERED_STEPS = 30
 
 
 class Order(IntEnum):
@@ -56,11 +56,11 @@ class ChainProblem:
         return self._diagonal(weights) if weights.any() else self._diagonal_at_zero
 
     @property
-    def n_secants(self) -> int:
-        return min(max(SECANT_VALUES // max(self.n_weights, 1), MIN_SECANTS), MAX_SECANTS)
+    def n_remembered_steps(self) -> int:
+        return min(max(MEMORY_VALUES // max(self.n_weights, 1), MIN_REMEMBERED_STEPS), MAX_REMEMBERED_STEPS)
 
     def preconditioner(self, weights: Vector, ridge: Vector) -> Callable[[Vector], Vector]:
-        """Between no scaling and the diagonal's, but in full for the units of the values.
+        """The inverse of the diagonal's square root, with each attribute's units undone in full.
 
         A token's attributes overlap, as a word does with its suffixes. The whole diagonal would slow the directions in
         which they cancel as much as it speeds up the rare ones.

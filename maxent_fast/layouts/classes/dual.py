@@ -20,7 +20,7 @@ from maxent_fast.problem import DualPoint, Movement, Proximal
 LOG_OF_NONE = -120.0
 
 Sums = tuple[float, float, float, float]
-"""What the kernel `move_centre` returns."""
+"""What the kernel `move_centre` returns: ‖w‖², ‖w‖₁, the squared drift from the old centre, and the agreement."""
 
 
 class ClassDualRows:
@@ -117,13 +117,13 @@ class ClassDual:
     def move_centre(self, momentum: float) -> Movement:
         n, terms = self._n_pairs, self._terms
         moved = self._move(self._weights[n:], self._iterate[n:], self._centre[n:], self._intercept_terms, momentum)
-        intercept_pull, agreement = moved[2:]
-        self._norms, pull = None, 0.0
+        intercept_drift, agreement = moved[2:]
+        self._norms, drift = None, 0.0
         # Without κ the centre has no effect, so the pairs' iterate is left until it is read.
         if self._has_centre:
-            squares, sizes, pull, agreement = self._move_pairs(momentum)
+            squares, sizes, drift, agreement = self._move_pairs(momentum)
             self._norms = squares, sizes
-        return Movement(pull / terms.rate / terms.rate, intercept_pull / terms.intercept_rate**2, agreement)
+        return Movement(drift / terms.rate / terms.rate, intercept_drift / terms.intercept_rate**2, agreement)
 
     def _move(self, weights: Array, iterate: Array, centre: Array, terms: KernelTerms, momentum: float) -> Sums:
         return self._passes.kernel.move_centre(weights, iterate, centre, terms, momentum, self._passes.n_threads)

@@ -31,7 +31,7 @@ DOMINANCE = 4.0
 SLOWED_PART = 0.5
 # An outlier's row learns slowly, so no value counts as more than this many typical squares. Without it, `survey`: 3.
 MAX_OUTLIER = 10.0
-# Outliers or not, a column keeps as much pull as an indicator in this many rows.
+# Outliers or not, a column moves its weight as fast as an indicator in this many rows.
 MIN_ROWS = 1000
 # No rate is higher, since the sample may lack a column whose prior is next to none.
 MAX_RELATIVE_RATE = 30.0

@@ -14,7 +14,10 @@ MIN_FOLLOW = 1e-12
 
 
 class KernelTerms(NamedTuple):
-    """The last six are settings: one vector for all weights, or a value for each padded weight and a vector more."""
+    """Each array from `threshold` on is one SIMD vector for all weights, or a value for each padded weight.
+
+    In the second case a spare vector follows, so that a load at the last weight stays inside the array.
+    """
 
     rate: float
     intercept_rate: float

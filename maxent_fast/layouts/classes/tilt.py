@@ -1,4 +1,4 @@
-"""A dual point that is right along a few columns that are large, or have no prior.
+"""Exponential tilting, which makes a dual point accurate along a few columns that are large or have no prior.
 
 The duality gap grows as the square of a column's gradient, so in a column of incomes it needs more digits than dual
 ascent has. Newton's method finds them: it tilts the rows' distributions, q ∝ q · exp(x · d), with d on those columns
@@ -72,8 +72,8 @@ class Tilt:
         """A copy of the table, and whether the last step was as short as that."""
         width, is_free = self._problem.features.width, ~self._penalty.is_fixed(weights)[self._places]
         places, cells = self._places[is_free], self._cells[is_free]
-        pulls = np.empty_like(weights)
-        self._penalty.value_and_pseudo_gradient(weights, np.zeros_like(weights), pulls)
+        prior_gradient = np.empty_like(weights)
+        self._penalty.value_and_pseudo_gradient(weights, np.zeros_like(weights), prior_gradient)
         # Label by label, so that NumPy's loops run along the rows.
         scores, inverse = np.array(logs[:, :width].T, np.float64, order="C"), None
         observed, size = self._observed(), 0.0
@@ -83,7 +83,7 @@ class Tilt:
                 inverse = _pseudo_inverse(self._hessian(probabilities)[np.ix_(cells, cells)])
             gradient = (self._X * self._problem.row_weights) @ probabilities.T - observed
             step = np.zeros_like(gradient)
-            step.flat[cells] = -inverse @ (gradient.flat[cells] + pulls[places])
+            step.flat[cells] = -inverse @ (gradient.flat[cells] + prior_gradient[places])
             changes = step.T @ self._X
             size = max(changes.max(), -changes.min())
             if not size < MAX_CHANGE:

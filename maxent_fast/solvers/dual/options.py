@@ -7,15 +7,15 @@ from dataclasses import dataclass
 class DualOptions:
     """A row's condition is s · ‖x‖² / (l2 + κ): how strongly its own step changes its own scores.
 
-    A field that was tuned names a benchmark, and the factor by which the work grows there without it or at another
-    value. The others are safeguards.
+    "At 6, `chunks`: 2.4" means that with the value 6 that benchmark takes 2.4 times the work. Where no value is given,
+    the factor is for doing without the field. Fields that name no benchmark are safeguards.
     """
 
     # The proximal term.
     max_plain_condition: float = 12.0
-    """Up to this condition of a typical row, κ is 0. At 6, `chunks`: 2.4."""
+    """There is no proximal term while a typical row's condition is at most this. At 6, `chunks`: 2.4."""
     target_condition: float = 6.0
-    """Past that, κ is chosen to give a typical row this condition. At 12, `a9a`: 1.3."""
+    """Where there is one, its strength κ gives a typical row this condition. At 12, `a9a`: 1.3."""
     weak_prior_condition: float = 100.0
     """Past this condition without κ, wide data are nearly separated. Their rows hardly interact, so κ can be less."""
     weak_prior_exponent: float = 0.3
@@ -67,7 +67,7 @@ class DualOptions:
     max_mending_sweeps: int = 3
     """Sweeps over the few rows that are still off once the gap is within `tol`. `news`: 1.4."""
     mending_visits: int = 3
-    """Such rows pull against each other, so a sweep visits each this often. `news`: 1.2."""
+    """Such rows undo each other's steps, so a sweep visits each this often. `news`: 1.2."""
 
 
 OPTIONS = DualOptions()

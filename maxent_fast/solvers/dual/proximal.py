@@ -23,7 +23,7 @@ class ProximalTerm:
         self._max_momentum = (1 - root) / (1 + root)
         self._rounds_since_restart = 0
         self.gap = 0.0
-        """About what the centre's pull and the intercepts' gradient add to the gap of a round's own problem."""
+        """About what the proximal term's and the intercepts' gradients add to the gap of a round's own problem."""
 
     def move_centre(self, state: Dual, gain: float) -> None:
         """After a round whose last sweep had this gain. Momentum restarts once it has overshot."""
@@ -31,7 +31,7 @@ class ProximalTerm:
         limit = OPTIONS.lagging_momentum if is_lagging else self._max_momentum
         moved = state.move_centre(min(limit, age / (age + 3)))
         self._rounds_since_restart = age + 1 if moved.agreement >= 0 else 0
-        squared_gradient = moved.pull + 0.3 * self._typical_squared_norm * moved.intercept_pull
+        squared_gradient = moved.squared_gradient + 0.3 * self._typical_squared_norm * moved.squared_intercept_gradient
         if self._l2:
             self.gap = squared_gradient / (2 * self._l2)
         else:

@@ -76,7 +76,7 @@ class _Newton:
     ) -> None:
         self._problem, self._penalty, self._tol = problem, penalty, tol
         self._is_finishing, self._is_direct = is_finishing, solves_directly(problem)
-        # A light group may show only in the last digits of its columns' gradient, and not at all in the matrix.
+        # A group of light rows may show only in the last digits of its columns' gradient, and not at all in the matrix.
         self._is_even = has_even_rows(problem)
         self._is_careful = is_finishing or not self._is_even
         self._needs_exact_steps, self._final_accuracy = False, Accuracy(0, 0, ROUNDING if self._is_even else 2e-16)
@@ -86,17 +86,17 @@ class _Newton:
             effort = OPTIONS.proof_effort if needs_proof else 1 if self._is_even else OPTIONS.uneven_effort
             work = problem.pass_work + OPTIONS.work_per_weight * problem.n_weights
             self._products_left = max(OPTIONS.active_set_work / work, OPTIONS.min_active_set_products) * effort
-        self._n_secant_steps = 0
+        self._n_lbfgs_steps = 0
         # Without a prior only the first Hessian is reused, which brings the exact steps close to the optimum.
         self._reuses_once = penalty.is_absent and penalty.is_smooth and tol > 0 and _is_costly(problem)
         self._reuses_once &= not isinstance(problem, HasFusedHessian)
         if self._is_direct and (self._reuses_once or reuses_hessians(problem, penalty)) and not self._is_careful:
-            self._n_secant_steps = min(2 + int(direct_work(problem) / problem.pass_work), OPTIONS.max_secant_steps)
+            self._n_lbfgs_steps = min(2 + int(direct_work(problem) / problem.pass_work), OPTIONS.max_lbfgs_steps)
 
     def iterates(self, start: Vector) -> Iterator[Iterate]:
         problem, penalty, tol = self._problem, self._penalty, self._tol
         # Newton's step is nearly always accepted, so the pass that tries it may as well bring the next Hessian.
-        with_hessian = self._is_direct and not self._n_secant_steps and isinstance(problem, HasFusedHessian)
+        with_hessian = self._is_direct and not self._n_lbfgs_steps and isinstance(problem, HasFusedHessian)
         point, trial = (Point.unset(problem, penalty, weights, with_hessian) for weights in (start, start.copy()))
         point.evaluate(single_precision=False)
         if self._is_local:
@@ -119,7 +119,7 @@ class _Newton:
             point, trial = trial, point
             has_plain_l1 = penalty.is_uniform and not penalty.is_smooth
             if self._is_careful and has_plain_l1 and isinstance(problem, HasFlatDirections):
-                # A weak L1 term pulls too gently along these for a step to follow.
+                # Along flat directions a weak L1 term has too small a gradient for a step to follow.
                 problem.centre(point.weights, penalty)
                 point.evaluate(single_precision=False)
             if self._products_left <= 0:
@@ -129,8 +129,8 @@ class _Newton:
             if is_last and step.local_error_after() <= probability_tol(tol):
                 # That spares the next Hessian.
                 yield replace(step.iterate(point), estimate=0, local_error=step.local_error_after)
-            elif self._n_secant_steps or not (self._is_direct or self._is_finishing):
-                point, trial = self._secant_steps(step.model, point, trial)
+            elif self._n_lbfgs_steps or not (self._is_direct or self._is_finishing):
+                point, trial = self._lbfgs_steps(step.model, point, trial)
                 if self._is_tangent_close(point):
                     yield self._tangent_iterate(step.model, point)
 
@@ -158,7 +158,7 @@ class _Newton:
         step = self._step(model, Accuracy(0.03**2) if model.is_damped else self._final_accuracy)
         if step.is_proof and not self._final_accuracy.absolute and step.slack > negligible / 10:
             step = self._step(model, Accuracy(backward_error=0))
-        # A rougher step has missed a direction, and would again.
+        # A less exact step has missed a direction, and would again.
         self._needs_exact_steps |= step.decrement > 10 * negligible
         return step
 
@@ -198,20 +198,20 @@ class _Newton:
                 return length
             length = float(np.sqrt(length * safe_length)) if length > 4 * safe_length else safe_length
 
-    def _secant_steps(self, model: QuadraticModel, point: Point, before: Point) -> tuple[Point, Point]:
+    def _lbfgs_steps(self, model: QuadraticModel, point: Point, before: Point) -> tuple[Point, Point]:
         """Go on with the factorised Hessian, corrected by each step, at the cost of one pass a step."""
-        if not self._n_secant_steps:
+        if not self._n_lbfgs_steps:
             return point, before
-        secants, inverse = LbfgsMemory(len(point.weights), 1), model.inverse(model.diagonal > 0)
-        for _ in range(self._n_secant_steps):
-            secants.remember(before, point, model.ridge)
-            direction = secants.direction(point.pseudo_gradient, inverse)
+        memory, inverse = LbfgsMemory(len(point.weights), 1), model.inverse(model.diagonal > 0)
+        for _ in range(self._n_lbfgs_steps):
+            memory.remember(before, point, model.ridge)
+            direction = memory.direction(point.pseudo_gradient, inverse)
             is_close = abs(point.pseudo_gradient @ direction) < max(0.002 * self._tol * point.objective, point.noise)
             if is_close or self._is_tangent_close(point) or not search_line(point, direction, before):
                 break
             point, before = before, point
         if self._reuses_once:
-            self._n_secant_steps = 0
+            self._n_lbfgs_steps = 0
         return point, before
 
     def _coordinate_error(self, point: Point) -> float:

@@ -1,8 +1,8 @@
 """A block of a working set's quadratic model as a dense matrix, from which the free weights are eliminated.
 
 While a weight stays clear of its kink and bounds, its penalty is smooth, and its best value is linear in the others.
-What is left is a small problem among the held weights, whose matrix is a Schur complement. Coordinate descent solves
-that. A free weight that meets an obstacle joins it, at the cost of one triangular solve.
+What is left is a small problem among the fixed weights, whose matrix is a Schur complement. Coordinate descent solves
+that. A free weight that meets its kink or a bound joins it, at the cost of one triangular solve.
 """
 
 from functools import partial
@@ -36,8 +36,8 @@ class DenseBlock:
     """Some of the set's weights, with the free ones first. Inside, each is scaled to a curvature of 1."""
 
     def __init__(self, quadratic: Quadratic, weights: Vector, places: Array) -> None:
-        is_held = quadratic.prior.is_fixed(weights)[places]
-        self.places, n_free = places[np.argsort(is_held, kind="stable")], int(np.count_nonzero(~is_held))
+        is_fixed = quadratic.prior.is_fixed(weights)[places]
+        self.places, n_free = places[np.argsort(is_fixed, kind="stable")], int(np.count_nonzero(~is_fixed))
         self._prior, hessian = quadratic.prior.among(self.places), quadratic.hessian.among(self.places)
         self._dtype = np.dtype(np.float64 if len(places) <= OPTIONS.max_double_weights else np.float32)
         added, n_threads = quadratic.damping[self.places] + self._prior.l2, self._prior.n_threads
@@ -57,13 +57,13 @@ class DenseBlock:
         self._join(self._joined)
 
     def minimise(self, weights: Vector, loss_gradient: Vector) -> Vector:
-        """All three are of the `places` alone."""
-        prior, n_free, pulls = self._prior, len(self._factor), np.empty_like(weights)
-        prior.value_and_pseudo_gradient(weights, loss_gradient, pulls)
+        """The best weights of the block. The arguments too hold only its `places`, in that order."""
+        prior, n_free, pseudo_gradient = self._prior, len(self._factor), np.empty_like(weights)
+        prior.value_and_pseudo_gradient(weights, loss_gradient, pseudo_gradient)
         gradient = loss_gradient + prior.l2 * (weights - prior.mean)
         # Only the small pseudo-gradient passes through single precision.
-        solved, stopped = self._forward(self._scales[:n_free] * pulls[:n_free]), prior.is_fixed(weights)
-        gradient[:n_free] -= pulls[:n_free]
+        solved, stopped = self._forward(self._scales[:n_free] * pseudo_gradient[:n_free]), prior.is_fixed(weights)
+        gradient[:n_free] -= pseudo_gradient[:n_free]
         gradient[n_free:] -= (solved @ self._coupling) / self._scales[n_free:]
         for _ in range(OPTIONS.max_joins):
             if len(joining := np.setdiff1d(np.flatnonzero(stopped[:n_free]), self._joined, assume_unique=True)):
@@ -77,16 +77,18 @@ class DenseBlock:
         return np.where(stopped, clipped, target)
 
     def _target(self, weights: Vector, gradient: Vector, solved: Array) -> Vector:
-        """The best weights, if no eliminated one meets an obstacle."""
+        """The best weights, if no eliminated one meets its kink or a bound."""
         small, n_joined, n_free = self._small, len(self._joined), len(self._factor)
         scales, lead = self._scales[small], self._inverse @ (solved @ self._columns)
         start = np.concatenate([weights[small], gradient[small] + np.append(lead, lead @ self._shared) / scales])
         sweep = partial(updates.descend_dense, self._prior, small, self._reduced)
         limit = min(OPTIONS.max_dense_sweeps, 10 + int(OPTIONS.dense_work / (1 + self._reduced.size)))
         found = descend(sweep, self._reduced.diagonal(), start, OPTIONS.dense_accuracy, limit)[: len(small)]
-        of_joined, of_held = np.split((found - weights[small]) / scales, [n_joined])
-        forces = self._inverse @ (of_joined + self._shared @ of_held) + lead
-        right_side = self._columns @ forces.astype(self._dtype) - self._coupling @ of_held.astype(self._dtype) - solved
+        of_joined, of_fixed = np.split((found - weights[small]) / scales, [n_joined])
+        multipliers = self._inverse @ (of_joined + self._shared @ of_fixed) + lead
+        right_side = (
+            self._columns @ multipliers.astype(self._dtype) - self._coupling @ of_fixed.astype(self._dtype) - solved
+        )
         target = weights.copy()
         target[:n_free] += self._scales[:n_free] * self._forward(right_side, transposed=True)
         target[small] = found

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class NewtonOptions:
-    """Work is counted in multiplications, of which a core does about 1e10 a second."""
+    """Work is counted in multiplications, of which a core does about 1e10 a second.
+
+    "At 0.9, `news-l1`: 1.3" means that with the value 0.9 that benchmark costs 1.3 times as much.
+    """
 
     # Steps by Cholesky's method.
     max_direct_weights: int = 3000
@@ -13,11 +16,11 @@ class NewtonOptions:
     direct_passes: int = 300
     """An exact step is worth this many passes, which conjugate gradients take on ill-conditioned columns."""
     direct_work: float = 1e9
-    """It is worth this much however small the data."""
+    """An exact step is worth this much however small the data."""
     min_reused_work: float = 2e7
     """A Hessian that took more than this also serves as the preconditioner of some steps of L-BFGS."""
-    max_secant_steps: int = 8
-    """There are at most this many of those."""
+    max_lbfgs_steps: int = 8
+    """Steps of L-BFGS on one such Hessian."""
 
     # Steps by conjugate gradients, counted in products with the Hessian.
     max_products: int = 3000
@@ -46,20 +49,21 @@ class NewtonOptions:
     min_newcomers: int = 200
     """A working set may double at each step, or take in this many weights."""
     wide_work: float = 4.0
-    """It grows from nothing if a pass takes this many times the square of the cells. Sparser data need a head start."""
+    """A set starts empty if a pass takes this many times (rows × scores)². Otherwise another solver goes first."""
     near_kink: float = 0.95
     """It also takes weights whose gradient is this fraction of their L1 term. At 0.9, `news-l1`: 1.3."""
     draws_per_weight: float = 10
-    """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6. Repeated poor steps triple it, up to the next."""
+    """Cells in the Hessian's sample. At 100, `mnist` under L1: 2.6."""
     max_draws_per_weight: float = 1e4
+    """Repeated poor steps triple the sample, up to this."""
     mover_draws: float = 1.0
     """After a step that gained little, this many times as many go to the weights that it moved furthest."""
     first_damping: float = 0.1
     """This multiple of a weight's pseudo-gradient is added to its curvature. At 1, `news-l1`: 1.2."""
-    held_damping: float = 1e-5
-    """This part of its gradient counts too, so that a held weight without curvature cannot leap."""
+    fixed_damping: float = 1e-5
+    """This part of its gradient counts too, so that a fixed weight without curvature cannot leap."""
     min_gain: float = 0.1
-    """An extrapolated point must gain this fraction of what the plain step promises, or it creeps along flat ways."""
+    """An extrapolated point must gain this fraction of what the plain step promises, or the fit would creep."""
     max_fall: float = 3e-3
     """A Hessian is out of date once the objective has fallen by this fraction."""
     pace_steps: int = 3
@@ -89,13 +93,13 @@ class NewtonOptions:
     """If that is this fraction of the whole step, in its square, the movers are solved as one block."""
     mover_weights: int = 2500
     last_sweeps: int = 2
-    """These follow it."""
+    """Sweeps after that block of movers."""
     plain_sweeps: tuple[float, int] = (1e-3, 100)
     """The accuracy and the limit without blocks, where a sweep is cheap."""
     min_large_pace: float = 0.03
-    """Its Hessian is kept only while each step cuts the gain to this fraction."""
+    """A large set's Hessian is kept only while each step cuts the gain to this fraction."""
     min_large_damping: float = 0.1
-    """Its steps are never as exact, and overshoot with less."""
+    """A large set's steps are less exact, and overshoot with less damping."""
     max_projections: int = 6
     projection_sweeps: tuple[float, int] = (1e-5, 40)
     """Rounds of those sweeps towards a feasible dual point."""

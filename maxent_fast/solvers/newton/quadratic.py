@@ -22,8 +22,8 @@ from maxent_fast.solvers.point import Point
 ROUNDING = 1e-14
 # This much is what writing a column to 12 digits does to it.
 MAX_PROVEN_ERROR = 2e-12
-# No data can pull along a null direction, so a residual there is the rounding of a long sum. With two million rows
-# sorted by label it reaches 1e-11.
+# The loss has no gradient along a null direction, so a residual there is the rounding of a long sum. With two million
+# rows sorted by label it reaches 1e-11.
 MAX_NULL_ERROR = 1e-9
 
 
@@ -71,7 +71,7 @@ class QuadraticModel:
         self._added = self.ridge
         if max_changes is not None:
             if isinstance(point.problem, HasFlatDirections):
-                # No step could balance it, and it would pass for the pull of a weak prior.
+                # No step could cancel that rounding, and it would pass for the gradient of a weak prior.
                 point.problem.remove_rounding(point.gradient, self.diagonal)
                 point.set_loss(point.loss)
             damping = np.maximum(np.abs(point.pseudo_gradient) / max_changes - self.diagonal, 0)
@@ -141,7 +141,7 @@ class QuadraticModel:
     def slack(self, weights: Vector, residual: Vector) -> float:
         """How much of the penalty could still be shed, for all that this residual shows.
 
-        Beside a large column, a residual that is mere rounding to the loss may still rival a weak prior's pull.
+        Beside a large column, a residual that is mere rounding to the loss may still rival a weak prior's gradient.
         """
         penalty, n = self.point.penalty, self.point.penalty.n_penalised
         if penalty.is_absent:
@@ -158,7 +158,7 @@ class QuadraticModel:
         return float(min(under_l1[is_l1].max(initial=0) + under_l2[~is_l1].sum(), values.sum()))
 
     def is_loose(self) -> Array:
-        """The weights that nothing holds, or so weakly that the gradient's rounding could set them free."""
+        """The weights that are free, or so weakly fixed that the gradient's rounding could set them free."""
         point, pseudo_gradient = self.point, np.empty_like(self.diagonal)
         is_loose = ~point.penalty.is_fixed(point.weights)
         for noise in () if is_loose.all() else (-ROUNDING * self._term_sizes, ROUNDING * self._term_sizes):
@@ -206,7 +206,7 @@ class QuadraticModel:
         return moved, weights, pseudo_gradient, False
 
     def _released(self, weights: Vector, pseudo_gradient: Vector, accuracy: Accuracy | None) -> Array:
-        """The fixed weights that pull away from their kink or bound by more than the accuracy allows."""
+        """The fixed weights whose pseudo-gradient points away from their kink or bound, beyond the accuracy asked."""
         _, energy, error = accuracy or Accuracy()
         allowed = np.maximum(max(error, 1e-15) * self._term_sizes, np.sqrt(energy * self.diagonal))
         return (

@@ -74,7 +74,7 @@ class NewtonStep:
             return from_step
         penalty = self.model.point.penalty
         if not penalty.is_smooth and self.slack > penalty.value(self.target) / 2:
-            # Rounding drowns the prior's pull along some flat direction, and a light row may depend on where it ends.
+            # Rounding drowns the prior's gradient along a flat direction, and a light row may depend on where it ends.
             from_step = max(from_step, error_from_gap(self.slack, self._problem.row_weight_range[0]))
         # What is rounding beside the whole objective may still be much to a light row with a column of its own.
         left = np.abs(self._residual) * self._units / np.maximum(self.model.diagonal, 1e-300)

@@ -68,7 +68,7 @@ class WorkingSet:
         chosen, self._plan = _chosen(point), plan
         hessian = problem.sampled_hessian(point.weights, chosen, _draws(chosen, plan))
         self._features = features = hessian.features
-        violations = np.abs(point.pseudo_gradient[features]) + OPTIONS.held_damping * np.abs(point.gradient[features])
+        violations = np.abs(point.pseudo_gradient[features]) + OPTIONS.fixed_damping * np.abs(point.gradient[features])
         self._prior, start = point.penalty.among(features), point.weights[features]
         self._quadratic = Quadratic(self._prior, hessian, plan.damping * hessian.units * violations)
         blocks = blocks_of(hessian) if _is_worth_eliminating(point, hessian, plan.is_far) else []
@@ -85,13 +85,13 @@ class WorkingSet:
         return self._gains[-1]
 
     @property
-    def _is_laborious(self) -> bool:
+    def _is_large_and_slow(self) -> bool:
         """Whether the set is large, so that a step costs nearly as much as a Hessian, and the last one did little."""
         return self._is_large and self.gain > OPTIONS.min_large_pace * self._gains[-2]
 
     def iterate(self, point: Point, tol: float) -> Iterate:
         iterate, penalty = point.iterate(self.gain), point.penalty
-        if not (self._is_laborious and penalty.is_uniform and not penalty.l2[0]):
+        if not (self._is_large_and_slow and penalty.is_uniform and not penalty.l2[0]):
             return iterate
         # The projection cannot move the weights outside the set.
         if np.delete(point.pseudo_gradient, self._features).any():
@@ -130,7 +130,7 @@ class WorkingSet:
         violations[self._features] = 0
         recent, earlier = min(self._gains[1:][-window:]), min(self._gains[1:-window], default=np.inf)
         self._is_slow = recent > OPTIONS.min_pace * earlier
-        return bool(self._is_slow or self._is_laborious or self._has_moved(point) or violations.max() > inside)
+        return bool(self._is_slow or self._is_large_and_slow or self._has_moved(point) or violations.max() > inside)
 
     def next_plan(self, point: Point, *, has_failed: bool) -> Plan:
         damping, draws = self._plan.damping, self._plan.draws
@@ -139,7 +139,7 @@ class WorkingSet:
         # The first cure for slow steps is to give the movers more cells.
         if has_failed or (self._is_slow and self._plan.moves[1].any()):
             draws = min(3 * draws, OPTIONS.max_draws_per_weight)
-        moves = self._moves * (self._is_slow or self._is_laborious)
+        moves = self._moves * (self._is_slow or self._is_large_and_slow)
         return Plan(damping, draws, self._has_moved(point), self.gain, (self._features, moves))
 
 
