@@ -19,7 +19,16 @@ from maxent_fast.text.decisions import Decider, Gold
 from maxent_fast.text.defaults import move_templates, relation_templates
 from maxent_fast.text.evaluation import attachment_scores
 from maxent_fast.text.model import MAX_COLUMNS, Answers, SequenceModel, best_first
-from maxent_fast.text.sentences import Numbered, Sentences, aligned, as_sentences, batches, columns_of, nested
+from maxent_fast.text.sentences import (
+    Numbered,
+    Sentences,
+    aligned,
+    as_sentences,
+    batches,
+    columns_of,
+    nested,
+    tagged_types,
+)
 from maxent_fast.text.stored import stored_labels
 from maxent_fast.text.templates import Templates, Views, as_lines
 from maxent_fast.text.trees import ROOT, Lifting, projective_heads
@@ -137,7 +146,7 @@ class MaxEntParser(SequenceModel):
             if (tree_heads == ROOT).all():
                 raise ValueError("There is no sentence of two or more words to train on.")
             names, labels = Numbered.of(relations, "relations").in_order("relations")
-            starts, types, columns = _tagged_types(sentences, tags, None)
+            starts, types, columns = _read_tagged(sentences, tags, None)
             check_count("The number of columns", len(columns) - 1, MAX_COLUMNS)
             extra = as_lines(self.extra_templates, "extra_templates")
             if self.verbose:
@@ -254,7 +263,7 @@ class MaxEntParser(SequenceModel):
         tags = aligned(sentences, tags, "tags")
         classifiers = {decision: decider.compiled for decision, decider in self._deciders.items()}
         for batch in batches(sentences, n_words):
-            starts, types, columns = _tagged_types(sentences[batch], tags[batch], self.n_columns_)
+            starts, types, columns = _read_tagged(sentences[batch], tags[batch], self.n_columns_)
             if columns[-1] and set(self.tags_).isdisjoint(columns[-1]):
                 message = f"The parser knows none of these tags, such as {columns[-1][0]!r}; it was trained on tags"
                 warnings.warn(f"{message} such as {self.tags_[0]!r}.", stacklevel=3)
@@ -295,14 +304,11 @@ class MaxEntParser(SequenceModel):
         return model
 
 
-def _tagged_types(sentences: list[Any], tags: list[Any], n_columns: int | None) -> tuple[Array, Array, list[list[str]]]:
+def _read_tagged(sentences: list[Any], tags: list[Any], n_columns: int | None) -> tuple[Array, Array, list[list[str]]]:
     """Where the sentences start, the type of each tagged token, and the types' columns with the tag last."""
     tokens, tagged = Numbered.of(sentences, "sentences"), Numbered.of(tags, "tags")
     names, labels = tagged.in_order("tags")
-    pairs, types = np.unique(tokens.numbers.astype(np.int64) * len(names) + labels, return_inverse=True)
-    token_of_type, tag_of_type = (part.tolist() for part in np.divmod(pairs, len(names)))
-    columns = [[column[token] for token in token_of_type] for column in columns_of(tokens.distinct, n_columns)]
-    return tokens.starts, types.astype(np.int32), [*columns, [str(names[tag]) for tag in tag_of_type]]
+    return tokens.starts, *tagged_types(tokens.numbers, columns_of(tokens.distinct, n_columns), labels, names)
 
 
 def _kinds_of_arcs(heads: Array, starts: Array) -> Array:

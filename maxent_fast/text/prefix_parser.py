@@ -17,6 +17,7 @@ from maxent_fast.storage import State
 from maxent_fast.text.decisions import Decider, Gold
 from maxent_fast.text.defaults import prefix_move_templates, prefix_tagger_templates
 from maxent_fast.text.parser import N_MOVES, RELATIONS
+from maxent_fast.text.sentences import tagged_types
 from maxent_fast.text.stored import require
 from maxent_fast.text.templates import BIAS, NONE, Templates, Views, as_lines
 
@@ -32,13 +33,9 @@ class Tokens(NamedTuple):
 
     def text(self, views: Views, tags: Array | None = None) -> kernel.Text:
         """Only the types that occur are spelled. With tags, a type is a word with its tag, which is a last column."""
-        n_tags = 1 if tags is None else int(tags.max(initial=0)) + 1
-        pairs, types = np.unique(
-            self.types.astype(np.int64) * n_tags + (0 if tags is None else tags), return_inverse=True
-        )
-        words, their_tags = (part.tolist() for part in np.divmod(pairs, n_tags))
-        columns = [[column[word] for word in words] for column in self.columns]
-        return kernel.Text(self.starts, types.astype(np.int32), views.table([*columns, list(map(str, their_tags))]))
+        tags = np.zeros_like(self.types) if tags is None else tags
+        types, columns = tagged_types(self.types, self.columns, tags, range(tags.max(initial=0) + 1))
+        return kernel.Text(self.starts, types, views.table(columns))
 
 
 @dataclass(frozen=True)

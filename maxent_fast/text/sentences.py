@@ -1,6 +1,6 @@
 """Lists of sentences, checked and numbered."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -98,3 +98,13 @@ def batches(sentences: list[Any], n_words: int) -> Iterator[slice]:
 def nested(items: Any, starts: Array) -> list[Any]:
     """Cut items that lie end to end back into sentences."""
     return [items[start:end] for start, end in pairwise(starts.tolist())]
+
+
+def tagged_types(
+    types: Array, columns: list[list[str]], tags: Array, tag_names: Sequence[Any]
+) -> tuple[Array, list[list[str]]]:
+    """Number the distinct pairs of a type and a tag. Return each token's pair, and their columns with the tag last."""
+    pairs, numbers = np.unique(types.astype(np.int64) * len(tag_names) + tags, return_inverse=True)
+    type_of_pair, tag_of_pair = (part.tolist() for part in np.divmod(pairs, len(tag_names)))
+    kept = [[column[place] for place in type_of_pair] for column in columns]
+    return numbers.astype(np.int32), [*kept, [str(tag_names[tag]) for tag in tag_of_pair]]
