@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
-from maxent_fast.base.inputs import prediction_matrix
+from maxent_fast.base.inputs import dense, prediction_matrix
 from maxent_fast.base.priors import feature_names
 from maxent_fast.display import aligned, table_cell
 from maxent_fast.layouts.matrix import Matrix
@@ -73,7 +73,7 @@ def weights_by_label(model: Any) -> tuple[list[Any], Any]:
     table = model.coef_
     if len(labels) != 2:
         return labels, sparse.csr_array(table) if sparse.issparse(table) else table
-    rows = np.atleast_2d(_dense(table))
+    rows = np.atleast_2d(dense(table))
     log_odds = rows[0] if len(rows) == 1 else rows[1] - rows[0]
     return labels, np.array([-log_odds, log_odds])
 
@@ -106,7 +106,7 @@ def strongest_features(model: Any, n: int = 10) -> dict[Any, list[Feature]]:
     (labels, table), names = weights_by_label(model), feature_names(model)
     strongest = {}
     for place, label in enumerate(labels):
-        weights = _dense(table[[place]])[0]
+        weights = dense(table[[place]])[0]
         columns = np.flatnonzero(weights > 0)
         columns = columns[np.argsort(-weights[columns], kind="stable")[:n]]
         strongest[label] = [Feature(names[column], float(weights[column])) for column in columns]
@@ -146,7 +146,7 @@ def contributions(model: Any, row: Any, offset: Any = None) -> Contributions:
     X = _checked_rows(model, _as_rows(model, row))
     if X.shape[0] != 1:
         raise ValueError(f"contributions explains one row at a time; got {X.shape[0]}.")
-    weights, baseline = _dense(model.coef_[:, X.indices]).T, model.intercept_
+    weights, baseline = dense(model.coef_[:, X.indices]).T, model.intercept_
     if weights.shape[1] == 1:
         weights, baseline = np.pad(weights, ((0, 0), (1, 0))), np.pad(baseline, (1, 0))
     values = np.broadcast_to(X.data[:, None], weights.shape)
@@ -201,7 +201,3 @@ def _as_rows(model: Any, row: Any) -> Any:
 def _checked_rows(model: Any, X: Any, excused: Any = None) -> Any:
     """X in the model's columns as CSR, with finite values and no repeated entry."""
     return Matrix.of(prediction_matrix(model, X, excused).to_csr()).to_csr().astype(np.float64)
-
-
-def _dense(table: Any) -> Array:
-    return table.toarray() if sparse.issparse(table) else np.asarray(table)

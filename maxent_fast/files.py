@@ -36,6 +36,13 @@ def compressor_for(path: FilePath) -> Callable[..., Any]:
     return COMPRESSORS.get(Path(path).suffix.lower(), lambda file, _: nullcontext(file))
 
 
+def check_encoding(encoding: str) -> None:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"{encoding!r} is not a text encoding. Examples are utf-16, cp1252 and gb18030.") from None
+
+
 def write_text(path: FilePath, pieces: Iterable[str], encoding: str = "utf-8") -> None:
     """`-` is standard output, and a name such as out.gz is packed. A terminal gets control characters as escapes."""
     with nullcontext(sys.stdout.buffer) if path == "-" else replacing(path) as file:

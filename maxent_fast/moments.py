@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
-from maxent_fast.base.inputs import is_dask, prediction_matrix
+from maxent_fast.base.inputs import dense, is_dask, prediction_matrix
 from maxent_fast.base.priors import build_penalty, feature_names, with_intercept
 from maxent_fast.display import Summary, aligned, table_cell
 from maxent_fast.models.classifier.events import class_weights, read_targets
@@ -130,7 +130,7 @@ def _of_classifier(model: LinearClassifier, X: Any, y: Any, sample_weight: Any) 
         masses = totals[block, None] * np.exp(logs)
         expected += np.column_stack([masses.T @ rows, masses.sum(axis=0)])
         entropy, loss = entropy - np.vdot(masses, logs), loss - (counts[block] * logs).sum()
-    empirical = np.column_stack([empirical.toarray() if sparse.issparse(empirical) else empirical, counts.sum(axis=0)])
+    empirical = np.column_stack([dense(empirical), counts.sum(axis=0)])
     has_weight = np.ones(expected.shape, bool)
     has_weight[:, -1] = getattr(model, "fit_intercept", False)
     if sparse.issparse(model.coef_):

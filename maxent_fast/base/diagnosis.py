@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.inputs import dense
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian, Problem
@@ -103,8 +103,8 @@ def _weak_combinations(
     columns = np.sort(np.argsort(-matrix.column_counts, kind="stable")[:MAX_COLUMNS])
     n_rows = min(max(MIN_ROWS, ROWS_PER_COLUMN * len(columns)), matrix.shape[0])
     rows, X = np.linspace(0, matrix.shape[0] - 1, n_rows).astype(np.int64), matrix.to_scipy()
-    values = _dense(X[rows][:, columns])
-    sample = values if baselines is None else values - _dense(X[baselines(rows)][:, columns])
+    values = dense(X[rows][:, columns]).astype(np.float64)
+    sample = values if baselines is None else values - dense(X[baselines(rows)][:, columns])
     norms = np.linalg.norm(sample, axis=0)
     if not (varies := norms > 0).any():
         return np.empty((0, matrix.shape[1])), []
@@ -116,7 +116,3 @@ def _weak_combinations(
     combinations = np.zeros((len(vectors), matrix.shape[1]))
     combinations[:, columns[varies]] = vectors / norms[varies]
     return combinations, columns[varies][(np.abs(vectors) > MIN_PART).any(axis=0)].tolist()
-
-
-def _dense(X: Any) -> Array:
-    return (X.toarray() if sparse.issparse(X) else X).astype(np.float64)

@@ -25,6 +25,10 @@ def is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
+def dense(X: Any) -> Array:
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
 class TakesTables:
     """A model whose X is a matrix, a data frame, dicts or lists of names."""
 

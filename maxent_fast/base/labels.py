@@ -67,6 +67,12 @@ def number_labels(labels: Array, name: str) -> tuple[Array, Array]:
     return np.fromiter(places, object), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
 
 
+def numbered_by_appearance(keys: Array) -> Array:
+    """A number for each key, counting the distinct ones from 0 in the order in which they first appear."""
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[places]
+
+
 def in_order(distinct: Array, codes: Array) -> tuple[Array, Array]:
     """The labels sorted, and the codes changed to match."""
     classes, ranks = np.unique(distinct, return_inverse=True)

@@ -51,7 +51,7 @@ class Task:
         return place if self.data.candidates is None else self.data.candidates[rows[place]]
 
     def candidate_log_probabilities(self) -> Vector:
-        return self.model.predict_log_proba(Matrix.viewing(self.X), groups=self.data.groups, offset=self.data.offsets)
+        return self.model.predict_log_proba(self.rows(), groups=self.data.groups, offset=self.data.offsets)
 
 
 def is_ranker(model: Any) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.inputs import dense
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import HasHessian
 from maxent_fast.solvers.iterate import Iterate
@@ -81,5 +82,4 @@ def per_repeat(repeats: Vector) -> Vector:
 
 def scatter_of(gradients: Any) -> Array:
     """Σ ggᵀ over dense or sparse rows."""
-    gram = gradients.T @ gradients
-    return gram.toarray() if sparse.issparse(gram) else gram
+    return dense(gradients.T @ gradients)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.base.labels import numbered_by_appearance
 from maxent_fast.files import FilePath
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import composed, display_name, error_at
@@ -178,11 +179,6 @@ def csr(values: Array, columns: Array, starts: Array, n_columns: int) -> Any:
     """With 64-bit starts, SciPy would make a 64-bit copy of the columns."""
     starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
     return sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, n_columns))
-
-
-def numbered_by_appearance(keys: Array) -> Array:
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[places]
 
 
 def numbered_sets(codes: Sequence[Array]) -> Array:

@@ -10,7 +10,6 @@ from maxent_fast.io.dataset import Dataset, numbered_sets
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import composed
 from maxent_fast.io.table import Table
-from maxent_fast.tables.cells import IN_X
 from maxent_fast.tables.frames import Levels, table_cells
 
 
@@ -40,7 +39,7 @@ def read_delimited(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
         parts["labels"] = table.texts(table.place_of(label))
     numbers = np.column_stack([np.empty((len(table.lines), 0)), *found[: len(numeric)]])
     coded = {name: Levels(*table.levels(table.place_of(name))) for name in reading.text_columns or ()}
-    cells = table_cells(list(numeric.values()), numbers, coded, IN_X)
+    cells = table_cells(list(numeric.values()), numbers, coded)
     declared = set(map(table.place_of, filter(table.has, reading.categorical)))
     cells.categorical = {name for name in coded if settled or table.place_of(name) in declared}
     return Dataset.of_cells(path, replace(reading, decimal=table.decimal), cells, table.lines, **parts)

@@ -12,8 +12,9 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from maxent_fast.arrays import Array, run_starts
+from maxent_fast.base.labels import numbered_by_appearance
 from maxent_fast.files import FilePath
-from maxent_fast.io.dataset import Dataset, csr, numbered_by_appearance
+from maxent_fast.io.dataset import Dataset, csr
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, in_batches, no_rows, quoted
 

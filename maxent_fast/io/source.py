@@ -12,7 +12,7 @@ from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
-from maxent_fast.files import LONGEST_LINE, FilePath
+from maxent_fast.files import LONGEST_LINE, FilePath, check_encoding
 from maxent_fast.io.pipes import arrivals
 from maxent_fast.io.reading import Reading
 
@@ -151,10 +151,7 @@ def in_batches(lines: Iterator[tuple[int, str]]) -> Iterator[list[tuple[int, str
 
 
 def _decoded(path: FilePath, encoding: str, piece_bytes: int | None) -> Iterator[str]:
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise ValueError(f"{encoding!r} is not a text encoding. Examples are utf-16, cp1252 and gb18030.") from None
+    check_encoding(encoding)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     yield from map(decoder.decode, byte_blocks(path, piece_bytes))
     yield decoder.decode(b"", final=True) + "\n"

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array
+from maxent_fast.base.labels import numbered_by_appearance
 from maxent_fast.kernels import language_64 as kernel
 from maxent_fast.language.corpus import END_ID
 
@@ -36,8 +37,7 @@ class Bigrams:
         for _ in range(MAX_SWEEPS):
             if exchange.sweep(classes) < least:
                 break
-        _, firsts, places = np.unique(classes, return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(firsts)).astype(np.int32)[places]
+        return numbered_by_appearance(classes).astype(np.int32)
 
     def between(self, classes: Array) -> "Bigrams":
         """The same for classes of the words."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_fast.arrays import Array, run_starts
-from maxent_fast.files import LONGEST_LINE, FilePath, compressor_for
+from maxent_fast.files import LONGEST_LINE, FilePath, check_encoding, compressor_for
 
 Sentences = FilePath | Iterable[Sequence[str]]
 
@@ -81,10 +81,7 @@ class Spellings:
 def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
     name = os.fspath(path)
     not_text = f"{name} is not {encoding} text. Name its encoding, such as utf-16 or cp1252, with {_ENCODING_OPTION}."
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise ValueError(f"{encoding!r} is not a text encoding. Examples are utf-16, cp1252 and gb18030.") from None
+    check_encoding(encoding)
     with (
         open(path, "rb") as raw,
         compressor_for(path)(raw, "rb") as unpacked,

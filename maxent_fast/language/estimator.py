@@ -29,9 +29,11 @@ from maxent_fast.language.corpus import (
 from maxent_fast.language.ngram_model import NgramModel
 from maxent_fast.language.pruning import pruned
 from maxent_fast.language.settings import COUNT, RULES, settings_by_order
+from maxent_fast.messages import first_few
 from maxent_fast.storage import Saveable, State
 
 Topic = str | int
+TOPICS_SHOWN = 20
 
 
 class Evaluation(NamedTuple):
@@ -507,7 +509,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
             raise ValueError(f"The model has no topic {error.args[0]!r}. It has {self._topic_names()}.") from None
 
     def _topic_names(self) -> str:
-        return ", ".join(map(repr, self.topics_[:20])) + (", …" if len(self.topics_) > 20 else "")
+        return first_few(self.topics_, TOPICS_SHOWN, repr)
 
     def _to_state(self) -> State:
         check_is_fitted(self)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array
 
 from maxent_fast.arrays import Array, run_starts
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.tables.cells import IN_X, Cells, Form, Key, Origin, dates_refused, level_name
+from maxent_fast.tables.cells import IN_X, Cells, Form, Key, dates_refused, level_name
 from maxent_fast.tables.records import read_records
 
 # The columns of this many rows are put side by side at a time, so that the block stays in the cache.
@@ -150,7 +150,7 @@ def read_frame(frame: Frame, wanted: Collection[str] | None = None) -> Cells:
     if sparse.issparse(numbers) and coded:
         others.append(Cells(Matrix.viewing(numbers), [frame.names[place] for place in numeric], Form.TABLE))
         numbers, numeric = np.empty((frame.n_rows, 0)), []
-    cells = table_cells([frame.names[place] for place in numeric], numbers, coded, IN_X)
+    cells = table_cells([frame.names[place] for place in numeric], numbers, coded)
     if others:
         cells = _side_by_side([cells, *others])
     cells.columns, cells.categorical = [frame.names[place] for place in places], categorical
@@ -166,14 +166,14 @@ def read_columns(columns: dict[str, Any]) -> Cells:
         if hasattr(values, "to_frame"):
             parts.append(read_frame(Frame(values.to_frame(name))))
         elif (array := np.asarray(values)).dtype.kind in "biuf":
-            parts.append(table_cells([name], array[:, None], {}, IN_X))
+            parts.append(table_cells([name], array[:, None], {}))
         else:
             parts.append(read_records({name: value} for value in values))
     if len({part.matrix.shape[0] for part in parts}) > 1:
         raise ValueError("The columns must all be of one length.")
     if all(part.matrix.starts is None for part in parts):
         numbers = np.hstack([part.matrix.to_scipy() for part in parts]) if parts else np.empty((0, 0))
-        return table_cells(list(columns), numbers, {}, IN_X)
+        return table_cells(list(columns), numbers, {})
     categorical = {name for part in parts for name in part.categorical}
     return replace(_side_by_side(parts), columns=list(columns), categorical=categorical)
 
@@ -186,11 +186,11 @@ def _strings(frame: Frame, place: int) -> Levels | None:
     return levels if all(type(value) is str for value in levels.values) and levels.values else None
 
 
-def table_cells(names: list[str], numbers: Any, coded: dict[str, Levels], origin: Origin) -> Cells:
+def table_cells(names: list[str], numbers: Any, coded: dict[str, Levels]) -> Cells:
     """From the number columns with their names, and the columns of levels."""
     keys: list[Key] = list(names)
     if not coded:
-        return Cells(Matrix.viewing(numbers), keys, Form.TABLE, origin, names)
+        return Cells(Matrix.viewing(numbers), keys, Form.TABLE, columns=names)
     firsts = len(names) + run_starts(np.array([len(levels.values) for levels in coded.values()]))[:-1]
     keys += [(name, level) for name, levels in coded.items() for level in levels.values]
     n_rows, n, width = len(numbers), len(names), len(names) + len(coded)
@@ -201,7 +201,7 @@ def table_cells(names: list[str], numbers: Any, coded: dict[str, Levels], origin
         columns[start : start + BLOCK_ROWS, n:] = np.where(codes < 0, -1, codes + firsts.astype(np.int32)[:, None]).T
     values = np.hstack([numbers, np.ones((n_rows, len(coded)), np.float32)]).reshape(-1) if n else None
     matrix = Matrix((n_rows, len(keys)), np.arange(n_rows + 1, dtype=np.int64) * width, columns.reshape(-1), values)
-    return Cells(matrix.without_negative_columns(), keys, Form.TABLE, origin, [*names, *coded])
+    return Cells(matrix.without_negative_columns(), keys, Form.TABLE, columns=[*names, *coded])
 
 
 def _side_by_side(parts: list[Cells]) -> Cells:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector, run_starts
+from maxent_fast.base.inputs import dense
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.events import Events
@@ -213,8 +214,7 @@ def _far_suspects(matrix: Matrix) -> tuple[Array, Vector, Vector]:
         if matrix.values is None or not len(columns):
             break
         values = matrix.to_scipy()[::stride]
-        values = values if len(columns) == matrix.shape[1] else values[:, columns]
-        values = values.toarray() if sparse.issparse(values) else values
+        values = dense(values if len(columns) == matrix.shape[1] else values[:, columns])
         low, high = values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
         is_suspect = (_far_offsets(low, high) != 0) | ((low == high) & (low != 0))
         columns, low, high = columns[is_suspect], low[is_suspect], high[is_suspect]

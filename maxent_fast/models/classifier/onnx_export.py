@@ -5,9 +5,9 @@ import unicodedata
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from maxent_fast.arrays import Array
+from maxent_fast.base.inputs import dense
 from maxent_fast.files import FilePath, replacing
 from maxent_fast.tables.cells import level_name
 from maxent_fast.tables.schema import Schema, indicator_name
@@ -60,7 +60,7 @@ def write_onnx(model: Any, path: FilePath, as_matrix: bool, dtype: Any) -> None:
         raise ValueError(f"As a table the weights take {n_bytes / 1e9:.1f} GB, and an ONNX file holds at most 2 GB.")
     # With two labels, the first has no weights.
     missing = (n_labels - len(model.intercept_), 0)
-    weights = np.pad((model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_).T, ((0, 0), missing))
+    weights = np.pad(dense(model.coef_).T, ((0, 0), missing))
     scores, schema = graph.numbers(np.pad(model.intercept_, missing)), model.schema_
     if as_matrix or schema is None or schema.declared_categories is None:
         terms = [graph.node("MatMul", graph.input("X", graph.dtype, len(weights)), graph.numbers(weights))]

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.inputs import dense
 from maxent_fast.layouts.candidates import Rows
 
 # By the time that the targets are met to ten digits, a state that they force to zero is less probable than this.
@@ -28,7 +29,7 @@ def states_off_face(rows: Rows, lower: Vector, upper: Vector, probabilities: Vec
     units = np.tile(ranges, 2)
 
     def excesses(states: Any) -> Array:
-        values = states.toarray() if sparse.issparse(states) else states
+        values = dense(states)
         return (np.hstack([values, -values]) - targets) / units * is_allowed
 
     n_suspects = np.count_nonzero(is_suspect)

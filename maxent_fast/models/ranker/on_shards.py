@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
+from maxent_fast.base.inputs import dense
 from maxent_fast.inference.evidence import Evidence, membership
 from maxent_fast.layouts.candidates import CandidateProblem
 from maxent_fast.models.ranker.choices import Choices, require_a_choice, to_choices
@@ -153,5 +153,4 @@ def _by_cluster(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 def _added_by_key(keys: Array, rows: Any) -> tuple[Array, Array]:
     distinct, places = np.unique(keys, return_inverse=True)
-    sums = membership(places) @ rows
-    return distinct, sums.toarray() if sparse.issparse(sums) else sums
+    return distinct, dense(membership(places) @ rows)
