@@ -3,7 +3,6 @@
 import argparse
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from maxent_fast.files import FilePath
 from maxent_fast.io.formats import read_all
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, quoted
+from maxent_fast.messages import warn
 from maxent_fast.tables.cells import Key, level_name
 
 # With this many labels and fewer than two rows for each, the column is likelier a measure or an identifier.
@@ -48,7 +48,7 @@ def warn_of_letter_case(names: Iterable[str], what: str) -> None:
         plain = unicodedata.normalize("NFKC", name).casefold().removesuffix("." if what == "labels" else "")
         if (first := spellings.setdefault(plain, name)) != name:
             how = "case" if first.casefold() == name.casefold() else "width or punctuation"
-            warnings.warn(f"{quoted(first)} and {quoted(name)} differ only in {how}, and are two {what}.", stacklevel=2)
+            warn(f"{quoted(first)} and {quoted(name)} differ only in {how}, and are two {what}.")
             return
 
 

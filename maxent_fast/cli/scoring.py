@@ -1,6 +1,5 @@
 """How well a model does on labelled data."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from maxent_fast.arrays import Array, Vector
 from maxent_fast.cli.applying import Task
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.source import composed, error_at, quoted
+from maxent_fast.messages import warn
 
 
 def classifier_scores(task: Task) -> dict[str, Any]:
@@ -34,10 +34,9 @@ def classifier_scores(task: Task) -> dict[str, Any]:
         answers[rows] = logs.argmax(axis=1)
         losses[rows] = -logs[np.arange(len(logs)), np.where(is_known[rows], truths[rows], 0)]
     if not is_known.all():
-        warnings.warn(
+        warn(
             f"{np.count_nonzero(~is_known):,} rows have a label that the model lacks, such as "
             f"{quoted(labels[len(classes)])}. They count as wrong, and are left out of the log loss.",
-            stacklevel=2,
         )
     support, answered = (np.bincount(places, weights, len(labels)) for places in (truths, answers))
     right = np.bincount(truths, weights * (answers == truths), len(labels))

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import warnings
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -16,6 +15,7 @@ from maxent_fast.cli.text_reading import TextReading, check_is_columns, read_cor
 from maxent_fast.files import write_text
 from maxent_fast.io.source import composed, display_name, error_at, in_batches, quoted
 from maxent_fast.loading import load_as
+from maxent_fast.messages import warn
 from maxent_fast.text.corpus import Corpus, write_parts
 from maxent_fast.text.evaluation import (
     SpanScores,
@@ -125,7 +125,7 @@ def evaluate_tagger(options: argparse.Namespace) -> None:
     predicted = [[names[tag] for tag in found] for found in model.predict(reading.tokens(corpus, model.n_columns_))]
     if unknown := [tag for tag in chain(*tags) if tag not in known]:
         message = f"{len(unknown):,} words have a tag that the model lacks, such as {quoted(unknown[0])}."
-        warnings.warn(f"{message} They count as wrong.", stacklevel=2)
+        warn(f"{message} They count as wrong.")
     scores = {"words": sum(map(len, tags)), "accuracy": accuracy(tags, predicted)}
     by_type = {}
     if is_span_scheme(known.union(unknown)):

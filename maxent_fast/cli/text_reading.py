@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from typing import Any, Self
 from maxent_fast.cli.options import given
 from maxent_fast.io.reading import DAMAGED_RECORD
 from maxent_fast.io.source import composed, display_name, error_at, quoted
+from maxent_fast.messages import warn
 from maxent_fast.text.corpus import Column, Corpus
 from maxent_fast.text.formats import COMMENTS_CURE, FORMATS, Row, is_named_conllu
 
@@ -108,7 +108,7 @@ def read_words(path: str, options: argparse.Namespace) -> list[list[str]]:
     [(width, n_lines)] = Counter(map(len, sentences)).most_common(1)
     if format == "plain" and not options.format and n_lines > max(MIN_COLUMN_LINES, 0.75 * len(sentences)):
         message = f"most lines have {width} words. If they are columns, give --format columns or --format conllu."
-        warnings.warn(f"{display_name(path)}: {message}", stacklevel=2)
+        warn(f"{display_name(path)}: {message}")
     return sentences
 
 
@@ -130,7 +130,7 @@ def check_is_columns(corpus: Corpus, tagger: Any, options: argparse.Namespace) -
     )
     if len(rows) == len(corpus.sentences):
         raise error_at(corpus.path, None, cause)
-    warnings.warn(f"{display_name(corpus.path)}: {cause}", stacklevel=2)
+    warn(f"{display_name(corpus.path)}: {cause}")
 
 
 def _refuse_quoted_cells(corpus: Corpus) -> None:
@@ -156,7 +156,7 @@ def _warn_of_comments(corpus: Corpus) -> None:
         marks = [rows[0] for rows in corpus.sentences if _is_marked(rows[0])]
         if marks and not any(_is_marked(row) for rows in corpus.sentences for row in dropwhile(_is_marked, rows)):
             message = f"{display_name(corpus.path)}, line {marks[0].line}: it is read as a word. {COMMENTS_CURE}"
-            warnings.warn(message, stacklevel=2)
+            warn(message)
 
 
 def _is_marked(row: Row) -> bool:

@@ -5,7 +5,6 @@ A feature is named by its index as written, so it does not matter whether a file
 
 import io
 import os
-import warnings
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset, csr
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, in_batches, no_rows, quoted
+from maxent_fast.messages import warn
 
 # Unused indices keep their columns, as in other tools' matrices, unless they far outnumber the entries.
 MAX_COLUMNS_PER_ENTRY = 10
@@ -53,7 +53,7 @@ def read_libsvm(path: FilePath, reading: Reading, labelled: bool) -> Dataset:
         # SVMlight's own files write +1. Without the sign, -1, 0 and 1 are likelier three grades.
         if has_signs or ".svmlight" in os.path.basename(path).lower():
             raise error_at(path, lines[targets == 0][0], f"{cause} {cure}")
-        warnings.warn(f"The label 0 is read as a class, though {cause} {cure}", stacklevel=2)
+        warn(f"The label 0 is read as a class, though {cause} {cure}")
     if labelled and reading.zero_label == "unlabelled":
         X, lines, targets = X[targets != 0], lines[targets != 0], targets[targets != 0]
     distinct, places = np.unique(targets, return_inverse=True)

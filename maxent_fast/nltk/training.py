@@ -1,7 +1,6 @@
 """NLTK's algorithms, cutoffs and trace, on this package's solvers."""
 
 import numbers
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxent_fast.arrays import Vector
 from maxent_fast.base.threads import single_threaded_blas
+from maxent_fast.messages import warn
 from maxent_fast.nltk.problems import Task
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import Record, Status, minimise
@@ -104,7 +104,7 @@ class Training:
         elif status is not Status.CONVERGED and not is_as_asked:
             cure = "Lower gaussian_prior_sigma." if self._l2 else "There may be none: set gaussian_prior_sigma."
             message = f"Training ended short of the optimum ({status.value}). {cure}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(message, ConvergenceWarning)
 
     def _show(self, iteration: int | str, likelihood: float, accuracy: float) -> None:
         self._say(3, f"{iteration:>14}{likelihood:18.5f}{accuracy:13.3f}")

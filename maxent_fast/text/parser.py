@@ -1,7 +1,6 @@
 """A dependency parser: classifiers for the moves and relations of the arc-standard system, and a beam search."""
 
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +11,7 @@ from maxent_fast.base.fitting import Fit, fitting
 from maxent_fast.base.threads import thread_count
 from maxent_fast.kernels import text_32 as kernel
 from maxent_fast.kernels.text_32 import Decision
-from maxent_fast.messages import check_count
+from maxent_fast.messages import check_count, warn
 from maxent_fast.solvers import FitResult, Status
 from maxent_fast.storage import State
 from maxent_fast.text.decisions import Decider, Gold
@@ -266,7 +265,7 @@ class MaxEntParser(SequenceModel):
             starts, types, columns = _read_tagged(sentences[batch], tags[batch], self.n_columns_)
             if columns[-1] and set(self.tags_).isdisjoint(columns[-1]):
                 message = f"The parser knows none of these tags, such as {columns[-1][0]!r}; it was trained on tags"
-                warnings.warn(f"{message} such as {self.tags_[0]!r}.", stacklevel=3)
+                warn(f"{message} such as {self.tags_[0]!r}.")
             text = kernel.Text(starts, types, self._views.table(columns))
             search = kernel.Search(text, classifiers, thread_count(self.n_threads))
             yield starts, self._run(search, Decision.MOVE, starts, n_best)
