@@ -1,4 +1,4 @@
-"""The options that say how a data file is read."""
+"""The options that several commands share."""
 
 import argparse
 from dataclasses import fields, replace
@@ -17,8 +17,18 @@ TEXT_SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
 }
 
 
+def add_encoding_option(group: Any, default: str | None = None) -> None:
+    """Without a default, the encoding is that of the `Reading`, which a model may remember."""
+    summary = "such as utf-16, cp1252 or gb18030 (default: utf-8)"
+    group.add_argument("--encoding", default=default, metavar="NAME", help=summary)
+
+
+def add_threads_option(group: Any) -> None:
+    group.add_argument("--threads", dest="n_threads", type=int, metavar="N", help="(default: all cores)")
+
+
 def add_text_options(group: Any) -> None:
-    group.add_argument("--encoding", metavar="NAME", help="such as utf-16, cp1252 or gb18030 (default: utf-8)")
+    add_encoding_option(group)
     group.add_argument("--skip-lines", type=int, metavar="N", help="pass over the first N lines")
     group.add_argument("--separator", type=_separator, metavar="C", help="between cells; 'tab' for a tab")
     group.add_argument("--decimal", choices=(".", ","), metavar="C", help="the decimal mark, where . and , both fit")

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from maxent_fast.cli.destinations import check_model_output
-from maxent_fast.cli.options import add_json_option, add_output_options, given, reading_from
+from maxent_fast.cli.options import (
+    add_encoding_option,
+    add_json_option,
+    add_output_options,
+    add_threads_option,
+    given,
+    reading_from,
+)
 from maxent_fast.io.reading import Reading
 
 # By the estimator's name for each setting.
@@ -40,8 +47,8 @@ def add_commands(commands: Any) -> None:
         action.add_argument("model", metavar="MODEL", help="a saved CRF")
         action.add_argument("data", metavar="DATA", help="a file, or - for stdin")
     for action, run in ((train, _train), (predict, _predict), (evaluate, _evaluate)):
-        action.add_argument("--threads", dest="n_threads", type=int, metavar="N", help="(default: all cores)")
-        action.add_argument("--encoding", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
+        add_threads_option(action)
+        add_encoding_option(action)
         add_json_option(action)
         action.set_defaults(run=run)
 

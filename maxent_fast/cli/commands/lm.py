@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from maxent_fast.cli.destinations import check_arpa_output, check_model_output
-from maxent_fast.cli.options import add_output_options
+from maxent_fast.cli.options import add_encoding_option, add_output_options, add_threads_option
 
 
 def add_commands(commands: Any) -> None:
@@ -41,7 +41,7 @@ def add_commands(commands: Any) -> None:
     ]
     for name, kind, text in flags:
         settings.add_argument(f"--{name}", type=kind, help=text)
-    settings.add_argument("--threads", type=int, dest="n_threads", metavar="N", help="threads to use (all cores)")
+    add_threads_option(settings)
     train.set_defaults(run=_train)
 
     perplexity = actions.add_parser("perplexity", help="measure how well a model predicts a text")
@@ -74,7 +74,7 @@ def add_commands(commands: Any) -> None:
 def _add_text(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", type=Path, help="text with a sentence a line; may end in .gz, .bz2 or .xz")
     parser.add_argument("--topics", type=Path, metavar="FILE", help="a file with the topic of each line of the text")
-    parser.add_argument("--encoding", default="utf-8", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
+    add_encoding_option(parser, "utf-8")
 
 
 def _by_order(kind: Callable[[str], Any]) -> Callable[[str], Any]:

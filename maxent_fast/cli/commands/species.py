@@ -4,7 +4,12 @@ import argparse
 import functools
 from typing import Any
 
-from maxent_fast.cli.options import add_json_option, add_output_options, add_text_options
+from maxent_fast.cli.options import (
+    add_json_option,
+    add_output_options,
+    add_text_options,
+    add_threads_option,
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -37,7 +42,7 @@ def add_commands(commands: Any) -> None:
     )
     predict.add_argument("--no-clamp", action="store_true", help="extrapolate beyond the ranges in training")
     for name, action in (("train", train), ("predict", predict)):
-        action.add_argument("--threads", dest="n_threads", type=int, metavar="N", help="(default: all cores)")
+        add_threads_option(action)
         add_text_options(action.add_argument_group("reading tables"))
         action.set_defaults(run=functools.partial(_run, name))
 

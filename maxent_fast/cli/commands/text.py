@@ -4,7 +4,13 @@ import argparse
 import functools
 from typing import Any
 
-from maxent_fast.cli.options import TEXT_SETTINGS, add_json_option, add_output_options
+from maxent_fast.cli.options import (
+    TEXT_SETTINGS,
+    add_encoding_option,
+    add_json_option,
+    add_output_options,
+    add_threads_option,
+)
 
 FORMATS = ("conllu", "columns", "tagged", "plain")
 KINDS = {
@@ -41,7 +47,7 @@ def _add_action(actions: Any, kind: str, name: str, summary: str) -> argparse.Ar
     parser: argparse.ArgumentParser = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
     parser.set_defaults(run=functools.partial(_run, kind, name), comments=False)
     parser.add_argument("--beam", type=int, metavar="N", help="how many partial answers the search keeps")
-    parser.add_argument("--threads", dest="n_threads", type=int, metavar="N", help="(default: all cores)")
+    add_threads_option(parser)
     note = None if name == "train" or kind == "segmenter" else "By default, as the model's training file was read."
     group = parser.add_argument_group("reading DATA", note)
     if kind == "tagger":
@@ -60,7 +66,7 @@ def _add_action(actions: Any, kind: str, name: str, summary: str) -> argparse.Ar
             "--columns", type=_columns, metavar="A,B", help="the words and other inputs, by number or name"
         )
         group.add_argument("--tag-column", type=_column, metavar="C", help="(default: upos, or the last column)")
-    group.add_argument("--encoding", default="utf-8", metavar="NAME", help="such as utf-16 or cp1252 (default: utf-8)")
+    add_encoding_option(group, "utf-8")
     return parser
 
 
