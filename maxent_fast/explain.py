@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
-from maxent_fast.base.inputs import dense, prediction_matrix
-from maxent_fast.base.priors import feature_names
+from maxent_fast.base.inputs import dense, feature_names, prediction_matrix
 from maxent_fast.display import aligned, table_cell
 from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.messages import check_count

@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
-from maxent_fast.base.inputs import dense, is_dask, prediction_matrix
-from maxent_fast.base.priors import build_penalty, feature_names, with_intercept
+from maxent_fast.base.inputs import dense, feature_names, is_dask, prediction_matrix, with_intercept
+from maxent_fast.base.priors import build_penalty
 from maxent_fast.display import Summary, aligned, table_cell
 from maxent_fast.models.classifier.events import class_weights, read_targets
 from maxent_fast.models.classifier.linear import LinearClassifier

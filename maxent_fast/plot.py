@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.base.fitting import fitting
+from maxent_fast.base.inputs import feature_names
 from maxent_fast.base.paths import checked_Cs, warn_of_unfinished
-from maxent_fast.base.priors import feature_names
 from maxent_fast.base.settings import one_of
 from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.display import printable

@@ -1,4 +1,4 @@
-"""Checking what users pass as X and as weights."""
+"""Checking what users pass as X and as weights, and naming the features that X gives."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -61,6 +61,17 @@ class TakesTables:
         tags.input_tags.sparse = tags.target_tags.required = True
         tags.input_tags.allow_nan = self.missing == "indicator"
         return tags
+
+
+def feature_names(model: Any) -> list[str]:
+    """The name of each feature of a fitted model: from its vocabulary, or else x0, x1, …"""
+    if model.vocabulary_ is not None:
+        return list(model.vocabulary_)
+    return [f"x{column}" for column in range(model.n_features_in_)]
+
+
+def with_intercept(names: list[str]) -> list[str]:
+    return [*names, "(intercept)" if "intercept" in names else "intercept"]
 
 
 def training_matrix(model: TakesTables, X: Any, n_threads: int, excused: Any = None) -> Matrix:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.inputs import feature_names
 from maxent_fast.penalty import Penalty
 
 
@@ -46,17 +47,6 @@ def build_penalty(model: Any, n_penalised: int, flatten: Callable[[Array], Vecto
 
 def prior_name(l1_ratio: float) -> str:
     return "l1" if l1_ratio == 1 else "elasticnet" if l1_ratio else "l2"
-
-
-def feature_names(model: Any) -> list[str]:
-    """The name of each feature of a fitted model: from its vocabulary, or else x0, x1, …"""
-    if model.vocabulary_ is not None:
-        return list(model.vocabulary_)
-    return [f"x{column}" for column in range(model.n_features_in_)]
-
-
-def with_intercept(names: list[str]) -> list[str]:
-    return [*names, "(intercept)" if "intercept" in names else "intercept"]
 
 
 def _by_name(model: Any, setting: str, values: Any, default: float) -> list[Any]:

@@ -48,6 +48,8 @@ def one_of(*choices: Any) -> Rule:
 
 
 FINITE = between(0, sys.float_info.max, "a finite number from 0 up")
+POSITIVE = between(1e-300, 1e300, "a positive number")
+PATH = Rule(lambda value: isinstance(value, str | os.PathLike), "the path of a file")
 RULES = {
     "C": between(1e-100, np.inf, "a positive number, or np.inf for no prior"),
     "l1_ratio": between(0, 1),
@@ -66,7 +68,7 @@ RULES = {
     "fit_intercept": one_of(True, False),
     "warm_start": one_of(True, False),
     "callback": Rule(callable, "a function of one argument").or_none(),
-    "checkpoint": Rule(lambda value: isinstance(value, str | os.PathLike), "the path of a file").or_none(),
+    "checkpoint": PATH.or_none(),
     "checkpoint_seconds": between(0, np.inf, "a number from 0 up"),
 }
 

@@ -1,13 +1,12 @@
 """The language model's settings by order, and the penalty that they describe."""
 
-import os
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_fast.arrays import Vector
-from maxent_fast.base.settings import MAX_COUNT, Rule, between, whole
+from maxent_fast.base.settings import MAX_COUNT, PATH, Rule, between, whole
 from maxent_fast.language.templates import KINDS, Template, ngram_templates, other_templates, topic_template
 from maxent_fast.layouts.ngrams.tree import MAX_ORDER, Tree
 from maxent_fast.penalty import Penalty
@@ -47,7 +46,7 @@ RULES = {
         ),
         f"a list of some of {', '.join(map(repr, KINDS))}",
     ),
-    "treebank": Rule(lambda value: isinstance(value, str | os.PathLike), "the path of a CoNLL-U file").or_none(),
+    "treebank": Rule(PATH.is_valid, "the path of a CoNLL-U file").or_none(),
     "tol": between(0, 1).or_none(),
     "topic_l1": L1_STRENGTH.or_none(),
     "topic_l2": L2_STRENGTH.or_none(),

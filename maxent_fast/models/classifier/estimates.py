@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse, special
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.base.inputs import checked_weights, is_dask, prediction_matrix
+from maxent_fast.base.inputs import checked_weights, feature_names, is_dask, prediction_matrix, with_intercept
 from maxent_fast.base.labels import as_labels, factorise
-from maxent_fast.base.priors import build_penalty, feature_names, with_intercept
+from maxent_fast.base.priors import build_penalty
 from maxent_fast.base.settings import one_of
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.display import table_cell

@@ -12,9 +12,9 @@ from maxent_fast.base.backends import BACKENDS
 from maxent_fast.base.checkpoints import digest
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
 from maxent_fast.base.fitting import BYTES_PER_WEIGHT, Fit, Progress, fitting
-from maxent_fast.base.inputs import is_dask, training_matrix
+from maxent_fast.base.inputs import feature_names, is_dask, training_matrix
 from maxent_fast.base.paths import solve_path
-from maxent_fast.base.priors import build_penalty, feature_names, prior_name
+from maxent_fast.base.priors import build_penalty, prior_name
 from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath
 from maxent_fast.layouts.matrix import Matrix

@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.fitting import fitting
-from maxent_fast.base.inputs import TakesTables, prediction_matrix, training_matrix
-from maxent_fast.base.priors import feature_names
+from maxent_fast.base.inputs import TakesTables, feature_names, prediction_matrix, training_matrix
 from maxent_fast.base.settings import FINITE, Rule, finite_C, whole
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.layouts.matrix import Matrix

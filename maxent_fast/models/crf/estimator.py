@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from maxent_fast.arrays import Array
 from maxent_fast.base import saved_parts
 from maxent_fast.base.fitting import fitting
-from maxent_fast.base.settings import FINITE, RULES, Rule, between, check_settings, one_of, whole
+from maxent_fast.base.settings import FINITE, PATH, RULES, Rule, between, check_settings, one_of, whole
 from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath
 from maxent_fast.layouts.chains import ChainProblem, observed_features
@@ -152,7 +152,7 @@ class CRF(Saveable, BaseEstimator):
         "max_iter": Rule(lambda _: True, "as max_iterations is"),
         "epsilon": FINITE.or_none(),
         "delta": FINITE.or_none(),
-        "model_filename": RULES["checkpoint"],
+        "model_filename": PATH.or_none(),
         "tol": RULES["tol"].or_none(),
     }
     solver = "auto"

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from maxent_fast.base.settings import POSITIVE
 from maxent_fast.base.threads import thread_count
 from maxent_fast.models.distribution.caps import Caps
 from maxent_fast.models.distribution.columns import named_columns
 from maxent_fast.models.distribution.distribution import Effort, nearest, normalised, status_of, target_ranges
 from maxent_fast.models.distribution.weighting import (
-    POSITIVE,
     Weighted,
     Weighting,
     checked_base_weights,

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from maxent_fast.arrays import Array, Vector
+from maxent_fast.base.settings import POSITIVE
 from maxent_fast.base.threads import single_threaded_blas
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.candidates.one_set import BASE_LOSS, greatest_mean
@@ -30,7 +31,6 @@ from maxent_fast.models.distribution.constraints import (
 from maxent_fast.models.distribution.distribution import Effort, nearest, normalised
 from maxent_fast.models.distribution.faces import IMPROBABLE
 from maxent_fast.models.distribution.tilting import AIMED_RESIDUAL, RESIDUAL
-from maxent_fast.models.distribution.weighting import POSITIVE
 from maxent_fast.penalty import Penalty
 from maxent_fast.solvers import Status, minimise
 from maxent_fast.solvers.iterate import Iterate

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.inputs import checked_weights
-from maxent_fast.base.settings import between
+from maxent_fast.base.settings import POSITIVE
 from maxent_fast.display import Summary, aligned, table_cell
 from maxent_fast.inference.summary import Estimate
 from maxent_fast.layouts.candidates import Rows
@@ -21,8 +21,6 @@ from maxent_fast.models.distribution.constraints import InfeasibleError, Solutio
 from maxent_fast.models.distribution.distribution import Effort, normalised, target_ranges
 from maxent_fast.solvers import FitResult
 from maxent_fast.tables.frames import Frame, in_row_order, is_frame
-
-POSITIVE = between(1e-300, 1e300, "a positive number")
 
 
 class Margin(NamedTuple):

@@ -7,9 +7,8 @@ from scipy import sparse
 
 from maxent_fast.arrays import Array, Vector
 from maxent_fast.base.groups import Groups
-from maxent_fast.base.inputs import prediction_matrix
+from maxent_fast.base.inputs import feature_names, prediction_matrix
 from maxent_fast.base.labels import as_labels, factorise
-from maxent_fast.base.priors import feature_names
 from maxent_fast.display import Summary, aligned, table_cell
 from maxent_fast.messages import first_few
 from maxent_fast.models.ranker.choices import checked_set_weights, unavailable

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Array, Vector
-from maxent_fast.base.priors import feature_names
+from maxent_fast.base.inputs import feature_names
 from maxent_fast.inference.covariance import Cause, Inference
 from maxent_fast.inference.reference_levels import treatment_coding
 from maxent_fast.inference.summary import FitSummary, Terms, Wording, blanked, describe_unidentified, summarise

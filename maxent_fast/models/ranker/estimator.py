@@ -14,9 +14,9 @@ from maxent_fast.base.checkpoints import digest
 from maxent_fast.base.diagnosis import check_dependence, refuse_tiny_columns
 from maxent_fast.base.fitting import Fit, Progress, fitting
 from maxent_fast.base.groups import Groups
-from maxent_fast.base.inputs import TakesTables, is_dask, prediction_matrix, training_matrix
+from maxent_fast.base.inputs import TakesTables, feature_names, is_dask, prediction_matrix, training_matrix
 from maxent_fast.base.paths import solve_path
-from maxent_fast.base.priors import build_penalty, feature_names
+from maxent_fast.base.priors import build_penalty
 from maxent_fast.base.settings import check_settings
 from maxent_fast.base.threads import single_threaded_blas, thread_count
 from maxent_fast.files import FilePath

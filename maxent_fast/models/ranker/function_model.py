@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from maxent_fast.arrays import Vector, run_starts
-from maxent_fast.base.priors import feature_names
+from maxent_fast.base.inputs import feature_names
 from maxent_fast.models.ranker.estimator import MaxEntRanker
 from maxent_fast.models.ranker.feature_functions import CandidateRows, candidate_rows
 from maxent_fast.solvers import FitResult
