@@ -102,7 +102,7 @@ def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
             raise ValueError(f"{name} cannot be read to its end: {error}") from None
 
 
-def read_corpus(sentences: Sentences, encoding: str = "utf-8") -> Corpus:
+def read_corpus(sentences: Sentences, encoding: str = "utf-8", name: str = "sentences") -> Corpus:
     """Read once, a chunk at a time. A file has a sentence a line, and white space between words."""
     remaining: Iterator[Sequence[str]]
     if isinstance(sentences, str | os.PathLike):
@@ -110,7 +110,7 @@ def read_corpus(sentences: Sentences, encoding: str = "utf-8") -> Corpus:
     elif isinstance(sentences, Iterable):
         remaining = iter(sentences)
     else:
-        raise ValueError(f"sentences must be lists of strings, or a path; got {type(sentences).__name__}.")
+        raise ValueError(f"{name} must be lists of strings, or a path; got {type(sentences).__name__}.")
     places: defaultdict[str, int] = defaultdict(None, {marker: n for n, marker in enumerate(_MARKERS)})
     places.default_factory = places.__len__
     numbers, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int64)]

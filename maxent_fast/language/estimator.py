@@ -374,7 +374,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         number, corpus = self._topic_number(topic), read_corpus([history])
         if len(history) and history[-1].lower() == END:
             raise ValueError(f"Nothing follows {END}. For the first word of a sentence, give an empty history.")
-        tokens = np.append(self._tokens(read_corpus(preceding)), self._tokens(corpus)[:-1])
+        tokens = np.append(self._tokens(read_corpus(preceding, name="preceding")), self._tokens(corpus)[:-1])
         return self._model.next_word(tokens, number, thread_count(self.n_threads))
 
     def next_words(

@@ -211,6 +211,7 @@ def test_bad_questions_are_refused(plain, topical):
         "Sentence 1 has the topic None": lambda: topical.score_sentences([["w0"]], [None]),
         "Nothing follows": lambda: plain.predict_proba(["w0", "</s>"]),
         "list of words": lambda: plain.predict_proba("w0 w1"),
+        "preceding must be": lambda: plain.next_words(preceding=None),
         "top must be": lambda: plain.next_words(top=-1),
         "n_sentences must be": lambda: plain.sample(1.5),
         "max_words must be": lambda: plain.sample(max_words=0),
