@@ -131,6 +131,23 @@ def test_searches():
     assert metrics.sequence_accuracy_score(["ab", "c"], ["aa", "c"]) == 0.5
 
 
+def test_flat_metrics_join_the_sequences():
+    right, found = ["aa", "ab", "a"], ["ab", "bb", "b"]
+    assert metrics.flat_precision_score(right, found, pos_label="a") == 1
+    assert metrics.flat_recall_score(right, found, pos_label="a") == 0.25
+    assert metrics.flat_fbeta_score(right, found, 2, pos_label="a") == pytest.approx(5 / 17)
+    report = metrics.flat_classification_report(right, found, ["b"], output_dict=True)
+    assert (report["b"]["precision"], "a" in report) == (0.25, False)
+    assert scorers.sequence_accuracy(model := CRF().fit(X, Y), X, model.predict(X)) == 1
+    with pytest.raises(ValueError, match="same lengths"):
+        metrics.flat_accuracy_score(["ab", "c"], ["a", "bc"])
+
+
+def test_size_counts_the_weights_and_fits_in_the_file(tmp_path):
+    model = CRF(model_filename=tmp_path / "model").fit(X, Y)
+    assert 8 * len(model.state_features_) < model.size_ <= (tmp_path / "model").stat().st_size
+
+
 def test_saving_pickling_and_model_filename(tmp_path):
     model = CRF(c1=0.1, model_filename=tmp_path / "model").fit(X, Y)
     expected = model.predict_marginals(X).tolist()
