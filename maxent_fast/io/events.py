@@ -11,7 +11,7 @@ from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import quoted, text_blocks
-from maxent_fast.io.tokens import NUMBER, scan, share_of_entries
+from maxent_fast.io.tokens import NUMBER, proportion_of_entries, scan
 
 LABEL_PLACES = ("first", "last", "none")
 
@@ -46,9 +46,9 @@ def _check_labels(data: Dataset, labels: Array, *, place_is_given: bool) -> None
 def _ask_about_values(data: Dataset) -> None:
     """OpenNLP lets any one name have a value. Zhang Le's files give one to all, so a lone 12:30 is just a name."""
     text = "\n".join([*data.names, ""])
-    for mark, style, least_share in (("=", "equals", 0), (":", "colon", 0.5)):
+    for mark, style, threshold in (("=", "equals", 0), (":", "colon", 0.5)):
         columns = list(_names_ending_in(mark + NUMBER, text))
-        if columns and share_of_entries(data, columns) > least_share:
+        if columns and proportion_of_entries(data, columns) > threshold:
             raise data.error_in_column(
                 columns[0],
                 f"{quoted(data.names[columns[0]])} can be a name with a value, or just a name. "

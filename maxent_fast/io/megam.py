@@ -11,7 +11,7 @@ from maxent_fast.files import FilePath
 from maxent_fast.io.dataset import Dataset
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.source import error_at, filled_lines, memory_of, quoted
-from maxent_fast.io.tokens import NUMBER, count_of, in_blocks, scan, share_of_entries, whole_number
+from maxent_fast.io.tokens import NUMBER, count_of, in_blocks, proportion_of_entries, scan, whole_number
 
 # The label, and one directive after it. Only the weight bears on the model: the others serve domain adaptation.
 _DIRECTIVE = re.compile(r"(\S+)\s+\$\$\$(?:WEIGHT(?!\S)\s*(\S*)|TASK\s+\d+(?!\S)|OUTOFDOMAIN(?!\S))(.*)")
@@ -99,7 +99,7 @@ def _finished(data: Dataset, reading: Reading, weights: "array[float]") -> Datas
         is_number = re.compile(NUMBER).fullmatch
         numbers = [column for column, name in enumerate(data.names) if is_number(name)]
         # With values, at least every second token is a number. The margin allows for a mistyped one.
-        if share_of_entries(data, numbers) > 0.4:
+        if proportion_of_entries(data, numbers) > 0.4:
             cause = "the numbers can be values or names. Choose with --values pairs or --values none."
             raise data.error_in_column(numbers[0], cause)
     return data if weights.count(1) == len(weights) else replace(data, weights=np.array(weights))

@@ -72,7 +72,7 @@ def whole_number(text: str) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-def share_of_entries(data: Dataset, columns: list[int]) -> float:
+def proportion_of_entries(data: Dataset, columns: list[int]) -> float:
     is_counted = np.zeros(len(data.names), bool)
     is_counted[columns] = True
     return np.count_nonzero(is_counted[data.X.indices]) / max(1, data.X.nnz)

@@ -34,7 +34,7 @@ SCORED_TOKENS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Featuriser:
     """All that turns tokens into predicates."""
 
     extractor: Extractor
@@ -53,7 +53,7 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class ClassModel:
-    evidence: Evidence
+    featuriser: Featuriser
     tree: ClassTree
     weights: Weights
     repetition: Repetition
@@ -77,15 +77,15 @@ class ClassModel:
         }
         tree = ClassTree.over(classes["narrow"], bigrams, n_threads)
         syntax = treebank and Syntax.fit(treebank, list(model.vocabulary_), classes, n_threads)
-        evidence = Evidence(extractor, classes, syntax)
+        featuriser = Featuriser(extractor, classes, syntax)
         by_token = None if topics is None else topics[np.cumsum(tokens == n_words) - 1]
-        histories = evidence.histories(tokens, by_token, n_threads)
+        histories = featuriser.histories(tokens, by_token, n_threads)
         trainer = Trainer(
             histories, extractor.max_predicates, templates, solver=model.solver, tol=fit.tol, max_iter=model.max_iter
         )
         weights, result = trainer.fit(list(tree.choices(words, positions.astype(np.int32))), n_threads, model.verbose)
         return cls(
-            evidence, tree, weights, Repetition.of(model.features, np.bincount(words, minlength=n_words))
+            featuriser, tree, weights, Repetition.of(model.features, np.bincount(words, minlength=n_words))
         ), result
 
     @property
@@ -94,7 +94,7 @@ class ClassModel:
         return int(self.repetition.windows.max(initial=0))
 
     def class_members(self) -> list[Array]:
-        classes = self.evidence.classes["narrow"]
+        classes = self.featuriser.classes["narrow"]
         return np.split(np.argsort(classes, kind="stable"), run_starts(np.bincount(classes))[1:-1])
 
     @cached_property
@@ -102,7 +102,7 @@ class ClassModel:
         return kernel.Scorer(self.tree, self.weights, self.repetition.for_kernel(self.tree))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ClassModel, (self.evidence, self.tree, self.weights, self.repetition)
+        return ClassModel, (self.featuriser, self.tree, self.weights, self.repetition)
 
     def log_probabilities(self, tokens: Array, topics: Array | None, n_threads: int) -> Vector:
         """`topics` has a number for each token. A sentence start gets 0.
@@ -127,7 +127,7 @@ class ClassModel:
         return is_blank | np.roll(is_blank, -1)
 
     def _running(self, tokens: Array, topics: Array | None, n_threads: int) -> Vector:
-        histories, logs = self.evidence.histories(tokens, topics, n_threads), np.empty(len(tokens))
+        histories, logs = self.featuriser.histories(tokens, topics, n_threads), np.empty(len(tokens))
         for first in range(0, len(tokens), SCORED_TOKENS * n_threads):
             self._scorer.log_probabilities(histories, first, logs[first : first + SCORED_TOKENS * n_threads], n_threads)
         return logs
@@ -139,14 +139,14 @@ class ClassModel:
         first = max(int(np.flatnonzero(tokens == start)[-1]) - self.memory, 0)
         tokens = np.concatenate([[start], tokens[first:], [END_ID]]).astype(np.int32)
         topics = None if topic is None else np.full(len(tokens), topic)
-        self._scorer.choices(self.evidence.histories(tokens, topics, n_threads), logs)
+        self._scorer.choices(self.featuriser.histories(tokens, topics, n_threads), logs)
         return np.exp(logs[self.tree.leaves])
 
     def to_state(self) -> State:
         return {
-            "templates": self.evidence.extractor.lines,
-            "classes": self.evidence.classes,
-            "syntax": self.evidence.syntax and self.evidence.syntax.to_state(),
+            "templates": self.featuriser.extractor.lines,
+            "classes": self.featuriser.classes,
+            "syntax": self.featuriser.syntax and self.featuriser.syntax.to_state(),
             "tree": self.tree.to_state(),
             "weights": self.weights.to_state(),
             "repetition": self.repetition._asdict(),
@@ -172,7 +172,7 @@ class ClassModel:
             Weights.from_state(state["weights"], tree.widest),
             Repetition.from_state(state["repetition"], len(words)),
         )
-        return cls(Evidence(extractor, classes, syntax), tree, weights, repetition)
+        return cls(Featuriser(extractor, classes, syntax), tree, weights, repetition)
 
 
 def _n_classes(factor: float, n_words: int) -> int:

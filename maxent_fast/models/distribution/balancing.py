@@ -4,9 +4,9 @@ from typing import Any
 
 from maxent_fast.base.settings import POSITIVE
 from maxent_fast.base.threads import thread_count
-from maxent_fast.models.distribution.caps import Caps
 from maxent_fast.models.distribution.columns import named_columns
 from maxent_fast.models.distribution.distribution import Effort, nearest, normalised, status_of, target_ranges
+from maxent_fast.models.distribution.trimming import Trimming
 from maxent_fast.models.distribution.weighting import (
     Weighted,
     Weighting,
@@ -77,12 +77,14 @@ def balance(
     matrix, names, targets = named_columns(X, target_means, "X")
     ranges, prior = target_ranges(targets, names), normalised(checked_base_weights(X, base_weights, matrix.shape[0]))
 
-    def fit(caps: Caps, effort: Effort) -> Weighted:
+    def fit(trimming: Trimming, effort: Effort) -> Weighted:
         solution = nearest(
-            matrix, names, ranges, None if base_weights is None else prior, caps.limits(prior, total), effort
+            matrix, names, ranges, None if base_weights is None else prior, trimming.limits(prior, total), effort
         )
-        return Weighted(caps.clipped(total * solution.probabilities), solution)
+        return Weighted(trimming.clipped(total * solution.probabilities), solution)
 
-    weights, solution, _ = fit_within(fit, Caps.of(bounds, ratio_bounds), prior, Effort(solver, max_iter, n_threads))
+    weights, solution, _ = fit_within(
+        fit, Trimming.of(bounds, ratio_bounds), prior, Effort(solver, max_iter, n_threads)
+    )
     report = report_of_means(matrix, names, targets, prior, solution.expectations, thread_count(n_threads))
     return Weighting(weights, status_of(solution), report, solution.result, prior, index_of(X))

@@ -32,7 +32,7 @@ MIN_INVOLVEMENT = 0.01
 class InfeasibleError(ValueError):
     """No distribution meets the targets.
 
-    If caps on the weights are the cause, `tightest` is a dict of the `bounds` or `ratio_bounds` that would work.
+    If the bounds on the weights are the cause, `tightest` is a dict of the `bounds` or `ratio_bounds` that would work.
 
     Parameters
     ----------

@@ -10,13 +10,13 @@ from scipy import sparse
 from maxent_fast.arrays import Array, Vector, run_starts
 from maxent_fast.base.threads import thread_count
 from maxent_fast.layouts.margins import Table
-from maxent_fast.models.distribution.caps import Caps
 from maxent_fast.models.distribution.columns import as_matrix
 from maxent_fast.models.distribution.constraints import InfeasibleError, Solution
 from maxent_fast.models.distribution.distribution import Effort, nearest, normalised, status_of
 from maxent_fast.models.distribution.replicates import checked_replicates, rake_replicates
 from maxent_fast.models.distribution.survey_margins import RakedColumn, cells_of
 from maxent_fast.models.distribution.sweeping import common_total, meet_margins
+from maxent_fast.models.distribution.trimming import Trimming
 from maxent_fast.models.distribution.weighting import (
     Report,
     Weighted,
@@ -90,19 +90,19 @@ def rake(
     """
     if not isinstance(targets, Mapping) or not targets:
         raise ValueError("targets must be a dict of at least one margin: {column: {level: total}}.")
-    caps, effort = Caps.of(bounds, ratio_bounds), Effort(solver, max_iter, n_threads)
+    trimming, effort = Trimming.of(bounds, ratio_bounds), Effort(solver, max_iter, n_threads)
     effort.check()
-    sample = _Sample(frame, targets, total, caps, thread_count(n_threads))
+    sample = _Sample(frame, targets, total, trimming, thread_count(n_threads))
     base = checked_base_weights(frame, base_weights, len(sample.cells))
     bases = (
         None if replicate_weights is None else checked_replicates(frame, replicate_weights, len(base), sample.n_threads)
     )
 
-    def fit(caps: Caps, effort: Effort) -> Weighted:
-        weights, solution = sample.raked(base, caps, effort)
-        return Weighted(weights, solution, None if bases is None else sample.replicates(bases, caps, effort))
+    def fit(trimming: Trimming, effort: Effort) -> Weighted:
+        weights, solution = sample.raked(base, trimming, effort)
+        return Weighted(weights, solution, None if bases is None else sample.replicates(bases, trimming, effort))
 
-    weights, solution, replicates = fit_within(fit, caps, normalised(base), effort)
+    weights, solution, replicates = fit_within(fit, trimming, normalised(base), effort)
     report = sample.report(base, weights)
     return Weighting(
         weights, status_of(solution), report, solution.result, normalised(base), index_of(frame), replicates
@@ -112,7 +112,7 @@ def rake(
 class _Sample:
     """Rows that agree on every column get the same factor, so the solver sees them as one cell."""
 
-    def __init__(self, frame: Any, targets: Mapping[Any, Any], total: Any, caps: Caps, n_threads: int) -> None:
+    def __init__(self, frame: Any, targets: Mapping[Any, Any], total: Any, trimming: Trimming, n_threads: int) -> None:
         self.amounts = {column: amount for column, amount in targets.items() if isinstance(amount, Real)}
         self.margins = [RakedColumn(frame, key, totals) for key, totals in targets.items() if key not in self.amounts]
         numbers = [_numbers(frame, column, amount) for column, amount in self.amounts.items()]
@@ -130,49 +130,51 @@ class _Sample:
             for margin in self.margins:
                 margin.totals = normalised(margin.totals) * total
         self.numbers = np.hstack([np.empty((n_rows, 0)), *numbers])
-        self.cells = np.arange(n_rows) if caps.are_absolute or numbers else cells_of(self.margins)
+        self.cells = np.arange(n_rows) if trimming.are_absolute or numbers else cells_of(self.margins)
         members = np.empty(self.cells.max() + 1, np.int64)
         members[self.cells] = np.arange(n_rows)
         self.starts = run_starts(np.array([len(margin.levels) for margin in self.margins], int))
         self.levels = np.array(
             [m.codes[members] + at for m, at in zip(self.margins, self.starts, strict=False)], np.int32
         )
-        self.shares = np.concatenate([[], *(normalised(margin.totals) for margin in self.margins)])
+        self.proportions = np.concatenate([[], *(normalised(margin.totals) for margin in self.margins)])
 
-    def raked(self, base: Vector, caps: Caps, effort: Effort) -> tuple[Array, Solution]:
+    def raked(self, base: Vector, trimming: Trimming, effort: Effort) -> tuple[Array, Solution]:
         prior = normalised(base)
         cell_prior = np.bincount(self.cells, prior).astype(np.float64)
         for margin, levels, start in zip(self.margins, self.levels, self.starts, strict=False):
             margin.require_rows(np.bincount(levels - start, cell_prior, len(margin.levels)))
-        solution = self._solve(cell_prior, caps.limits(cell_prior, self.total), effort)
+        solution = self._solve(cell_prior, trimming.limits(cell_prior, self.total), effort)
         factors = self.total * solution.probabilities / np.where(cell_prior > 0, cell_prior, 1)
-        return caps.clipped(prior * factors[self.cells]), solution
+        return trimming.clipped(prior * factors[self.cells]), solution
 
-    def replicates(self, bases: Array, caps: Caps, effort: Effort) -> Array:
+    def replicates(self, bases: Array, trimming: Trimming, effort: Effort) -> Array:
         def alone(number: int, base: Vector) -> Vector:
             try:
                 if not base.any():
                     raise InfeasibleError("Its base weights are all zero.")
-                weights, solution = self.raked(base, caps, effort)
+                weights, solution = self.raked(base, trimming, effort)
             except InfeasibleError as error:
                 error.args = (f"In column {number} of replicate_weights: {error}",)
                 raise
             if not (effort.explains or solution.result.converged):
-                raise InfeasibleError("Caps under which a replicate does not converge are not worth advising.")
+                raise InfeasibleError("Bounds under which a replicate does not converge are not worth advising.")
             status_of(solution)
             return weights
 
         if self.amounts or effort.solver != "auto" or effort.max_iter is not None:
             return np.column_stack([alone(number, base) for number, base in enumerate(bases.T)])
         return rake_replicates(
-            bases, self.cells, self._table(np.ones(self.levels.shape[1]), None), caps, self.total, alone
+            bases, self.cells, self._table(np.ones(self.levels.shape[1]), None), trimming, self.total, alone
         )
 
     def report(self, base: Vector, weights: Vector) -> Report:
         margins, base_total = self.margins, float(base.sum())
         befores, afters = (np.concatenate([*(m.sums(w) for m in margins), w @ self.numbers]) for w in (base, weights))
-        shares, means = np.split(befores / base_total, [len(self.shares)])
-        variances = np.concatenate([shares * (1 - shares), base @ np.square(self.numbers - means) / base_total])
+        proportions, means = np.split(befores / base_total, [len(self.proportions)])
+        variances = np.concatenate(
+            [proportions * (1 - proportions), base @ np.square(self.numbers - means) / base_total]
+        )
         return Report(
             [*(margin.column for margin in margins for _ in margin.levels), *self.amounts],
             [*(level for margin in margins for level in margin.levels), *[None] * len(self.amounts)],
@@ -188,7 +190,7 @@ class _Sample:
         return levels + [f"the mean of {column}" for column in self.amounts]
 
     def _table(self, prior: Vector, limits: Array | None) -> Table:
-        return Table.of_copies(self.levels, self.starts, self.shares, prior[:, None], limits, self.n_threads)
+        return Table.of_copies(self.levels, self.starts, self.proportions, prior[:, None], limits, self.n_threads)
 
     def _solve(self, prior: Vector, limits: Array | None, effort: Effort) -> Solution:
         if not self.amounts:
@@ -205,7 +207,7 @@ class _Sample:
         # The solver cannot centre sparse rows, where a column far from zero would lose its digits.
         X = self.numbers - np.clip(means, lowest, highest)
         X = sparse.hstack([self._table(prior, None).indicators(), X], "csr") if self.margins else X
-        targets = np.pad(self.shares, (0, len(means)))
+        targets = np.pad(self.proportions, (0, len(means)))
         return nearest(X, self._names(), (targets, targets), prior, limits, effort)
 
 

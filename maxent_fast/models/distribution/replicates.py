@@ -9,10 +9,10 @@ from maxent_fast.arrays import Array, Vector, require_memory
 from maxent_fast.base.inputs import LARGEST_WEIGHT
 from maxent_fast.kernels import matrices
 from maxent_fast.layouts.margins import Table
-from maxent_fast.models.distribution.caps import Caps
 from maxent_fast.models.distribution.columns import as_matrix
 from maxent_fast.models.distribution.constraints import InfeasibleError
 from maxent_fast.models.distribution.sweeping import MIN_SWEEPS, sweep_margins
+from maxent_fast.models.distribution.trimming import Trimming
 from maxent_fast.models.distribution.weighting import column_of
 from maxent_fast.tables.frames import in_row_order
 
@@ -43,7 +43,7 @@ def checked_replicates(frame: Any, replicates: Any, n_rows: int, n_threads: int)
 
 
 def rake_replicates(
-    bases: Array, cells: Array, table: Table, caps: Caps, total: float, alone: Callable[[int, Vector], Vector]
+    bases: Array, cells: Array, table: Table, trimming: Trimming, total: float, alone: Callable[[int, Vector], Vector]
 ) -> Array:
     """`table` is the full sample's, and `cells` has each row's state in it.
 
@@ -55,24 +55,24 @@ def rake_replicates(
     hard: list[int] = []
     step = max(MIN_GROUP, GROUP_NUMBERS // n_cells)
     for group in (slice(start, start + step) for start in range(0, n, step)):
-        if (shares := _swept_together(sums[:, group], table, caps, total)) is None:
+        if (proportions := _swept_together(sums[:, group], table, trimming, total)) is None:
             hard += range(n)[group]
         else:
-            np.divide(total * shares, sums[:, group], out=factors[:, group], where=shares > 0)
-    weights = caps.clipped(by_cell.scaled(factors).reshape(bases.shape))
+            np.divide(total * proportions, sums[:, group], out=factors[:, group], where=proportions > 0)
+    weights = trimming.clipped(by_cell.scaled(factors).reshape(bases.shape))
     for number in hard:
         weights[:, number] = alone(number, bases[:, number])
     return weights
 
 
-def _swept_together(sums: Array, table: Table, caps: Caps, total: float) -> Array | None:
-    """Each cell's share of each replicate's total. The replicates share the whole probability equally."""
+def _swept_together(sums: Array, table: Table, trimming: Trimming, total: float) -> Array | None:
+    """Each cell's proportion of each replicate's total. All replicates get the same total probability."""
     n, totals = sums.shape[1], sums.sum(axis=0)
     if not totals.all():
         return None
     prior = sums / totals
     try:
-        limits, targets = caps.limits(prior, total), np.repeat(table.targets / n, n)
+        limits, targets = trimming.limits(prior, total), np.repeat(table.targets / n, n)
         bounds = None if limits is None else limits / n
         copies = Table.of_copies(table.levels, table.starts, targets, prior / n, bounds, table.n_threads)
         solution = sweep_margins(copies, lambda: [""] * len(targets), MIN_SWEEPS, explains=False)

@@ -39,10 +39,10 @@ class FittedTable:
 
 
 class _Margin(NamedTuple):
-    """`shares` sum to 1, and have all the seed's axes, with a length of 1 along those that the margin sums over."""
+    """`proportions` sum to 1, and have all the seed's axes, with a length of 1 along those that the margin sums over."""
 
     axes: tuple[int, ...]
-    shares: Array
+    proportions: Array
     total: float
 
     @property
@@ -98,7 +98,7 @@ def ipf(
         raise ValueError("margins must be a dict of at least one margin: {axis: totals} or {(axis, axis): totals}.")
     effort = Effort("auto", max_iter, n_threads)
     effort.check()
-    prior, _ = _shares(seed, "seed", thread_count(n_threads))
+    prior, _ = _proportions(seed, "seed", thread_count(n_threads))
     require_memory(3 * prior.nbytes, "Fitting this table", "Merge some of its levels.")
     checked = [_checked_margin(key, totals, seed, prior.shape) for key, totals in margins.items()]
     total = common_total([margin.name for margin in checked], [margin.total for margin in checked], total)
@@ -115,7 +115,7 @@ def ipf(
     return FittedTable(fitted.reshape(prior.shape), status_of(solution), solution.result)
 
 
-def _shares(values: Any, name: str, n_threads: int = 1) -> tuple[Array, float]:
+def _proportions(values: Any, name: str, n_threads: int = 1) -> tuple[Array, float]:
     """A new array that sums to 1, and the sum that it had."""
     require_unmasked(values, name)
     try:
@@ -147,13 +147,13 @@ def _checked_margin(key: Any, totals: Any, seed: Any, shape: tuple[int, ...]) ->
             f"A key of margins must be an axis from 0 to {n - 1}, or a tuple of distinct ones; got {key!r}."
         )
     name = f"The margin for {_axes_name(axes)}"
-    shares, total = _shares(_in_order_of(seed, axes, totals, name), name)
-    if shares.shape != (expected := tuple(shape[axis] for axis in axes)):
+    proportions, total = _proportions(_in_order_of(seed, axes, totals, name), name)
+    if proportions.shape != (expected := tuple(shape[axis] for axis in axes)):
         raise ValueError(
-            f"{name} has shape {shares.shape}; expected {expected}, the seed's along the axes that it keeps."
+            f"{name} has shape {proportions.shape}; expected {expected}, the seed's along the axes that it keeps."
         )
     spread = [length if axis in axes else 1 for axis, length in enumerate(shape)]
-    return _Margin(tuple(sorted(axes)), shares.transpose(np.argsort(axes)).reshape(spread), total)
+    return _Margin(tuple(sorted(axes)), proportions.transpose(np.argsort(axes)).reshape(spread), total)
 
 
 def _in_order_of(seed: Any, axes: tuple[int, ...], totals: Any, name: str) -> Any:
@@ -179,8 +179,8 @@ def _reconcile(earlier: _Margin, later: _Margin, total: float) -> None:
     """Margins that share axes must agree along them. What is only rounding is taken out of the later one."""
     if not (shared := tuple(axis for axis in earlier.axes if axis in later.axes)):
         return
-    others = tuple(axis for axis in range(later.shares.ndim) if axis not in shared)
-    first, second = (margin.shares.sum(others, keepdims=True) for margin in (earlier, later))
+    others = tuple(axis for axis in range(later.proportions.ndim) if axis not in shared)
+    first, second = (margin.proportions.sum(others, keepdims=True) for margin in (earlier, later))
     if (differs := np.abs(first - second) > SAME_TOTAL * first).any():
         place = tuple(np.argwhere(differs)[0].tolist())
         where = ", ".join(str(place[axis]) for axis in shared)
@@ -190,7 +190,7 @@ def _reconcile(earlier: _Margin, later: _Margin, total: float) -> None:
             f"{total * second[place]:.12g}. Fit one to the other with ipf first.",
             [earlier.name, later.name],
         )
-    later.shares[...] *= first / np.where(second > 0, second, 1)
+    later.proportions[...] *= first / np.where(second > 0, second, 1)
 
 
 def _table(prior: Array, margins: list[_Margin], n_threads: int) -> Table:
@@ -200,13 +200,13 @@ def _table(prior: Array, margins: list[_Margin], n_threads: int) -> Table:
     rises = [first in margin.axes for margin in margins]
     while long_axes and math.prod(shape[first:]) < LONG_RUN and rises == [long_axes[-1] in m.axes for m in margins]:
         first = long_axes.pop()
-    starts = run_starts(np.array([margin.shares.size for margin in margins]))
+    starts = run_starts(np.array([margin.proportions.size for margin in margins]))
     if starts[-1] >= 2**31:
         raise ValueError(f"The margins have {starts[-1]:,} totals in all; the limit is {2**31 - 1:,}.")
     levels = np.empty((len(margins), *shape[:first]), np.int32)
     for m, margin in enumerate(margins):
-        numbers = np.arange(starts[m], starts[m + 1], dtype=np.int32).reshape(*margin.shares.shape[:first], -1)
+        numbers = np.arange(starts[m], starts[m + 1], dtype=np.int32).reshape(*margin.proportions.shape[:first], -1)
         levels[m] = numbers[..., 0]
-    targets = np.concatenate([margin.shares.reshape(-1) for margin in margins])
+    targets = np.concatenate([margin.proportions.reshape(-1) for margin in margins])
     outline = math.prod(shape[first:]), np.array(rises, np.uint8), n_threads
     return Table(levels.reshape(len(margins), -1), starts, targets, prior.reshape(-1), None, *outline)

@@ -1,4 +1,4 @@
-"""What raking and entropy balancing share: base weights, the fit within caps, and the result with its reports."""
+"""What raking and entropy balancing share: base weights, the fit within bounds, and the result with its reports."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,10 +15,10 @@ from maxent_fast.inference.summary import Estimate
 from maxent_fast.layouts.candidates import Rows
 from maxent_fast.layouts.candidates.rows import Order
 from maxent_fast.layouts.matrix import Matrix
-from maxent_fast.models.distribution.caps import Caps, with_advice
 from maxent_fast.models.distribution.columns import as_matrix, named_columns
 from maxent_fast.models.distribution.constraints import InfeasibleError, Solution
 from maxent_fast.models.distribution.distribution import Effort, normalised, target_ranges
+from maxent_fast.models.distribution.trimming import Trimming, with_advice
 from maxent_fast.solvers import FitResult
 from maxent_fast.tables.frames import Frame, in_row_order, is_frame
 
@@ -157,10 +157,12 @@ class Weighted(NamedTuple):
     replicates: Array | None = None
 
 
-def fit_within(fit: Callable[[Caps, Effort], Weighted], caps: Caps, prior: Vector, effort: Effort) -> Weighted:
-    """If the caps are too tight, the error says which would work."""
+def fit_within(
+    fit: Callable[[Trimming, Effort], Weighted], trimming: Trimming, prior: Vector, effort: Effort
+) -> Weighted:
+    """If the bounds are too tight, the error says which would work."""
 
-    def attempt(other: Caps) -> Vector | None:
+    def attempt(other: Trimming) -> Vector | None:
         try:
             found = fit(other, Effort("auto", None, effort.n_threads, explains=False))
         except InfeasibleError:
@@ -168,9 +170,9 @@ def fit_within(fit: Callable[[Caps, Effort], Weighted], caps: Caps, prior: Vecto
         return found.weights if found.solution.result.converged else None
 
     try:
-        return fit(caps, effort)
+        return fit(trimming, effort)
     except InfeasibleError as error:
-        raise with_advice(error, caps, prior, attempt) from None
+        raise with_advice(error, trimming, prior, attempt) from None
 
 
 def has_column(frame: Any, column: Any) -> bool:

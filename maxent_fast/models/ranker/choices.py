@@ -25,7 +25,7 @@ class Choices:
     offsets: Vector | None
     set_weights: Vector | None
     clusters: Array | None
-    is_shares: bool
+    has_proportions: bool
 
     @property
     def arrays(self) -> tuple[Matrix, Array, Vector, Vector | None]:
@@ -53,7 +53,7 @@ def to_choices(
 ) -> Choices:
     sets = Groups.of(groups, matrix.shape[0])
     counts, offsets = sets.gathered(checked_counts(y, matrix.shape[0])), checked_offsets(offset, sets)
-    is_shares = getattr(getattr(y, "dtype", None), "kind", "f") not in "iub" and bool(
+    has_proportions = getattr(getattr(y, "dtype", None), "kind", "f") not in "iub" and bool(
         (counts != np.floor(counts)).any()
     )
     set_weights = checked_set_weights(sample_weight, sets)
@@ -70,7 +70,13 @@ def to_choices(
         rows, starts = sets.gathered(np.arange(len(counts)))[is_offered], run_starts(is_offered)[starts]
         counts, offsets = counts[is_offered], offsets[is_offered]
     return Choices(
-        matrix if rows is None else _rows_of(matrix, rows), starts, counts, offsets, set_weights, clusters, is_shares
+        matrix if rows is None else _rows_of(matrix, rows),
+        starts,
+        counts,
+        offsets,
+        set_weights,
+        clusters,
+        has_proportions,
     )
 
 
@@ -90,7 +96,7 @@ def warn_of_several_chosen(choices: Choices) -> None:
     if choices.set_weights is not None:
         counts = counts / np.repeat(np.where(choices.set_weights > 0, choices.set_weights, 1), np.diff(choices.starts))
     if (
-        not choices.is_shares
+        not choices.has_proportions
         and counts.max() == 1
         and (n_sets := np.count_nonzero(np.add.reduceat(counts, firsts) > 1))
     ):
@@ -102,10 +108,12 @@ def warn_of_several_chosen(choices: Choices) -> None:
 
 
 def checked_counts(y: Any, n_rows: int) -> Vector:
-    counts = _numbers(y, "y", "a count or share", n_rows)
+    counts = _numbers(y, "y", "a count or proportion", n_rows)
     if not 0 <= counts.min(initial=0) <= counts.max(initial=0) <= LARGEST_WEIGHT:
         row = np.argmin((counts >= 0) & (counts <= LARGEST_WEIGHT))
-        raise ValueError(f"y is {counts[row]} in row {row}; expected a count or share, from 0 to {LARGEST_WEIGHT:g}.")
+        raise ValueError(
+            f"y is {counts[row]} in row {row}; expected a count or proportion, from 0 to {LARGEST_WEIGHT:g}."
+        )
     return counts
 
 

@@ -1,4 +1,4 @@
-"""How a choice's probabilities answer to a change of one per cent in an attribute."""
+"""How a choice's probabilities respond to a change of one per cent in an attribute."""
 
 from typing import Any
 
@@ -110,8 +110,8 @@ def elasticities(
 
     weights = checked_set_weights(sample_weight, sets)
     weights = np.ones(len(sets.labels)) if weights is None else weights
-    chances, pulls = by_set(probabilities), sparse.diags_array(weights) @ by_set(scores * probabilities)
-    changes, totals = np.diag(pulls.sum(axis=0)) - (pulls.T @ chances).toarray(), weights @ chances
+    chances, effects = by_set(probabilities), sparse.diags_array(weights) @ by_set(scores * probabilities)
+    changes, totals = np.diag(effects.sum(axis=0)) - (effects.T @ chances).toarray(), weights @ chances
     shares = changes / np.where(totals > 0, totals, np.inf)
     cells = [
         [table_cell(f"{feature} of {label}"), *map("{:.4f}".format, row)]

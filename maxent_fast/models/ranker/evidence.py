@@ -53,13 +53,13 @@ def gather_evidence(choices: Choices, problem: CandidateProblem, weights: Vector
 
 
 def _observation_scatter(choices: Choices, problem: CandidateProblem, gradients: Any) -> Array:
-    """With whole counts each choice is an observation, and with shares each set is. Weights count repeats."""
-    repeats = choices.set_weights if choices.is_shares else problem.set_totals
+    """With whole counts each choice is an observation, and with proportions each set is. Weights count repeats."""
+    repeats = choices.set_weights if choices.has_proportions else problem.set_totals
     if repeats is not None and (repeats != 1).any():
         gradients = sparse.diags_array(per_repeat(repeats)) @ gradients
     scatter = scatter_of(gradients)
-    if not choices.is_shares and np.count_nonzero(choices.counts) > np.count_nonzero(problem.set_totals):
-        # The choices within one set differ too. Their scatter is the Hessian of a model that predicts their shares.
+    if not choices.has_proportions and np.count_nonzero(choices.counts) > np.count_nonzero(problem.set_totals):
+        # The choices within one set differ too. Their scatter is the Hessian at the observed proportions.
         logs = np.log(np.maximum(choices.counts, 1e-300))
         observed = CandidateProblem(choices.matrix, choices.starts, choices.counts, logs, problem.rows.n_threads)
         scatter += observed.hessian_matrix(np.zeros(problem.n_weights))

@@ -33,13 +33,13 @@ class ShardedChoices:
             raise ValueError("X has no rows, or none with a count in y and a weight in sample_weight.")
         if all(refusals):
             raise ValueError(refusals[0])
-        self._is_shares = any(survey.is_shares for survey in surveys)
+        self._has_proportions = any(survey.has_proportions for survey in surveys)
         self._most_clusters = sum(survey.n_clusters for survey in surveys)
         self.problem = ShardedProblem(with_sizes(blocks, [survey.size for survey in surveys]), X.shape[1])
 
     def evidence(self, weights: Vector) -> Evidence:
         shards = self.problem.shards
-        evidence: Evidence = shards.sum(_evidence, weights, self._is_shares)
+        evidence: Evidence = shards.sum(_evidence, weights, self._has_proportions)
         if not self._most_clusters:
             return evidence
         # A cluster may span blocks, so its gradient is added up over all of them before it is squared.
@@ -115,7 +115,7 @@ def _read(
 
 class _Survey(NamedTuple):
     size: int = 0
-    is_shares: bool = False
+    has_proportions: bool = False
     n_clusters: int = 0
     refusal: str = ""
     """Why this block alone could not be fitted."""
@@ -125,7 +125,7 @@ def _survey(shard: _ChoiceShard | None) -> _Survey:
     if shard is None or not shard.choices.counts.any():
         return _Survey()
     n_clusters = 0 if shard.cluster_keys is None else len(np.unique(shard.cluster_keys))
-    survey = _Survey(shard.__sizeof__(), shard.choices.is_shares, n_clusters)
+    survey = _Survey(shard.__sizeof__(), shard.choices.has_proportions, n_clusters)
     try:
         require_a_choice(shard.choices)
     except ValueError as error:
@@ -133,8 +133,8 @@ def _survey(shard: _ChoiceShard | None) -> _Survey:
     return survey
 
 
-def _evidence(shard: _ChoiceShard, weights: Vector, is_shares: bool) -> Evidence:
-    return gather_evidence(replace(shard.choices, is_shares=is_shares), shard.problem(), weights)
+def _evidence(shard: _ChoiceShard, weights: Vector, has_proportions: bool) -> Evidence:
+    return gather_evidence(replace(shard.choices, has_proportions=has_proportions), shard.problem(), weights)
 
 
 def _cluster_gradients(

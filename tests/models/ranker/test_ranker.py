@@ -240,7 +240,7 @@ def test_grid_search_routes_the_groups():
         ({"X": [[1], [np.nan], [1], [0], [0]]}, "NaN"),
         ({"y": [1, 0, 0, -1, 0]}, "y is -1.0 in row 3"),
         ({"y": [1, 0]}, "each of the 5 rows"),
-        ({"y": list("abcde")}, "count or share"),
+        ({"y": list("abcde")}, "count or proportion"),
         ({"y": [0] * 5}, "nothing to learn"),
         ({"groups": range(5)}, "nothing to learn"),
         ({"groups": [2, 3]}, "2 labels, and X has 5 rows"),

@@ -1,4 +1,4 @@
-"""Bounds on weights, and the tightest that would work where those given do not."""
+"""Trimming: bounds on survey weights, and the tightest that would work where those given do not."""
 
 import math
 from collections.abc import Callable
@@ -9,14 +9,14 @@ import numpy as np
 from maxent_fast.arrays import Array
 from maxent_fast.models.distribution.constraints import InfeasibleError
 
-# A suggested cap has this many significant digits.
+# A suggested bound has this many significant digits.
 DIGITS = 4
 SETTINGS = ("bounds", "ratio_bounds")
-MAX_CAP = 1e100
+MAX_BOUND = 1e100
 OPEN = (0.0, np.inf)
 
 
-class Caps(NamedTuple):
+class Trimming(NamedTuple):
     """(least, most) for each weight, and for each weight over its base weight once those are scaled to the total."""
 
     bounds: tuple[float, float]
@@ -33,7 +33,7 @@ class Caps(NamedTuple):
     def limits(self, prior: Array, total: float) -> Array | None:
         """The least and the greatest proportions of the total, for a prior whose columns each sum to 1.
 
-        A row without base weight gets no weight, whatever the caps say.
+        A row without base weight gets no weight, whatever the bounds say.
         """
         if self == (OPEN, OPEN):
             return None
@@ -61,25 +61,25 @@ class Caps(NamedTuple):
         return self._replace(**{setting: (least, value) if side else (value, most)})
 
 
-Attempt = Callable[[Caps], Array | None]
-"""The weights within these caps, or None if there are none."""
+Attempt = Callable[[Trimming], Array | None]
+"""The weights within these bounds, or None if there are none."""
 
 
-def with_advice(error: InfeasibleError, caps: Caps, prior: Array, attempt: Attempt) -> InfeasibleError:
-    """Name the least that the caps must give, if they are the cause. Upper ones are loosened before lower ones."""
-    sides = [(name, side) for side in (1, 0) for name in SETTINGS if getattr(caps, name)[side] != OPEN[side]]
-    loosest = Caps(OPEN, OPEN)
+def with_advice(error: InfeasibleError, trimming: Trimming, prior: Array, attempt: Attempt) -> InfeasibleError:
+    """If the bounds are the cause, name the tightest that would work. Upper ones are loosened first."""
+    sides = [(name, side) for side in (1, 0) for name in SETTINGS if getattr(trimming, name)[side] != OPEN[side]]
+    loosest = Trimming(OPEN, OPEN)
     if not sides or attempt(loosest) is None:
         return error
     for loosened in [*([side] for side in sides), *([sides] if len(sides) > 1 else [])]:
-        found = caps
+        found = trimming
         for setting, side in loosened:
             found = found.with_side(setting, side, OPEN[side])
         if (weights := attempt(found)) is None:
             continue
         for setting, side in reversed(loosened):
-            found, weights = _tightened(found, weights, setting, side, getattr(caps, setting)[side], prior, attempt)
-        changed = {name: new for name, new, old in zip(SETTINGS, found, caps, strict=True) if new != old}
+            found, weights = _tightened(found, weights, setting, side, getattr(trimming, setting)[side], prior, attempt)
+        changed = {name: new for name, new, old in zip(SETTINGS, found, trimming, strict=True) if new != old}
         advice = " and ".join(f"{name}=({least:.10g}, {most:.10g})" for name, (least, most) in changed.items())
         error = InfeasibleError(
             f"{error} The tightest that would work: {advice.replace('inf', 'None')}.", error.constraints
@@ -90,30 +90,30 @@ def with_advice(error: InfeasibleError, caps: Caps, prior: Array, attempt: Attem
 
 
 def _tightened(
-    caps: Caps, weights: Array, setting: str, side: int, wanted: float, prior: Array, attempt: Attempt
-) -> tuple[Caps, Array]:
+    trimming: Trimming, weights: Array, setting: str, side: int, wanted: float, prior: Array, attempt: Attempt
+) -> tuple[Trimming, Array]:
     """By bisection between the wanted value of one open side, and the value that these weights happen to have."""
-    if (better := attempt(closest := caps.with_side(setting, side, wanted))) is not None:
+    if (better := attempt(closest := trimming.with_side(setting, side, wanted))) is not None:
         return closest, better
     is_used = prior > 0
     sizes = weights[is_used] if setting == "bounds" else weights[is_used] / (prior[is_used] * weights.sum())
     working, failing = _rounded(sizes.max() if side else sizes.min(), side), wanted
     # Replicates may need more room than these weights.
-    while working and attempt(caps.with_side(setting, side, working)) is None:
+    while working and attempt(trimming.with_side(setting, side, working)) is None:
         working, failing = _rounded(working * 2 if side else working / 2, side), working
-        if working > MAX_CAP:
-            return caps, weights
+        if working > MAX_BOUND:
+            return trimming, weights
     while (middle := _rounded(math.sqrt(working * failing), side)) not in (working, failing):
-        if (better := attempt(caps.with_side(setting, side, middle))) is None:
+        if (better := attempt(trimming.with_side(setting, side, middle))) is None:
             failing = middle
         else:
             working, weights = middle, better
-    return caps.with_side(setting, side, working), weights
+    return trimming.with_side(setting, side, working), weights
 
 
 def _rounded(value: float, side: int) -> float:
-    """Away from the weights."""
-    if not value > 1 / MAX_CAP:
+    """An upper bound is rounded up and a lower one down, so that it still works."""
+    if not value > 1 / MAX_BOUND:
         return 0.0
     exponent = math.floor(math.log10(value)) + 1 - DIGITS
     units = value / 10.0**exponent
