@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
-# Also amounts and percentages, which are no formulas either.
+# It also matches amounts and percentages, which a spreadsheet does not run as formulas either.
 _is_signed_number = re.compile(r"[-+][$€£¥ ]*(?:[.,]?\d[\d., \u00a0\u202f'’]*(?:[eE][-+]?\d+)?[%$€£¥]?|inf)").fullmatch
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

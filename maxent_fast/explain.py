@@ -34,9 +34,9 @@ class Feature(NamedTuple):
 class Contributions:
     """One prediction taken apart. The softmax of `baseline + shares.sum(axis=0)` is `probabilities`.
 
-    `labels` run from the most probable down; a ranker's are its candidates' positions. `features` run from the one
-    that most separates the labels down. `values` and `shares` have a row per feature and a column per label, and a
-    share is value × weight. `baseline` holds a classifier's intercepts, or a ranker's offsets.
+    `labels` start with the most probable; a ranker's are its candidates' positions. `features` start with the one
+    that most separates the labels. `values` and `shares` have a row per feature and a column per label. `shares` holds
+    the contributions, value × weight. `baseline` holds a classifier's intercepts, or a ranker's offsets.
     """
 
     labels: list[Any]

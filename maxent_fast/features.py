@@ -78,7 +78,7 @@ class ClassFeatures:
         return sparse.csr_array((entries.data, (cells, entries.col)), (X.shape[0] * self.n_labels, self.n_weights))
 
     def centre(self, weights: Vector, penalty: Penalty) -> None:
-        """Adding one number to a predicate's weight for every label changes no probability: add the cheapest."""
+        """Adding one number to a predicate's weight for every label changes no probability: add the least penalised."""
         if self.width == 1:
             return
         if self.has_intercept:
@@ -94,7 +94,10 @@ class ClassFeatures:
             weights[places] -= penalty.best_shifts(weights[places])[:, None]
 
     def remove_rounding(self, gradient: Vector, curvatures: Vector) -> None:
-        """A predicate's gradient sums to zero over all labels. The label with the most curvature has most rounding."""
+        """Make each predicate's gradient sum to zero over all labels, as it does but for rounding.
+
+        The excess is taken from the label with the most curvature, whose rounding error is the largest.
+        """
         if self.width > 1:
             starts = self.listed()[0]
             places = starts[:-1][np.diff(starts) == self.width][:, None] + np.arange(self.width)

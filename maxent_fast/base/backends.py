@@ -16,7 +16,7 @@ class Backend(NamedTuple):
     classes: Callable[..., HasHessian]
     candidates: Callable[..., HasHessian]
     is_compiled: bool
-    """Otherwise it is there to check results: it runs in memory, on the columns as given, and from zero."""
+    """The other backend only checks results, so it takes no short cuts such as merged columns or a sampled start."""
 
 
 def _reference_classes(matrix: Matrix, labels: Any, row_weights: Any, features: Any, *_: Any) -> HasHessian:

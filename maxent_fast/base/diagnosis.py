@@ -15,16 +15,16 @@ from maxent_fast.solvers import FitResult, Status
 
 # The square of a smaller value, times a small probability, underflows.
 MIN_COLUMN_SIZE = 1e-100
-# This many of the fullest columns take 10 ms to factorise.
+# Only the columns with the most entries are examined. This many take 10 ms to factorise.
 MAX_COLUMNS = 100
 # A dependence holds in any sample of the rows, and one that is much taller than wide shows no false ones.
 ROWS_PER_COLUMN = 4
 MIN_ROWS = 200
 # Columns of unit length with a singular value up to this are exactly dependent, which harms nothing.
 EXACT = 3e-15
-# Up to this, the solvers treat them as if they were.
+# With a singular value up to this, the solvers treat the columns as exactly dependent.
 TREATED_AS_EXACT = 1e-11
-# Up to this, they can stall a fit.
+# With a singular value up to this, the columns can stall a fit.
 TROUBLESOME = 1e-4
 # A column with less than this part in a singular vector is not involved.
 MIN_PART = 0.01
@@ -62,8 +62,8 @@ def check_dependence(
     The solvers take columns that agree to 11 digits as dependent. That is right if their last digits are noise, and
     wrong if those predict the outcomes, as the difference between two timestamps may.
 
-    `baselines` gives, for some rows, the rows that only their differences from count. `as_weights` gives the
-    directions of the flat weights that a combination of columns stands for.
+    Where only differences between rows matter, `baselines` gives the row to subtract from each. `as_weights` gives
+    the directions of the flat weights that a combination of columns stands for.
     """
     if (
         not isinstance(problem, HasHessian)

@@ -75,12 +75,12 @@ class Fit:
         return weights, result.scaled(scale)
 
     def conclude(self, result: FitResult, dependent: Sequence[str] = ()) -> None:
-        """Have this result reported. `dependent` names columns that nearly follow from each other."""
+        """Report this result when the fit ends. `dependent` names columns that nearly follow from each other."""
         self.outcomes.append((result, dependent))
 
     @cached_property
     def tol(self) -> float:
-        """A model whose default depends on its other settings sets this."""
+        """The model's `tol`. A model whose default depends on its other settings assigns to this."""
         return float(self.model.tol)
 
     @property
@@ -91,7 +91,7 @@ class Fit:
 
 @contextmanager
 def fitting(model: Any) -> Iterator[Fit]:
-    """Check the settings, put the model back as it was if the body fails, and report once the model is whole."""
+    """Check the settings, put the model back as it was if the body fails, and warn once the model is complete."""
     check_settings(model)
     fit = Fit(model)
     try:

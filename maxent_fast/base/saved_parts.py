@@ -14,7 +14,7 @@ from maxent_fast.tables.schema import Schema, Vocabulary
 
 
 def lasting_settings(settings: State) -> State:
-    """A model file must neither give away a path, nor choose one for a later fit to write. It holds no code."""
+    """Without the callback, which is code, and the checkpoint: a file must not reveal a path or choose one to write."""
     return {name: value for name, value in settings.items() if name not in ("checkpoint", "callback")}
 
 

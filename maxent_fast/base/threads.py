@@ -11,7 +11,7 @@ from maxent_fast.kernels import machine
 
 
 def thread_count(n_threads: int | None) -> int:
-    """By default, what OpenMP allows now (so threadpoolctl's limits apply), within the container's share of cores."""
+    """By default, what OpenMP allows now (so threadpoolctl's limits apply), within the container's limit on cores."""
     if n_threads is not None:
         return int(n_threads)
     return min(_this_thread.limits[0] if _this_thread.limits else machine.default_threads(), _usable_cores())

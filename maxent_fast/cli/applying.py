@@ -1,4 +1,4 @@
-"""A saved model beside a data file that is read as its training file was."""
+"""Applying a saved model to a data file, which is read as the training file was."""
 
 import argparse
 from collections.abc import Iterator

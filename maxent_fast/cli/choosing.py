@@ -13,7 +13,7 @@ from maxent_fast.models.ranker.choices import checked_offsets
 
 
 class Scored(NamedTuple):
-    """Candidates in the order of the file. `sets` numbers theirs in the order of the first rows."""
+    """Candidates in the order of the file. `sets` numbers their sets in order of first appearance."""
 
     scores: Vector
     sets: Array

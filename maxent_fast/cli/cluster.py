@@ -30,7 +30,7 @@ from maxent_fast.tables.encoding import encode
 from maxent_fast.tables.learning import Census
 from maxent_fast.tables.schema import Schema
 
-# Unless asked for more workers, the limit is not split into shares smaller than this.
+# Unless asked for more workers, the limit is not split into parts smaller than this.
 AMPLE_BYTES = 1_000_000_000
 BYTES_PER_NAME = 80
 
@@ -111,7 +111,7 @@ class _Outline(NamedTuple):
 
 
 def _read_all(client: Any, paths: Sequence[str], reading: Reading) -> tuple[list[Any], list[_Outline]]:
-    """A future and an outline of each file. As in `read_all`, the choices that a file settles bind the next."""
+    """A future and an outline of each file. As in `read_all`, what one file settles applies to the next."""
 
     def start(path: str, reading: Reading) -> tuple[Any, Any]:
         file = client.submit(_read, path, reading, pure=False)

@@ -21,11 +21,11 @@ from maxent_fast.storage import State
 
 # A direction with less than this fraction of its columns' curvature is flat but for rounding.
 FLAT = 1e-13
-# Long sums of equal terms are rounded by more.
+# That fraction grows by this much for each set, since long sums gather more rounding error.
 ROUNDING_PER_SET = 2e-17
 # The levels of a column add up to a constant if they leave no more than this.
 SUM_ROUNDING = 1e-11
-# On separable data the weights are still on their way, and a direction keeps up to this of its curvature at zero.
+# On separable data, a direction separates if it keeps less than this fraction of its curvature at weights of zero.
 SEPARATING = 1e-7
 # A contrast with more than this squared part in the flat directions moves along them.
 INVOLVED = 1e-8
@@ -41,7 +41,7 @@ class Cause(IntEnum):
 
 
 class _Spectrum(NamedTuple):
-    """Of a matrix among the free weights, in units that make the columns alike."""
+    """The eigenvalues and eigenvectors of a Hessian among the free weights, scaled to a unit diagonal."""
 
     scales: Vector
     values: Vector
@@ -86,7 +86,7 @@ class Inference:
 
     @property
     def n_estimated(self) -> int:
-        """How many independent weights are not held."""
+        """How many independent weights are not fixed at a bound or an L1 kink."""
         return int(np.count_nonzero(~self._of_data.is_flat)) if self.has_covariance else len(self._free)
 
     @property
@@ -125,7 +125,7 @@ class Inference:
         )
 
     def covariance(self, kind: str, contrasts: Any) -> Array:
-        """That of a contrast that is not identified means nothing."""
+        """The contrasts' covariance matrix. Its entries mean nothing for a contrast that is not identified."""
         evidence, free = self.evidence, self._free
         self._require(kind)
         scales, values, directions, is_flat = self._with_prior
@@ -186,14 +186,16 @@ class Inference:
 
     @cached_property
     def _of_data(self) -> _Spectrum:
-        return self._on_the_way(self._unseparated_spectrum, self.evidence.information)
+        return self._allowing_for_separation(self._unseparated_spectrum, self.evidence.information)
 
     @cached_property
     def _with_prior(self) -> _Spectrum:
         if not self.ridge.any():
             return self._of_data
         ridge = np.diag(self.ridge)
-        return self._on_the_way(self._spectrum(self._unseparated + ridge), self.evidence.information + ridge)
+        return self._allowing_for_separation(
+            self._spectrum(self._unseparated + ridge), self.evidence.information + ridge
+        )
 
     def _spectrum(self, curvature: Array) -> _Spectrum:
         curvature = curvature[np.ix_(self._free, self._free)]
@@ -201,7 +203,7 @@ class Inference:
         values, directions = np.linalg.eigh(curvature / scales / scales[:, None])
         return _Spectrum(scales, values, directions, values < self._flat * values.max(initial=1))
 
-    def _on_the_way(self, at_zero: _Spectrum, curvature: Array) -> _Spectrum:
+    def _allowing_for_separation(self, at_zero: _Spectrum, curvature: Array) -> _Spectrum:
         """On separable data, each direction's curvature counts as a fraction of its own at zero.
 
         So columns that are merely alike, such as a year and its square, are not taken to separate.

@@ -59,7 +59,7 @@ def treatment_coding(
             if column in wanted:
                 raise ValueError(
                     f"{column!r} can have no reference level: each of its levels has a weight of its own, since some "
-                    "rows have none of them, some are held, or there is no intercept."
+                    "rows have none of them, some are fixed, or there is no intercept."
                 )
             incomplete += [column] if wholes else []
             wholes.append(places)

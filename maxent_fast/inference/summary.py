@@ -72,7 +72,7 @@ class FitSummary(Summary):
 
     @property
     def pseudo_r2(self) -> float:
-        """McFadden's: one less the ratio of the log-likelihood to that of the model without features."""
+        """McFadden's R²: 1 minus the ratio of the log-likelihood to that of the model without features."""
         return float(self.facts["pseudo_r2"])
 
     def to_frame(self, *, odds_ratios: bool = False) -> Any:
@@ -86,7 +86,7 @@ class FitSummary(Summary):
     def ratio(self, numerator: str, denominator: str, *, scale: float = 1.0, label: Any = None) -> Estimate:
         """`scale` times the ratio of two features' estimates, with its error by the delta method.
 
-        With more than two labels, `label` says whose.
+        With more than two labels, `label` says which label's estimates to use.
         """
         rows = [self._row_of(name, label) for name in (numerator, denominator)]
         above, below = self.columns["estimate"][rows].tolist()

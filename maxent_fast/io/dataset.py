@@ -45,7 +45,7 @@ class Dataset:
     probabilities: Vector | None = None
     """Of the label 1 against 0, where the file gives these. `labels` then has the likelier of the two."""
     table: Cells | None = None
-    """What a table's or JSON file's reader found, but for the matrix and its keys."""
+    """For a table or a JSON file, its `Cells` without the matrix and the keys, which are `X` and `names`."""
     sources: tuple[tuple[int, FilePath], ...] = ()
     """If the rows come from several files, the first row of each and its path."""
 

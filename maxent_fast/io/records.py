@@ -84,7 +84,7 @@ def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> R
 def _read_header(
     path: FilePath, reading: Reading, lines: Iterator[tuple[int, str]], wanted: Collection[str]
 ) -> tuple[_Outline, Iterator[tuple[int, str]]]:
-    """With the lines after it. A pipe is not kept waiting once a row has had half of the wanted names."""
+    """The header and the lines after it. From a pipe, no more is awaited once a row has half of the wanted names."""
     head = []
     for number, text in islice(lines, HEADER_LINES):
         head.append((number, text))

@@ -1,1 +1,1 @@
-"""The n-gram language model."""
+"""The language model: n-grams, and on request topics, word classes, skips, syntax and a cache."""

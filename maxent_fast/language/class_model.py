@@ -29,7 +29,7 @@ MAX_CLASSES = 1000
 MIN_CLASS_WORDS = 3
 # For each predicate that a training word may have.
 BYTES_PER_PREDICATE = 30
-# Between two looks for Ctrl-C, a third of a second.
+# Each thread scores this many tokens between two checks for Ctrl-C, which takes a third of a second.
 SCORED_TOKENS = 100_000
 
 

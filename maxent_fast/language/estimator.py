@@ -306,7 +306,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         encoding : str, default="utf-8"
             The encoding of the files.
         unknown_penalty : float, default=0.0
-            This is taken from the score of each unknown word, which otherwise gets that of all unknown words together.
+            This is taken from the score of each unknown word, which otherwise gets the whole probability of <unk>.
 
         Returns
         -------
@@ -329,7 +329,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         encoding : str, default="utf-8"
             The encoding of the files.
         unknown_penalty : float, default=0.0
-            This is taken from the score of each unknown word, which otherwise gets that of all unknown words together.
+            This is taken from the score of each unknown word, which otherwise gets the whole probability of <unk>.
 
         Returns
         -------
@@ -449,7 +449,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
         return sentences
 
     def prune(self, n_ngrams: int) -> Self:
-        """A smaller model, without the n-grams whose loss changes the probabilities least. This one stays as it is.
+        """A smaller model, without the n-grams whose removal changes the probabilities least. This one stays as it is.
 
         Parameters
         ----------
@@ -487,7 +487,7 @@ class MaxEntLanguageModel(Saveable, BaseEstimator):
     def _ngrams(self, purpose: str) -> NgramModel:
         check_is_fitted(self)
         if not isinstance(self._model, NgramModel):
-            raise ValueError(f"A model with features is no back-off model, so it cannot {purpose}. Fit one without.")
+            raise ValueError(f"A model with features is not a back-off model, so it cannot {purpose}. Fit one without.")
         return self._model
 
     def _tokens(self, corpus: Corpus) -> Array:

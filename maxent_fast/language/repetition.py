@@ -1,7 +1,7 @@
 """Words that were just used are likelier to come again, and rare ones most of all (Kneser, Peters and Klakow 1997).
 
 The mass of each choice in the tree of classes is multiplied by (1 + Σ rate · count / frequency) ^ power. A count is
-how often the choice was made in a window of the latest tokens, and the frequency is its share of the training text.
+how often the choice was made in a window of the latest tokens, and the frequency is its proportion of the training text.
 """
 
 from collections.abc import Collection
@@ -22,7 +22,7 @@ SENTENCE_RATES = {0: 1.3e-3}
 # For groups, classes and words.
 CACHE_POWERS = (1.75, 1.55, 1.0)
 SENTENCE_POWERS = (0.75, 1.0, 0.8)
-# Two unknown words are seldom the same word, so they count as at least this common. Or nonsense would score well.
+# Two unknown words are seldom the same word, so they count as at least this common, lest nonsense score well.
 MIN_UNKNOWN_FREQUENCY = 0.02
 # The kernel counts rates in whole multiples of this.
 RATE_UNIT = 1e-9
@@ -64,9 +64,11 @@ class Repetition(NamedTuple):
         }
         limits = {"windows": MAX_WINDOW, "rates": 1, "powers": MAX_POWER, "word_counts": 2**31}
         arrays = {
-            name: stored_array(state[name], np.float64 if name in ("rates", "powers") else np.int64, (size,), "cache")
+            name: stored_array(
+                state[name], np.float64 if name in ("rates", "powers") else np.int64, (size,), "cache settings"
+            )
             for name, size in shapes.items()
         }
-        require(all(((array >= 0) & (array <= limits[name])).all() for name, array in arrays.items()), "cache")
-        require(shapes["windows"] <= MAX_WINDOWS, "cache")
+        require(all(((array >= 0) & (array <= limits[name])).all() for name, array in arrays.items()), "cache settings")
+        require(shapes["windows"] <= MAX_WINDOWS, "cache settings")
         return cls(**arrays)

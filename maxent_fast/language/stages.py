@@ -66,7 +66,8 @@ class Trainer:
         """`settings` are those of `minimise`."""
         self._histories, self._max_predicates, self._settings = histories, max_predicates, settings
         l1, l2, self._min_counts = (np.array(column) for column in list(zip(*templates, strict=True))[1:])
-        # Values in place of each template's own prior leave one L2 strength, and by default one L1 strength too.
+        # Scaling a template's predicates stands in for a prior of its own, so all weights share one L2 strength, and
+        # by default one L1 strength too.
         self._values = np.sqrt(L2 / l2).astype(np.float32)
         self._l1 = l1 * np.sqrt(L2 / l2)
         self._has_one_l1 = np.allclose(self._l1, self._l1[0], 1e-12, 0)

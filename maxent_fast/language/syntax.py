@@ -22,11 +22,12 @@ from maxent_fast.text.stored import require
 from maxent_fast.text.templates import NONE
 from maxent_fast.text.trees import projective_heads
 
-# A treebank's own tags say more, such as tense and number. They serve unless it has none, or more than this.
+# A treebank's own tags (XPOS) say more than the universal ones, such as tense. They are used if it has at most so many.
 MAX_OWN_TAGS = 100
-# Nor if more than this fraction of them are blank.
+# The universal tags are also used if more than this fraction of its own are blank.
 MAX_BLANK_TAGS = 0.05
-# Languages share a few names and short words. The hundred commonest words of a language make half of its text.
+# If the vocabulary covers less of the treebank's words than this, it is probably in another language. In the same
+# language, the hundred commonest words alone would cover half.
 MIN_KNOWN = 0.2
 
 
@@ -44,6 +45,7 @@ class Treebank(NamedTuple):
         try:
             corpus = Corpus.read(path, "conllu")
         except ValueError as error:
+            # The reader's advice, --encoding, applies to the text and not to the treebank.
             raise ValueError(str(error).replace(ENCODING_CURE, "Save it in UTF-8, as CoNLL-U requires.")) from None
         own_tags, universal = corpus.column("xpos"), corpus.column("upos")
         tally = Counter(chain(*own_tags))

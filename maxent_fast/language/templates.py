@@ -26,7 +26,8 @@ BIAS_VALUE = 0.7
 NGRAM_VALUES = (0.83, 0.72, 0.75, 0.83)
 # Not tuned. It lies between those of n-grams and of skips.
 TOPIC_VALUE = 0.55
-# Contexts other than word n-grams must occur this often. Those that occur once add a third, and gain 0.3 %.
+# Contexts other than word n-grams must occur this often. Keeping those seen once makes the model a third larger,
+# for a gain of 0.3 %.
 MIN_CONTEXTS = 2
 
 _CLASS_NGRAMS = {

@@ -84,7 +84,7 @@ def _wrong_type(cells: Cells, column: str, found: str, expected: str) -> str:
 
 
 def _resolve(schema: Schema, cells: Cells, places: list[int]) -> list[int]:
-    """Look again at the keys that are no feature as they are spelt."""
+    """Look again at the keys that match no feature as they are spelt."""
     for j, key in enumerate(cells.keys):
         if places[j] != UNKNOWN:
             continue

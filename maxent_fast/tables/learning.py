@@ -16,7 +16,7 @@ from maxent_fast.tables.text import TextEncoder
 
 # A column is suspected of not being categories if this fraction of its cells are distinct.
 MIN_DISTINCT = 0.9
-# A few cells suffice for that if they read like sentences, and identifiers or measurements take more.
+# The fewest distinct cells that raise this suspicion: if they read like sentences, and otherwise.
 MIN_SENTENCES = 4
 MIN_IDENTIFIERS = 50
 # A level of this many words is a sentence. In a script without spaces, two characters count as a word.
@@ -41,7 +41,7 @@ class Census:
     categorical: Collection[str]
     is_ordered: bool
     analysed: dict[str, Any]
-    """That of the cells."""
+    """The cells' own `analysed` dict, where learning leaves the features of their texts."""
 
     @classmethod
     def of(cls, cells: Cells, rows: Array | None = None) -> Self:

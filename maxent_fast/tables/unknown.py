@@ -19,7 +19,7 @@ def warn_of_absent_columns(schema: Schema, cells: Cells, places: list[int]) -> N
     if cells.matrix.shape[0] > 1:
         present = {column_of(key) for key, place in zip(cells.keys, places, strict=True) if place != EMPTY}
     else:
-        # One empty cell is no cause.
+        # One empty cell is no reason to warn.
         present = {*cells.columns, *map(column_of, cells.keys)}
     absent = [column for column in schema.filled if column not in present]
     if absent and cells.matrix.shape[0]:
@@ -31,7 +31,7 @@ def warn_of_absent_columns(schema: Schema, cells: Cells, places: list[int]) -> N
 
 
 def warn_of_unknown(schema: Schema, cells: Cells, places: list[int]) -> None:
-    """`places` has each key's feature. One unseen level is no cause, unless it is a known one in other letters."""
+    """`places` has each key's feature. One unseen level gets a warning only if it differs just in case."""
     unknown = {j: key for j, key in enumerate(cells.keys) if places[j] == UNKNOWN and isinstance(key, tuple)}
     if schema.columns or cells.origin.is_file:
         for column, level in unknown.values():

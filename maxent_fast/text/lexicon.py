@@ -13,7 +13,7 @@ from maxent_fast.text.templates import LEXICON_VIEWS, NONE, View, Views, keys_of
 
 LOWER = View(0, "lower")
 N_FOLDS = 10
-# A rarer tag of a word is more often a slip in the annotation than a reading.
+# A tag that has less than this proportion of a word's tokens is more often an annotation error than a real use.
 MIN_PROPORTION = 0.05
 
 

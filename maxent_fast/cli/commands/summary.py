@@ -15,7 +15,7 @@ def add_commands(commands: Any) -> None:
     )
     errors = parser.add_mutually_exclusive_group()
     errors.add_argument("--robust", action="store_true", help="errors that allow for a model that is not quite right")
-    errors.add_argument("--cluster", metavar="COLUMN", help="errors that also allow for likeness within its values")
+    errors.add_argument("--cluster", metavar="COLUMN", help="errors that also allow for correlation within each value")
     parser.add_argument(
         "--reference", nargs=2, action="append", metavar=("COLUMN", "LEVEL"), help="default: each column's first level"
     )

@@ -24,7 +24,7 @@ SETTINGS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "fit_intercept": (("--no-intercept",), {"action": "store_false", "help": "give a label no weight of its own"}),
     "pairs": (("--pairs",), {"choices": ("all", "observed"), "help": "which (feature, label) pairs get a weight"}),
     "min_count": (("--min-count",), {"type": int, "metavar": "N", "help": "drop features found in fewer rows"}),
-    "class_weight": (("--class-weight",), {"choices": ["balanced"], "help": "let every label weigh the same in all"}),
+    "class_weight": (("--class-weight",), {"choices": ["balanced"], "help": "give every label the same total weight"}),
     "bounds": (("--non-negative",), {"action": "store_const", "const": (0, None), "help": "allow no weight below 0"}),
     "tol": (("--tol",), {"type": float, "help": "the relative distance from the optimum to reach (default: 1e-6)"}),
     "max_iter": (("--max-iter",), {"type": int, "metavar": "N", "help": "the most updates to make"}),

@@ -15,7 +15,7 @@ from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.models.classifier.events import Events
 from maxent_fast.models.classifier.lone_columns import merge_lone_columns
 
-# So many rows rule out nearly every column that is not far from zero.
+# A sample of this many rows already clears nearly every column that is not far from zero.
 PROBE_ROWS = 64
 # The median of so many rows is within a twentieth of a standard deviation of the column's.
 CENTRING_ROWS = 500
@@ -52,7 +52,7 @@ class ColumnMap:
         return _shift(_select(matrix, self.kept), self.shifted, self.offsets)
 
     def centred(self, matrix: Matrix) -> tuple["ColumnMap", Matrix]:
-        """With the solver's dense columns moved as for one that changes a weight at a time."""
+        """The map and the matrix, with the dense columns that are off centre moved to their medians."""
         more, offsets = _off_centre_columns(matrix), np.zeros(matrix.shape[1])
         offsets[self.shifted] = self.offsets
         offsets[more["shifted"]] += more["offsets"]

@@ -260,7 +260,7 @@ class MaxEntClassifier(LinearClassifier):
         return columns, matrix, problem
 
     def _path(self, Cs: Vector, X: Any, y: Any, sample_weight: Any = None) -> Iterator[FitResult]:
-        """Be the fitted model at each C in turn."""
+        """Set the fitted attributes for each C in turn."""
         n_threads = thread_count(self.n_threads)
         events = to_events(training_matrix(self, X, n_threads), y, sample_weight, self.class_weight, n_threads)
         self.classes_ = events.classes

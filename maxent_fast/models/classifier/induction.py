@@ -111,7 +111,7 @@ class Induction:
         exponents = gradients * self._largest
         bounded = exponents < curvatures
         t = exponents[bounded] / curvatures[bounded]
-        # This is at least 2 · (t + (1 − t) · log(1 − t)) / reach², and does not cancel.
+        # This is at least 2 · (t + (1 − t) · log(1 − t)) / t², and loses no digits for a small t.
         widening = 1 + t / 3 + 2 * t**2 / 3
         least_curvatures = np.full_like(gradients, self._l2)
         least_curvatures[bounded] = np.maximum(curvatures[bounded] / widening, self._l2)

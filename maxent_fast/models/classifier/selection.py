@@ -21,7 +21,7 @@ class GainSelector(TakesTables, TransformerMixin, BaseEstimator):
     """Keeps the columns that add most to a classifier's likelihood, each given those chosen before it.
 
     A column's gain is the most that one new weight on it, for its best label, raises the log-likelihood less the
-    weight's prior, with all other weights held (Berger, Della Pietra and Della Pietra 1996).
+    weight's prior, with all other weights fixed (Berger, Della Pietra and Della Pietra 1996).
 
     Parameters
     ----------

@@ -149,7 +149,8 @@ class CRF(Saveable, BaseEstimator):
         "c1": between(0, 1e100).or_none(),
         "c2": between(0, 1e100).or_none(),
         "max_iterations": whole(0).or_none(),
-        "max_iter": Rule(lambda _: True, "as max_iterations is"),
+        # It follows from max_iterations, so the common rule would only repeat that check under the wrong name.
+        "max_iter": Rule(lambda _: True, "anything"),
         "epsilon": FINITE.or_none(),
         "delta": FINITE.or_none(),
         "model_filename": PATH.or_none(),
@@ -224,7 +225,7 @@ class CRF(Saveable, BaseEstimator):
 
     @property
     def max_iter(self) -> int | None:
-        """For the other algorithms, `max_iterations` counts passes of another kind."""
+        """The limit on the solver: `max_iterations` for "lbfgs", and none for the others, which count other passes."""
         return (self.max_iterations or None) if (self.algorithm or "lbfgs").lower() == "lbfgs" else None
 
     def fit(self, X: Iterable[Any], y: Iterable[Any], X_dev: Any = None, y_dev: Any = None) -> Self:
@@ -433,7 +434,7 @@ class CRF(Saveable, BaseEstimator):
 
     @property
     def size_(self) -> int:
-        """About the bytes of the saved model."""
+        """The approximate size of the saved model, in bytes."""
         chain = self._fitted
         return sum(
             part.nbytes

@@ -18,7 +18,7 @@ from maxent_fast.tables.frames import in_row_order
 
 # Replicates are swept together in groups of about this many numbers, which stay in the cache from pass to pass.
 GROUP_NUMBERS = 1 << 19
-# But at least a cache line's worth.
+# A group has at least as many replicates as fill a cache line.
 MIN_GROUP = 8
 
 

@@ -37,10 +37,10 @@ from maxent_fast.solvers.iterate import Iterate
 
 # Survey margins are met in 5 to 30 sweeps. From this many on, the drift is examined whenever their number doubles.
 FIRST_CHECK = 32
-# So many are made before any other method is thought of.
+# At least this many sweeps are made before Newton's method takes over.
 MIN_SWEEPS = 4 * FIRST_CHECK
 MAX_SWEEPS = 10_000
-# A sweep takes as long, for each entry of the table, as Newton's whole method does for this much of the levels' cube.
+# Newton's whole method takes about as long as levels³ / (CUBE_PER_ENTRY · entries of the table) sweeps.
 CUBE_PER_ENTRY = 40
 # Towards a face, plain sweeps halve a probability each time that their number doubles.
 MIN_FALL = 0.2

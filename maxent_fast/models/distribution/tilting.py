@@ -38,7 +38,7 @@ SETTLED_RANGE = 0.1
 FLAT = 1e-9
 # Up to this many multiplications, one more step costs next to nothing and reaches machine precision.
 CHEAP_WORK = 1e7
-# A prime stride is out of step with most tables.
+# A prime stride avoids most periods in the order of the states.
 SAMPLE_STRIDE = 23
 # A smaller sample's optimum is too far from that of all the states to save a step.
 MIN_SAMPLED = 4000

@@ -53,8 +53,10 @@ class Report(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """`status` is "converged"; "boundary" if the targets force some weights to zero; or "stalled" or "iteration
-    limit", which also warn. `result_` is the solver's record. `replicate_weights` has a column for each replicate.
+    """The result of `rake` or `balance`: `weights` has an entry for each row of the sample.
+
+    `status` is "converged"; "boundary" if the targets force some weights to zero; or "stalled" or "iteration limit",
+    which also warn. `result_` is the solver's record. `replicate_weights` has a column for each replicate.
     """
 
     weights: Vector

@@ -43,7 +43,7 @@ from maxent_fast.solvers.newton.driver import solves_directly
 from maxent_fast.storage import Saveable, State
 from maxent_fast.tables.cells import Cells, Form
 
-# On tall data a sample's optimum saves about half of Newton's steps. A prime stride is out of step with most panels.
+# On tall data a sample's optimum saves about half of Newton's steps. A prime stride avoids most periods in the data.
 SAMPLE_STRIDE = 23
 # A smaller sample's optimum is too far from the whole data's to save a step.
 MIN_SAMPLED_SETS = 1000
@@ -223,7 +223,7 @@ class MaxEntRanker(RankerEstimates, Saveable, TakesTables, BaseEstimator):
         return choices
 
     def _path(self, Cs: Vector, X: Any, y: Any, **beside: Any) -> Iterator[FitResult]:
-        """Be the fitted model at each C in turn, though without standard errors."""
+        """Set the fitted attributes for each C in turn, though without standard errors."""
         n_threads = thread_count(self.n_threads)
         choices = self._choices(X, n_threads, y=y, **beside)
         problem = BACKENDS[self.backend].candidates(*choices.arrays, n_threads)
