@@ -1,7 +1,7 @@
 """Words that were just used are likelier to come again, and rare ones most of all (Kneser, Peters and Klakow 1997).
 
 The mass of each choice in the tree of classes is multiplied by (1 + Σ rate · count / frequency) ^ power. A count is
-how often the choice was made in a window of the latest tokens, and the frequency is its proportion of the training text.
+how often the choice was made in a window of the latest tokens, and its frequency is that in the training text.
 """
 
 from collections.abc import Collection

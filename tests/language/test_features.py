@@ -116,9 +116,9 @@ def test_a_score_is_the_sum_of_its_steps(model):
 def test_scores_are_the_references(model, n_threads):
     inner, tokens = model._model, read_corpus(TEST[:100]).tokens(model.vocabulary_)
     tree, weights, start = inner.tree, inner.weights, len(model.vocabulary_)
-    streams = {name: np.append(classes, -1)[tokens] for name, classes in inner.evidence.classes.items()}
+    streams = {name: np.append(classes, -1)[tokens] for name, classes in inner.featuriser.classes.items()}
     streams |= {"word": tokens, "topic": np.ones_like(tokens)}
-    streams |= inner.evidence.syntax.streams(tokens, 1) if inner.evidence.syntax else {}
+    streams |= inner.featuriser.syntax.streams(tokens, 1) if inner.featuriser.syntax else {}
     runs = {
         key: (weights.labels[first:end], weights.values[first:end])
         for key, (first, end) in zip(weights.keys.tolist(), pairwise(weights.starts), strict=True)
@@ -131,7 +131,7 @@ def test_scores_are_the_references(model, n_threads):
         for window, rate in zip(windows, rates, strict=True):
             recent = tokens[max(position - window, 0) if window else first : position]
             heat += rate * np.bincount(recent[recent != start], minlength=start)
-        keys = reference.predicates(inner.evidence.extractor.lines, streams, first, position)
+        keys = reference.predicates(inner.featuriser.extractor.lines, streams, first, position)
         offsets = powers * np.log1p(tree.totals(heat) * rarities)
         expected = reference.word_log_probabilities(keys, runs, tree.parents, tree.leaves, offsets)
         assert_allclose(found[position], expected[tokens[position]], rtol=1e-11, atol=1e-13)
@@ -148,7 +148,9 @@ def test_the_objective_is_the_stated_one_and_at_its_optimum(settings):
 
     def objective(values):
         weights = inner.weights._replace(values=values.astype(np.float32))
-        plain = type(inner)(inner.evidence, inner.tree, weights, inner.repetition.of((), inner.repetition.word_counts))
+        plain = type(inner)(
+            inner.featuriser, inner.tree, weights, inner.repetition.of((), inner.repetition.word_counts)
+        )
         return -plain.log_probabilities(tokens, None, 1).sum() + l1 @ abs(values) + l2 @ values**2 / 2
 
     values = inner.weights.values.astype(float)

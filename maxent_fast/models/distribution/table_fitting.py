@@ -39,7 +39,7 @@ class FittedTable:
 
 
 class _Margin(NamedTuple):
-    """`proportions` sum to 1, and have all the seed's axes, with a length of 1 along those that the margin sums over."""
+    """`proportions` sum to 1, and have all the seed's axes, with length 1 along those that the margin sums over."""
 
     axes: tuple[int, ...]
     proportions: Array
