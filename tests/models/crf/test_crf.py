@@ -138,7 +138,8 @@ def test_flat_metrics_join_the_sequences():
     assert metrics.flat_fbeta_score(right, found, 2, pos_label="a") == pytest.approx(5 / 17)
     report = metrics.flat_classification_report(right, found, ["b"], output_dict=True)
     assert (report["b"]["precision"], "a" in report) == (0.25, False)
-    assert scorers.sequence_accuracy(model := CRF().fit(X, Y), X, model.predict(X)) == 1
+    model = CRF().fit(X, Y)
+    assert scorers.sequence_accuracy(model, X, model.predict(X)) == 1
     with pytest.raises(ValueError, match="same lengths"):
         metrics.flat_accuracy_score(["ab", "c"], ["a", "bc"])
 
