@@ -12,7 +12,7 @@ from bench.measure import isolated
 from bench.task import N_THREADS, Peer, Task
 from maxent_fast import MaxEntClassifier
 
-# The search for a peer's fewest iterations ends within this share, and the peer gets the benefit of the doubt.
+# The search for a peer's fewest iterations ends within this fraction, and the peer gets the benefit of the doubt.
 BRACKET = 0.2
 MAX_GROWTH = 6
 # Every ratio and every time limit rests on the time of `auto`, so it is repeated for longer.
@@ -32,8 +32,6 @@ class Entry:
     library: str
     solver: str
     finishes: dict[str, Finish] = field(default_factory=dict)
-    curve: list[tuple[float, float]] = field(default_factory=list)
-    """Seconds and gap of each whole fit."""
 
 
 def _fit(task: Task, tol: float, **settings: Any) -> MaxEntClassifier:
@@ -66,7 +64,6 @@ def run_ours(task: Task, optimum: float, caps: dict[float, float], name: str, **
             entry.finishes[f"{gap:g}"] = Finish(cap, False)
             break
         entry.finishes[f"{gap:g}"] = Finish(measured.seconds, measured.score <= gap, measured.added_bytes)
-        entry.curve.append((measured.seconds, measured.score))
     return entry
 
 
@@ -103,7 +100,6 @@ class PeerSearch:
                 continue
             found = measured.score / self._optimum - 1
             self._runs[iterations] = measured.seconds, max(found, 1e-16) if found < 1e9 else 1e9, measured.added_bytes
-        self.entry.curve = [run[:2] for _, run in sorted(self._runs.items())]
         self.entry.finishes[f"{gap:g}"] = finish = self._finish(
             gap, waited if too_many == self._bracket(gap)[0] + 1 else 0.0
         )

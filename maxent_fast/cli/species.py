@@ -89,7 +89,8 @@ def _from_table(samples: Samples, options: argparse.Namespace) -> tuple[list[str
 
 
 def _from_rasters(samples: Samples, options: argparse.Namespace) -> tuple[list[str], Points]:
-    from maxent_fast.species.rasters import Rasters, layers_in
+    from maxent_fast.species.layer_files import layers_in
+    from maxent_fast.species.rasters import Rasters
 
     layers = layers_in(options.targets)
     ignored = {folded(name) for name in options.ignore}
@@ -97,9 +98,8 @@ def _from_rasters(samples: Samples, options: argparse.Namespace) -> tuple[list[s
     background, coordinates = rasters.background(options.n_background, options.seed), samples.coordinates
 
     def points_of(is_chosen: Array) -> tuple[dict[str, Array], Array]:
-        return rasters.training_data(coordinates[is_chosen], background, drop_duplicates=not options.keep_duplicates)[
-            :2
-        ]
+        found = rasters.training_data(coordinates[is_chosen], background, drop_duplicates=not options.keep_duplicates)
+        return found.X, found.y
 
     return [*rasters.names, *(name for name, _ in layers)], points_of
 
@@ -122,7 +122,8 @@ def _opened(path: Path) -> Any:
 
 
 def _write_maps(models: dict[str, Any], options: argparse.Namespace) -> None:
-    from maxent_fast.species.rasters import Rasters, is_map_file
+    from maxent_fast.species.layer_files import is_map_file
+    from maxent_fast.species.rasters import Rasters
 
     is_one_file = options.output.lower().endswith((".tif", ".tiff"))
     if options.output == "-" or (is_one_file and len(models) > 1):

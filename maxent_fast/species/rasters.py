@@ -3,9 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,27 +16,22 @@ from maxent_fast.base.settings import check_values
 from maxent_fast.base.threads import thread_count
 from maxent_fast.files import FilePath, replacing
 from maxent_fast.messages import check_count, first_few, warn
+from maxent_fast.species.layer_files import DRIVERS, MAP_TAG, check_text_grid, layers_in, open_layer, read_window
 from maxent_fast.species.suitability import OUTPUT
-from maxent_fast.species.variables import LARGEST_VALUE, MAX_LISTED, NO_DATA, warn_of_unseen
+from maxent_fast.species.variables import MAX_LISTED, warn_of_unseen
 from maxent_fast.tables.cells import level_name
 
-try:
-    import rasterio
-    from rasterio.enums import MaskFlags
-    from rasterio.windows import Window
-except ImportError as error:
-    raise ImportError("Rasters need rasterio: pip install 'maxent-fast[rasters]'") from error
+# isort: split
+# After layer_files, whose error names the extra to install.
+import rasterio
+from rasterio.windows import Window
 
-# By ending. A file is opened only as what its name says, so that it cannot lead GDAL to other files or to a server.
-DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".asc": "AAIGrid", ".grd": "RRASTER", ".bil": "EHdr", ".img": "HFA"}
 # A window of this side, with 20 layers, takes 40 MB.
 TILE = 512
 # GDAL would otherwise keep blocks in a twentieth of the machine's memory.
 CACHE_BYTES = 64 << 20
 # Grids whose corners differ by less than this part of a cell are the same.
 SAME_GRID = 0.01
-# A map says under this name what its values are.
-MAP_TAG = "maxent_fast_output"
 
 
 class TrainingData(NamedTuple):
@@ -71,11 +66,13 @@ class Rasters:
         self._n_threads = n_threads
         self._bands: dict[str, tuple[Path, int]] = {}
         for number, (name, path) in enumerate(layers_in(layers)):
-            with _open(path) as file:
+            with open_layer(path) as file:
                 if not number:
                     self._first, self.shape, self.transform, self.crs = path, file.shape, file.transform, file.crs
                     self._is_tiled = file.block_shapes[0][1] < file.width
                 self._require_same_grid(path, file)
+                if file.driver == "AAIGrid":
+                    check_text_grid(path, file.height * file.width)
                 for band, description in enumerate(file.descriptions, 1):
                     own = name if file.count == 1 else description or f"{name}_{band}"
                     if self._bands.setdefault(own, (path, band)) != (path, band):
@@ -285,12 +282,12 @@ class Rasters:
 
         def work(window: Any) -> tuple[Any, Array]:
             if not hasattr(own, "files"):
-                own.files = {path: _open(path) for path in {self._bands[name][0] for name in names}}
+                own.files = {path: open_layer(path) for path in {self._bands[name][0] for name in names}}
                 for file in own.files.values():
                     opened.callback(file.close)
             values = np.empty((len(names), window.height, window.width))
             for layer, (path, band) in zip(values, map(self._bands.__getitem__, names), strict=True):
-                _read(own.files[path], band, window, layer)
+                read_window(own.files[path], band, window, layer)
             return window, use(values.reshape(len(names), -1))
 
         with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), ExitStack() as opened, ThreadPoolExecutor(n_threads) as pool:
@@ -302,46 +299,5 @@ class Rasters:
             yield from (future.result() for future in waiting)
 
 
-def layers_in(layers: Any) -> list[tuple[str, Path]]:
-    if isinstance(layers, Mapping):
-        files = [(str(name), Path(path)) for name, path in layers.items()]
-    else:
-        paths = [Path(layers)] if isinstance(layers, str | os.PathLike) else list(map(Path, layers))
-        if len(paths) == 1 and paths[0].is_dir():
-            paths = [
-                path for path in sorted(paths[0].iterdir()) if path.suffix.lower() in DRIVERS and path.name[0] != "."
-            ]
-            paths = [path for path in paths if not is_map_file(path)]
-        files = [(path.stem, path) for path in paths]
-    if not files:
-        raise ValueError(f"There is no raster in {layers}. Their names must end in {', '.join(DRIVERS)}.")
-    return files
-
-
-def is_map_file(path: FilePath) -> bool:
-    with suppress(OSError, ValueError), _open(Path(path)) as file:
-        return MAP_TAG in file.tags()
-    return False
-
-
-def _read(file: Any, band: int, window: Any, out: Array) -> None:
-    """In the layer's own units, with NaN for a missing cell."""
-    # GDAL takes the last of four bands of bytes for transparency, but here it is a layer like the others.
-    found = file.read(band, window=window, masked=MaskFlags.alpha not in file.mask_flag_enums[band - 1])
-    out[...] = np.ma.getdata(found)
-    out[np.ma.getmask(found) | (out == NO_DATA) | (np.abs(out) > LARGEST_VALUE)] = np.nan
-    if (file.scales[band - 1], file.offsets[band - 1]) != (1, 0):
-        out *= file.scales[band - 1]
-        out += file.offsets[band - 1]
-
-
 def _mapped(transform: Any, x: Array, y: Array) -> Array:
     return np.reshape(transform[:6], (2, 3)) @ np.array([x, y, np.ones(len(x))])
-
-
-def _open(path: Path) -> Any:
-    found, driver = path.resolve(strict=True), DRIVERS.get(path.suffix.lower())
-    if driver is None:
-        raise ValueError(f"The name of {path} must end in one of {', '.join(DRIVERS)}.")
-    # GDAL would guess a text grid's type, and read "nan" among whole numbers as 0.
-    return rasterio.open(found, driver=driver, **{"DATATYPE": "Float64"} if driver == "AAIGrid" else {})

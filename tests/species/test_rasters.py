@@ -117,6 +117,20 @@ def test_layers_are_read_in_their_own_units(tmp_path):
     np.testing.assert_allclose([found[name] for name in expected], list(expected.values()))
 
 
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("NODATA_value NA\n1 NA\n0 3\n", "line 6.*'NA' is not a number"),
+        ("1 2\n0 NA\n", "line 7.*'NA' is not a number"),
+        ("NODATA_value -9999\n1 2\n0", "3 cells, but its header says 4"),
+    ],
+)
+def test_a_text_grid_that_gdal_would_fill_with_zeros(tmp_path, ending, cause):
+    (tmp_path / "rain.asc").write_text("NCOLS 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n" + ending)
+    with pytest.raises(ValueError, match=cause):
+        rasters.Rasters(tmp_path)
+
+
 def test_two_tables_that_disagree(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     background = pd.DataFrame({"species": "-", "x": 0, "y": 0, "rain": range(40), "soil": ["clay", "sand"] * 20})
