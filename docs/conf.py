@@ -20,7 +20,8 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_mock_imports = ["matplotlib", "nltk", "rasterio"]
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+# The usual style for attributes drops the underscore from a name such as coef_, and garbles a list of names.
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_rtype = False
 
 
