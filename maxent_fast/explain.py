@@ -182,7 +182,8 @@ def _in_order(
 def _check_model(model: Any) -> None:
     check_is_fitted(model)
     if not isinstance(model, LinearClassifier | MaxEntRanker):
-        raise ValueError(f"Only this package's classifiers and rankers can be explained; got a {type(model).__name__}.")
+        hint = " Pass its last step, pipeline[-1]." if hasattr(model, "steps") else ""
+        raise ValueError(f"This explains the package's classifiers and rankers; got a {type(model).__name__}.{hint}")
 
 
 def _as_rows(model: Any, row: Any) -> Any:

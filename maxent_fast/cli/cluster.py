@@ -197,7 +197,8 @@ def _groups(file: _File, first: int) -> Array:
 
 
 def _class_labels(file: _File, dtype: str) -> Array:
-    return _column(file, "labels").astype(dtype)
+    labels = _column(file, "labels")
+    return labels if np.dtype(dtype).hasobject else typed_labels(labels)
 
 
 def _soft_labels(file: _File, _: None) -> Array:

@@ -18,7 +18,7 @@ from maxent_fast.tables.cells import Key, level_name
 
 # With this many labels and fewer than two rows for each, the column is likelier a measure or an identifier.
 SUSPECT_LABELS = 20
-_is_whole_number = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
+_is_whole_number = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?").fullmatch
 
 
 def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Namespace) -> None:
@@ -37,8 +37,11 @@ def fit(model: Any, paths: Sequence[str], reading: Reading, options: argparse.Na
 
 
 def typed_labels(labels: Array) -> Array:
-    """Whole numbers if every label is written as one, so that 10 sorts after 9; otherwise the strings."""
-    return labels.astype(np.int64) if all(map(_is_whole_number, set(labels))) else labels
+    """Integers if every label is a whole number, so that 10 sorts after 9 and 1.0 is 1; otherwise the strings."""
+    if not all(map(_is_whole_number, distinct := set(labels))):
+        return labels
+    numbers = {label: int(label.partition(".")[0]) for label in distinct}
+    return np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
 
 
 def warn_of_letter_case(names: Iterable[str], what: str) -> None:

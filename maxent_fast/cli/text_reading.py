@@ -66,7 +66,8 @@ class TextReading:
         """For a model that takes this many columns."""
         columns = self._inputs(corpus, n_columns)
         if len(columns) != n_columns:
-            raise ValueError(f"The model reads {n_columns} column(s), not {len(columns)}. Name them with --columns.")
+            cure = "Name them with --columns, in a --format that has that many."
+            raise ValueError(f"The model reads {n_columns} column(s), not {len(columns)}. {cure}")
         return corpus.tokens(*columns)
 
     def tags(self, corpus: Corpus, n_columns: int) -> list[list[str]]:

@@ -4,10 +4,12 @@ import functools
 import io
 import lzma
 import os
+import sys
 import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -83,7 +85,7 @@ def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
     not_text = f"{name} is not {encoding} text. Name its encoding, such as utf-16 or cp1252, with {_ENCODING_OPTION}."
     check_encoding(encoding)
     with (
-        open(path, "rb") as raw,
+        nullcontext(sys.stdin.buffer) if name == "-" else open(path, "rb") as raw,
         compressor_for(path)(raw, "rb") as unpacked,
         io.TextIOWrapper(unpacked, encoding) as file,
     ):

@@ -171,8 +171,8 @@ def _with_missing_filled(schema: Schema, cells: Cells, matrix: Matrix, excused: 
     if len(entries):
         if schema.means is None:
             setting = cells.origin.cure('missing="indicator"', "--missing indicator")
-            cure = f"Fill it in, drop the row, or train with {setting}."
-            raise cells.origin.error(rows[0], f"in column {names[features[0]]!r}, a number is missing (NaN). {cure}")
+            cause = f"a number is missing (NaN, or not given). Fill it in, drop the row, or train with {setting}."
+            raise cells.origin.error(rows[0], f"in column {names[features[0]]!r}, {cause}")
         means = np.zeros(len(names))
         for feature in np.unique(features).tolist():
             means[feature] = schema.means.get(names[feature], 0.0)

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, Self
 
 from maxent_fast.files import FilePath, write_text
@@ -152,7 +153,7 @@ class Corpus:
         Parameters
         ----------
         column : int or str
-            Its number, or its name in CoNLL-U.
+            Its number from 1, or from -1 backwards, or its name in CoNLL-U.
 
         Returns
         -------
@@ -168,7 +169,7 @@ class Corpus:
         Parameters
         ----------
         *columns : int or str
-            The columns to take; by default the words.
+            The columns to take, by number from 1 or by name in CoNLL-U. By default only the words.
 
         Returns
         -------
@@ -185,7 +186,7 @@ class Corpus:
         Parameters
         ----------
         column : int or str
-            Its number, or its name in CoNLL-U.
+            Its number from 1, or from -1 backwards, or its name in CoNLL-U.
 
         Returns
         -------
@@ -222,7 +223,7 @@ class Corpus:
         Parameters
         ----------
         column : int or str
-            Its number, or its name in CoNLL-U.
+            Its number from 1, or from -1 backwards, or its name in CoNLL-U.
         values : list of lists
             A value for each word of each sentence.
         """
@@ -288,7 +289,7 @@ class Corpus:
         Parameters
         ----------
         column : int or str
-            Its number, or its name in CoNLL-U.
+            Its number from 1, or from -1 backwards, or its name in CoNLL-U.
 
         Returns
         -------
@@ -301,6 +302,8 @@ class Corpus:
             if column.lower() not in FIELDS:
                 raise ValueError(f"CoNLL-U has no field {quoted(column)}; its fields are {', '.join(FIELDS)}.")
             return FIELDS.index(column.lower())
+        if not isinstance(column, Integral):
+            raise ValueError(f"A column is a number or a name; got {column!r}. Give several apart, as in tokens(1, 2).")
         if self.sentences and not 1 <= abs(column) <= self.n_columns:
             raise error_at(self.path, None, f"it has no column {column}; its columns are 1 to {self.n_columns}.")
         return column - 1 if column > 0 else self.n_columns + column

@@ -124,7 +124,8 @@ def is_named_conllu(path: FilePath) -> bool:
 
 def format_named(name: str | None, path: FilePath) -> Format:
     if name is None and not is_named_conllu(path):
-        raise error_at(path, None, f"its name does not end in .conllu, so give its --format: {', '.join(FORMATS)}.")
+        cure = f"give its --format (format= in Python): {', '.join(FORMATS)}."
+        raise error_at(path, None, f"its name does not end in .conllu, so {cure}")
     if name is not None and name not in FORMATS:
         raise ValueError(f"The format must be one of {', '.join(FORMATS)}; got {name!r}.")
     return FORMATS[name or "conllu"]

@@ -116,3 +116,12 @@ def test_features(capsys):
     assert "cannot be written exactly" in capsys.readouterr().err
     assert run("train text -o trees --force --features syntax --treebank trees") != 0
     assert "would overwrite an input" in capsys.readouterr().err
+
+
+def test_text_from_standard_input(monkeypatch, capsys):
+    assert run("score topical text --topics topics") == 0
+    expected = capsys.readouterr().out
+    with open("text") as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert run("score topical - --topics topics") == 0
+    assert capsys.readouterr().out == expected

@@ -135,3 +135,9 @@ def test_twenty_newsgroups_from_its_raw_files(run, data):
         archive.extractall(filter="data")
     run("train 20news-bydate-train --encoding latin-1 --tol 1e-4 -o m")
     assert json.loads(run("evaluate m 20news-bydate-test --json"))["accuracy"] > 0.828
+
+
+def test_whole_labels_with_a_decimal_point_are_integers(run):
+    run("train a.csv -o m", a_csv="x,label\n1,0\n2,0.0\n3,1.0\n4,1\n5,1.00\n")
+    assert load("m").classes_.tolist() == [0, 1]
+    assert json.loads(run("evaluate m b.csv --json", b_csv="x,label\n1,0.0\n5,1\n"))["accuracy"] == 1

@@ -148,3 +148,8 @@ def test_a_tag_that_would_be_misread_is_not_written(format, tag):
 def test_real_files_come_back_byte_for_byte(data, tmp_path, name, format):
     Corpus.read(data / name, format).write(tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == gzip.decompress((data / name).read_bytes())
+
+
+def test_a_list_is_no_column():
+    with pytest.raises(ValueError, match=r"as in tokens\(1, 2\)"):
+        Corpus.of([["a"]]).tokens([1, 2])

@@ -72,7 +72,9 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_text(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("text", type=Path, help="text with a sentence a line; may end in .gz, .bz2 or .xz")
+    parser.add_argument(
+        "text", type=Path, help="text with a sentence a line; .gz, .bz2 and .xz are unpacked; - for stdin"
+    )
     parser.add_argument("--topics", type=Path, metavar="FILE", help="a file with the topic of each line of the text")
     add_encoding_option(parser, "utf-8")
 

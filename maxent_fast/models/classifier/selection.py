@@ -47,7 +47,9 @@ class GainSelector(TakesTables, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     selected_ : ndarray of int
-        The columns in the order chosen.
+        The features in the order chosen, by their columns in a matrix or their places in `vocabulary_`.
+    vocabulary_ : dict or None
+        Each feature's place by its name, if X had names.
     gains_ : ndarray
         The gain of each when it was chosen.
 

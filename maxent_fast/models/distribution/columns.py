@@ -25,7 +25,11 @@ def named_columns(X: Any, targets: Any, name: str) -> tuple[Any, list[str], list
         raise ValueError(f"The targets are a dict, but the columns of {name} have no names. Give one for each column.")
     targets = list(targets) if has_items(targets) else [targets]
     if len(targets) != X.shape[1]:
-        raise ValueError(f"{name} has shape {X.shape}, and so needs {X.shape[1]:,} targets; got {len(targets):,}.")
+        is_outcomes = name == "F" and X.shape[1] == 1
+        hint = " For the probabilities of outcomes, give a dict such as {6: 0.5}." if is_outcomes else ""
+        raise ValueError(
+            f"{name} has shape {X.shape}, and so needs {X.shape[1]:,} targets; got {len(targets):,}.{hint}"
+        )
     return X, names if is_table else [f"column {j}" for j in range(X.shape[1])], targets
 
 

@@ -135,7 +135,10 @@ class Weighting:
         """
         POSITIVE.check("scale", scale)
         if self.replicate_weights is None:
-            raise ValueError("A standard error needs replicates. Give rake a matrix of replicate_weights.")
+            raise ValueError(
+                "A standard error needs replicates, which only rake takes: give it replicate_weights. "
+                "For the mean alone, use np.average(values, weights=result.weights)."
+            )
         values = as_matrix(in_row_order(values, self._rows, "values"), "values")
         if values.shape != (len(self.weights), 1) or not np.isfinite(values).all():
             raise ValueError(f"values must hold a finite number for each of the {len(self.weights):,} rows.")

@@ -77,8 +77,8 @@ class RankerEstimates:
         covariance, causes = inference.covariance(kind, inference.each_weight), _causes(inference)
         if sentences := describe_unidentified(feature_names(self), causes, WORDING):
             levels = self.schema_ is not None and self.schema_.categories
-            hint = " summary() reports each category against a reference level." if levels else ""
-            warn(f"{' '.join(sentences)} They get NaN.{hint}")
+            hint = "For categories, use summary(), which compares each with a reference level. " if levels else ""
+            warn(f"{hint}{' '.join(sentences)} They get NaN.")
         return blanked(covariance, inference.is_held | (causes != Cause.NONE))
 
     def summary(self, kind: str = "plain", *, reference: Any = None, confidence: float = 0.95) -> FitSummary:
