@@ -119,9 +119,9 @@ def test_features(capsys):
 
 
 def test_text_from_standard_input(monkeypatch, capsys):
-    assert run("score topical text --topics topics") == 0
+    assert run("perplexity topical text --topics topics") == 0
     expected = capsys.readouterr().out
     with open("text") as file:
         monkeypatch.setattr("sys.stdin", file)
-        assert run("score topical - --topics topics") == 0
+        assert run("perplexity topical - --topics topics") == 0
     assert capsys.readouterr().out == expected
