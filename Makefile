@@ -12,7 +12,7 @@ PYTEST_OPTIONS := -m pytest -q -n auto --dist worksteal
 CROSS_CHECKS := tests/contract/test_protocols.py tests/layouts tests/solvers/test_scaling.py
 KERNEL_TESTS := tests/contract/test_protocols.py tests/layouts tests/solvers/test_scaling.py tests/language tests/text tests/io tests/nltk tests/models/crf tests/species/test_layout.py tests/models/classifier/test_selection.py
 PARSERS := events megam tadm otsoft idx zhang-le conllu columns tagged crfsuite lambdas
-BENCHMARKS := classifiers everyday classic priors lasso threads raking publishing ranking selection nltk_classifier reading frames language_model language_features text crf species cluster leaks huge
+BENCHMARKS := classifiers everyday classic priors lasso threads raking publishing ranking selection nltk_classifier reading frames language_model language_features text crf species cluster calls leaks huge
 
 .PHONY: demo test lint docs bench fuzz campaign cliffs wheel sanitize races clang no-openmp old-cpu oldest newest
 

@@ -1,6 +1,7 @@
 """The entry point: it finds the commands, runs one, and turns a user's mistake into one line."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -14,6 +15,8 @@ from maxent_fast import __version__
 from maxent_fast.cli import commands
 
 PROGRAM = "maxent-fast"
+# Readers make a few lists for each word or row. At Python's default, looking for cycles takes a third of their time.
+OBJECTS_PER_COLLECTION = 50_000
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
@@ -25,6 +28,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     parser = _Parser(prog=PROGRAM, description="Fast maximum-entropy models.")
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -15,11 +16,13 @@ import numpy as np
 from maxent_fast.arrays import Array
 from maxent_fast.files import LONGEST_LINE, FilePath
 from maxent_fast.io.reading import Reading
-from maxent_fast.io.source import Feed, composed, error_at, memory_of, no_rows, numbered_lines, quoted
+from maxent_fast.io.source import Feed, composed, error_at, memory_of, no_rows, quoted, text_blocks
 from maxent_fast.messages import first_few
 
 HEADER_LINES = 50
 COLUMNS_SHOWN = 12
+# A match takes memory for each of its cells, so it covers at most this many lines.
+RUN_LINES = 200
 SEPARATORS = ",;\t| "
 # The limit is the whole process's, so it is only ever raised. A cell may hold a document.
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
@@ -55,7 +58,24 @@ def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> R
     """The header is the row that has most of the wanted names. That tells the separator, and what is a title."""
     first: list[tuple[int, list[str], str]] = []
     taken: list[tuple[int, str]] = []
-    lines, memory = numbered_lines(path, reading, lambda: bool(taken or not first)), memory_of(path)
+    body, numbers, memory = io.BytesIO(), array("q"), memory_of(path)
+    ordinary: re.Pattern[str] | None = None
+
+    def other_lines() -> Iterator[tuple[int, str]]:
+        """Runs of ordinary rows go straight to the body, which is several times quicker than checking each row."""
+        for span, block in text_blocks(path, reading, lambda: bool(taken or not first)):
+            start, line = 0, span.start
+            while start < len(block):
+                if ordinary and numbers and not taken and (run := ordinary.match(block, start)):
+                    n_lines, end = run[0].count("\n"), run.end()
+                    body.write(run[0].encode(errors="replace"))
+                    numbers.extend(range(line, line + n_lines))
+                else:
+                    n_lines, end = 1, block.index("\n", start) + 1
+                    yield line, block[start : end - 1]
+                start, line = end, line + n_lines
+
+    lines = other_lines()
     if is_new := "outline" not in memory:
         memory["outline"], lines = _read_header(path, reading, lines, wanted)
     dialect, cells, header, header_line = memory["outline"]
@@ -63,7 +83,7 @@ def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> R
     first.extend(islice(rows, 2))
     if is_new and first and all(_has_row_name(header, row, text, n) for n, (_, row, text) in enumerate(first, 1)):
         header.insert(0, "")
-    body, numbers, width, separator = io.BytesIO(), array("q"), len(header), dialect["delimiter"]
+    width, separator, ordinary = len(header), dialect["delimiter"], _ordinary_rows(dialect, cells, len(header))
     # pandas takes a separator of one byte.
     plain = dialect if separator.isascii() else {"delimiter": ","}
     for line, row, text in chain(first, rows):
@@ -79,6 +99,17 @@ def read_records(path: FilePath, reading: Reading, wanted: Collection[str]) -> R
     if not numbers:
         raise no_rows(path, header_line, " below the header")
     return Records(separator, plain, header, header_line, body, np.array(numbers))
+
+
+def _ordinary_rows(dialect: dict[str, Any], header_cells: list[str], width: int) -> re.Pattern[str] | None:
+    """Matches whole lines that each have `width` cells, and are surely neither empty nor a repeat of the header."""
+    if not dialect["delimiter"].isascii() or dialect["delimiter"] == " ":
+        return None
+    separator = re.escape(dialect["delimiter"])
+    cell = rf"[^{separator}\n]*+" if dialect["quoting"] == csv.QUOTE_NONE else rf'(?:"[^"\n]*+"|[^{separator}"\n]*+)'
+    empty_row = rf'[\s"{separator}]*?\n'
+    header = separator.join(rf' *+"?{re.escape(name)}"?' for name in header_cells[:2])
+    return re.compile(rf"(?:(?!{empty_row}|{header}){cell}(?:{separator}{cell}){{{width - 1}}}\n){{1,{RUN_LINES}}}")
 
 
 def _read_header(

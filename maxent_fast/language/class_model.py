@@ -80,8 +80,10 @@ class ClassModel:
         featuriser = Featuriser(extractor, classes, syntax)
         by_token = None if topics is None else topics[np.cumsum(tokens == n_words) - 1]
         histories = featuriser.histories(tokens, by_token, n_threads)
+        # "auto" would give each small classifier Newton's method, which over dozens of them takes thrice as long.
+        solver = "dual" if model.solver == "auto" else model.solver
         trainer = Trainer(
-            histories, extractor.max_predicates, templates, solver=model.solver, tol=fit.tol, max_iter=model.max_iter
+            histories, extractor.max_predicates, templates, solver=solver, tol=fit.tol, max_iter=model.max_iter
         )
         weights, result = trainer.fit(list(tree.choices(words, positions.astype(np.int32))), n_threads, model.verbose)
         return cls(

@@ -107,7 +107,8 @@ class Trainer:
             by_pair = np.repeat(kinds, np.diff(features.listed()[0]))
             penalty = Penalty(features.n_pairs, L2, self._l1, n_threads=n_threads, kinds=by_pair)
         problem = COMPILED.classes(matrix, choices.labels, np.ones(len(choices.labels)), features, n_threads)
-        weights, result = minimise(problem, penalty, callback=self._stop_if_abandoned, **self._settings)
+        # Polishing is quick for one small classifier, but a small text has dozens, and their tol is loose.
+        weights, result = minimise(problem, penalty, callback=self._stop_if_abandoned, polishes=False, **self._settings)
         # Part of a model is of no use, so the earlier one stays.
         result.raise_if_interrupted()
         del problem, matrix

@@ -48,10 +48,12 @@ def minimise(
     max_iter: int | None = None,
     callback: Callback | None = None,
     verdict: Verdict | None = None,
+    polishes: bool = True,
 ) -> tuple[Vector, FitResult]:
     """Minimise loss + penalty until it is within a fraction `tol` of its optimum, and every row is close to it too.
 
     A `verdict` takes the place of that condition. After Ctrl-C it returns the weights reached, as "interrupted".
+    A small problem is finished to machine precision, unless `polishes` is false.
     """
     entry = find_solver(solver, problem, penalty)
     weights = np.zeros(problem.n_weights) if start is None else np.array(start, np.float64)
@@ -61,7 +63,7 @@ def minimise(
         iterates = entry.run(problem, penalty, weights, tol)
         if verdict is not None:
             status = run.follow_to_verdict(iterates, solver, verdict)
-        elif (status := run.follow(iterates, solver) or run.finish()) is Status.CONVERGED:
+        elif (status := run.follow(iterates, solver) or run.finish()) is Status.CONVERGED and polishes:
             run.polish()
         run.report()
     except KeyboardInterrupt:

@@ -26,9 +26,24 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class FitResult:
-    """Why the fit stopped, and where. The objective is at most `1 + bound` times its optimum.
+    """How a fit ended. Every fitted model keeps one as `result_`.
 
-    That is proven, unless `is_estimate`.
+    Attributes
+    ----------
+    status : str
+        "converged", "iteration limit", "separated", "stalled" or "interrupted".
+    solver : str
+        The solvers that ran, joined by "+".
+    n_iter : int
+        The number of iterations.
+    objective : float
+        The value reached of what the fit minimises.
+    bound : float
+        The objective is at most `1 + bound` times its optimum.
+    history : list
+        A record for each iteration, with its `iteration`, `objective`, `bound` and `seconds`.
+    is_estimate : bool
+        True in the rare case that `bound` is an estimate and not a proof.
     """
 
     status: Status

@@ -1,12 +1,13 @@
 """The usual scores of taggers, chunkers, segmenters and parsers, as proportions from 0 to 1."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Set
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 from maxent_fast.io.source import composed
-from maxent_fast.text.segments import tagged_characters
+from maxent_fast.text.segments import checked_words
 from maxent_fast.text.sentences import Sentences, aligned, as_sentences
 
 OUTSIDE = "O"
@@ -164,16 +165,27 @@ def word_scores(sentences: Sentences, predicted: Sentences) -> SpanScores:
     >>> word_scores([["今天", "天气", "好"]], [["今天", "天气好"]])
     SpanScores(precision=0.5, recall=0.3333333333333333, f1=0.4)
     """
-    (text, tags), (predicted_text, predicted_tags) = tagged_characters(sentences), tagged_characters(predicted)
-    for index, (right, given) in enumerate(zip(text, predicted_text, strict=False)):
-        if composed("".join(right)) != composed("".join(given)):
+    right, found = (list(map(_decomposed_words, as_sentences(own, "sentences"))) for own in (sentences, predicted))
+    if len(right) != len(found):
+        raise ValueError(f"There are {len(found):,} predicted sentences for {len(right):,} right ones.")
+    for index, (words, given) in enumerate(zip(right, found, strict=True)):
+        if "".join(words) != "".join(given):
             raise ValueError(f"The predicted words of the sentence at index {index} spell another text.")
-    return span_scores(tags, predicted_tags)
+    return _scores(_word_spans(right), _word_spans(found))
 
 
 def is_span_scheme(tags: Set[str]) -> bool:
     """Bare letters may be a tag set of their own, such as the sizes S, M and L, so one tag must surely open a span."""
     return all(map(_marks_span, tags)) and any(tag in ("B", "I") or "-" in tag for tag in tags)
+
+
+def _decomposed_words(words: list[str]) -> list[str]:
+    """So that an accent has one length, however it was stored. White space in a word parts it."""
+    return unicodedata.normalize("NFD", " ".join(checked_words(words))).split()
+
+
+def _word_spans(sentences: list[list[str]]) -> set[tuple[int, int]]:
+    return set(pairwise(accumulate(map(len, chain.from_iterable(sentences)), initial=0)))
 
 
 def _marks_span(tag: Any) -> bool:
@@ -189,7 +201,7 @@ def _right_and_found(tags: Sentences, predicted: Sentences) -> tuple[set[_Span],
     return set(_spans(aligned(predicted, tags, "tags"))), set(_spans(predicted))
 
 
-def _scores(right: set[_Span], found: set[_Span]) -> SpanScores:
+def _scores(right: set[Any], found: set[Any]) -> SpanScores:
     hits = len(right & found)
     return SpanScores(hits / max(len(found), 1), hits / max(len(right), 1), 2 * hits / max(len(right) + len(found), 1))
 

@@ -22,14 +22,18 @@ def as_texts(texts: Iterable[str]) -> list[str]:
     return listed
 
 
+def checked_words(words: list[str]) -> list[str]:
+    if odd := [word for word in words if not isinstance(word, str)]:
+        raise ValueError(f"A word to segment must be a string; found {odd[0]!r}.")
+    return words
+
+
 def tagged_characters(sentences: Sentences) -> tuple[list[list[str]], list[list[str]]]:
     """The characters of each sentence of words, and their tags. White space in a word parts it."""
     characters: list[list[str]] = []
     tags: list[list[str]] = []
     for words in as_sentences(sentences, "sentences"):
-        if odd := [word for word in words if not isinstance(word, str)]:
-            raise ValueError(f"A word to segment must be a string; found {odd[0]!r}.")
-        spelled = [_characters(piece) for word in words for piece in word.split()]
+        spelled = [_characters(piece) for word in checked_words(words) for piece in word.split()]
         characters.append([character for word in spelled for character in word])
         tags.append([tag for word in spelled for tag in ("S" if len(word) == 1 else f"B{'M' * (len(word) - 2)}E")])
     return characters, tags

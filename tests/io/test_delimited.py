@@ -1,6 +1,9 @@
+from random import Random
+
 import numpy as np
 import pytest
 
+from maxent_fast.io import records
 from maxent_fast.io.formats import read
 from maxent_fast.io.reading import Reading
 from maxent_fast.io.table import Table
@@ -113,3 +116,27 @@ def test_leading_zeros_are_not_counted_as_digits(table):
 def test_a_whole_number_too_large_for_a_float_is_named(table, rows):
     with pytest.raises(ValueError, match=r"line \d: in column 'x', a number is (too large|NaN or infinite)"):
         table("x,label\n" + rows.format("9" * 400))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_runs_of_ordinary_rows_are_read_as_single_rows_are(seed, tmp_path, monkeypatch):
+    random = Random(seed)
+    separator, width = random.choice(",;\t|"), random.randint(1, 3)
+    header = ["label", "b", "c"][:width]
+    cells = ["1", "x", '"y"'] * 12 + ["", " ", '""', f'"{separator}"', '"a""b"', ' "z"', '"two\nlines"', 'a"b', "\xa0"]
+    rows = [header, *(random.choices(cells, k=width + random.choices([0, 1, -1], [60, 1, 1])[0]) for _ in range(12))]
+    for odd in (header, [f' "{name}"' for name in header], [""] * width, ['" "'] * width):
+        rows.insert(random.randint(1, len(rows)), odd)
+    (tmp_path / "a.csv").write_text("".join(separator.join(row) + "\n" for row in rows), encoding="utf-8")
+    reading = Reading("csv", separator=separator, no_quotes=seed % 4 == 0)
+
+    def outcome():
+        try:
+            found = records.read_records(tmp_path / "a.csv", reading, header)
+        except ValueError as error:
+            return str(error)
+        return found.body.getvalue(), found.lines.tolist()
+
+    by_runs = outcome()
+    monkeypatch.setattr(records, "_ordinary_rows", lambda *_: None)
+    assert by_runs == outcome()

@@ -57,5 +57,9 @@ def test_a_word_needs_both_ends_in_place():
     assert word_scores([["a", "ba", "b"], ["c"]], [["ab", "a", "b"], ["c"]]) == (1 / 2, 1 / 2, 1 / 2)
     with pytest.raises(ValueError, match="index 1 spell another text"):
         word_scores([["a"], ["b"]], [["a"], ["c"]])
-    with pytest.raises(ValueError, match="1 sentences but 2"):
+    with pytest.raises(ValueError, match="1 predicted sentences for 2"):
         word_scores([["a"], ["b"]], [["a"]])
+
+
+def test_a_word_may_be_a_combining_mark_that_the_segmenter_joins_to_the_last():
+    assert word_scores([["(", "\u0304", ")"]], [["(\u0304", ")"]]) == pytest.approx((1 / 2, 1 / 3, 0.4))

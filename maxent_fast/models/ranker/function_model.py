@@ -1,16 +1,17 @@
 """The textbook's model: p(y|x) from feature functions f(x, y), fitted to raw inputs and predicting from them."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from maxent_fast.arrays import Vector, run_starts
+from maxent_fast.arrays import run_starts
 from maxent_fast.base.inputs import feature_names
 from maxent_fast.models.ranker.estimator import MaxEntRanker
-from maxent_fast.models.ranker.feature_functions import CandidateRows, candidate_rows
+from maxent_fast.models.ranker.feature_functions import CandidateRows, evaluated_rows
 from maxent_fast.solvers import FitResult
 
 
@@ -103,7 +104,7 @@ class FeatureFunctionModel(BaseEstimator):
         answers: list[dict[Any, float]] = []
         for candidates, probabilities in self._distributions(X):
             answers.append(dict.fromkeys(candidates, 0.0))
-            for candidate, probability in zip(candidates, probabilities.tolist(), strict=True):
+            for candidate, probability in zip(candidates, probabilities, strict=True):
                 answers[-1][candidate] += probability
         return answers
 
@@ -120,7 +121,7 @@ class FeatureFunctionModel(BaseEstimator):
         list
             A candidate for each.
         """
-        return [candidates[probabilities.argmax()] for candidates, probabilities in self._distributions(X)]
+        return [candidates[chances.index(max(chances))] for candidates, chances in self._distributions(X)]
 
     def score(self, X: Iterable[Any], y: Iterable[Any], sample_weight: Any = None) -> float:
         """Accuracy. Tied candidates split the credit.
@@ -146,15 +147,16 @@ class FeatureFunctionModel(BaseEstimator):
     def _rows(self, X: Any, y: Any = None) -> CandidateRows:
         if isinstance(X, str | Mapping) or hasattr(X, "columns"):
             raise ValueError("X must be a list of inputs, even for one. For a frame's rows, use to_dict('records').")
-        return candidate_rows(X, self.candidates, self.features, y)
+        return evaluated_rows(X, self.candidates, self.features, y)
 
-    def _distributions(self, X: Any) -> list[tuple[list[Any], Vector]]:
+    def _distributions(self, X: Any) -> list[tuple[list[Any], list[float]]]:
         check_is_fitted(self)
         rows = self._rows(X)
-        if not rows.X:
+        if not rows.candidates:
             return []
         probabilities, starts = self.ranker_.predict_proba(rows.X, rows.groups), run_starts(np.bincount(rows.groups))
-        return [(rows.candidates[span], probabilities[span]) for span in map(slice, starts, starts[1:])]
+        listed = probabilities.tolist()
+        return [(rows.candidates[start:end], listed[start:end]) for start, end in pairwise(starts.tolist())]
 
 
 def by_position(sample_weight: Any) -> Any:
