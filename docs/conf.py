@@ -18,7 +18,7 @@ autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,
 autodoc_member_order = "bysource"
 # The docstrings give each type in words.
 autodoc_typehints = "none"
-autodoc_mock_imports = ["matplotlib", "nltk", "rasterio"]
+autodoc_mock_imports = ["dask", "distributed", "matplotlib", "nltk", "rasterio"]
 napoleon_google_docstring = False
 # The usual style for attributes drops the underscore from a name such as coef_, and garbles a list of names.
 napoleon_custom_sections = [("Attributes", "params_style")]

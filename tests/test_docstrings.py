@@ -15,8 +15,9 @@ import maxent_fast
 docscrape = pytest.importorskip("numpydoc.docscrape")
 
 REFERENCE = Path(__file__).parents[1] / "docs/api.md"
-LISTED = re.findall(r"^\.\. auto\w+:: maxent_fast\.(.+)", REFERENCE.read_text(), re.MULTILINE)
-EXTRAS = {"nltk": "nltk", "plot": "matplotlib", "species": "rasterio"}
+# A result's class is listed with empty brackets, since users do not call it.
+LISTED = re.findall(r"^\.\. auto\w+:: maxent_fast\.([\w.]+)$", REFERENCE.read_text(), re.MULTILINE)
+EXTRAS = {"nltk": "nltk", "plot": "matplotlib", "species": "rasterio", "sharded": "distributed"}
 STARS = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
 
 

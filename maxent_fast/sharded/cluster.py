@@ -17,7 +17,29 @@ QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.in
 
 @contextmanager
 def local_client(n_workers: int, memory_per_worker: int, **settings: Any) -> Iterator[Any]:
-    """The client of worker processes with one thread each. No other machine can reach any of their ports."""
+    """Start Dask workers on this machine, with one thread each. No other machine can reach any of their ports.
+
+    Parameters
+    ----------
+    n_workers : int
+        The number of worker processes.
+    memory_per_worker : int
+        In bytes, at least 300,000,000. Data that does not fit goes to disk.
+    **settings : dict
+        Further settings of `distributed.LocalCluster`.
+
+    Returns
+    -------
+    context manager
+        It gives the `distributed.Client`, which fits use until the block ends.
+
+    Examples
+    --------
+    >>> from maxent_fast.sharded.cluster import local_client
+    >>> with local_client(1, 1_000_000_000) as client:
+    ...     len(client.nthreads())
+    1
+    """
     with (
         dask.config.set(QUIET | _memory_settings(memory_per_worker)),
         LocalCluster(

@@ -30,8 +30,18 @@ MAX_FILLED_CELLS = 1 << 18
 class Distribution:
     """p ∝ prior · exp(F · coef) on the states that the targets allow, and exactly 0 on the rest.
 
-    `status` is "converged"; "boundary" if the targets force some states to zero; or "stalled" or "iteration limit",
-    which also warn. `result_` is the solver's record, whose objective falls to the entropy if there is no prior.
+    Attributes
+    ----------
+    probabilities : ndarray
+        One for each state.
+    coef : ndarray
+        A weight for each constraint. If constraints are redundant, it is one of many solutions.
+    expectations : ndarray
+        The mean of each constraint under p.
+    status : str
+        "converged"; "boundary" if the targets force some states to zero; or "stalled" or "iteration limit", which warn.
+    result_ : FitResult
+        The solver's record. If there is no prior, its objective falls to the entropy.
     """
 
     probabilities: Vector

@@ -53,10 +53,18 @@ class Report(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """The result of `rake` or `balance`: `weights` has an entry for each row of the sample.
+    """The weights that `rake` or `balance` finds.
 
-    `status` is "converged"; "boundary" if the targets force some weights to zero; or "stalled" or "iteration limit",
-    which also warn. `result_` is the solver's record. `replicate_weights` has a column for each replicate.
+    Attributes
+    ----------
+    weights : ndarray
+        One for each row.
+    replicate_weights : ndarray or None
+        A column of raked weights for each replicate.
+    status : str
+        "converged"; "boundary" if the targets force some weights to 0; or "stalled" or "iteration limit", which warn.
+    result_ : FitResult
+        The solver's record.
     """
 
     weights: Vector
@@ -70,6 +78,7 @@ class Weighting:
 
     @cached_property
     def margins(self) -> list[Margin]:
+        """For each level or column: its `column`, `level`, `target`, and its value `before` and `after` weighting."""
         return list(map(Margin, *self._report[: len(Margin._fields)]))
 
     @property
@@ -79,6 +88,7 @@ class Weighting:
 
     @property
     def design_effect(self) -> float:
+        """The number of rows divided by the effective sample size."""
         return len(self.weights) / self.effective_sample_size
 
     def summary(self) -> Summary:

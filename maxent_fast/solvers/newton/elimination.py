@@ -18,8 +18,9 @@ from maxent_fast.problem import SampledHessian
 from maxent_fast.solvers.newton.descent import descend
 from maxent_fast.solvers.newton.options import OPTIONS
 
-# Past this fraction of non-zeros, BLAS multiplies a factor faster than the sparse kernel.
-DENSE_FACTOR = 0.22
+# Past this fraction of non-zeros, BLAS multiplies a factor faster than the sparse kernel. On images under L1, BLAS is
+# twice as fast at 0.21 and half as fast at 0.09.
+DENSE_FACTOR = 0.15
 # Multiples of the diagonal that are added to the matrix, a little above the rounding of each precision.
 RIDGES = {4: 1e-5, 8: 1e-10}
 
