@@ -72,7 +72,7 @@ class FitSummary(Summary):
 
     @property
     def pseudo_r2(self) -> float:
-        """McFadden's R²: 1 minus the ratio of the log-likelihood to that of the model without features."""
+        """McFadden's R², which is 1 minus the ratio of the log-likelihood to that of the model without features."""
         return float(self.facts["pseudo_r2"])
 
     def to_frame(self, *, odds_ratios: bool = False) -> Any:

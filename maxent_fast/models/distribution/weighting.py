@@ -78,7 +78,7 @@ class Weighting:
 
     @cached_property
     def margins(self) -> list[Margin]:
-        """For each level or column: its `column`, `level`, `target`, and its value `before` and `after` weighting."""
+        """For each level or column, its `column`, `level`, `target`, and its value `before` and `after` weighting."""
         return list(map(Margin, *self._report[: len(Margin._fields)]))
 
     @property
