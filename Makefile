@@ -89,8 +89,9 @@ old-cpu: wheelhouse/.repaired
 
 LOWEST = $(shell sed -n '/^dependencies/,/^\[project.scripts/p' pyproject.toml | grep -o '"[^"]*>=[^"]*"' | sed 's/>=\(.*\)"/==\1.*"/')
 
+# Newer releases of pyarrow need NumPy 2, but do not tell pip so.
 oldest: wheelhouse/.repaired
-	$(call try_wheel,$(OLDEST_PYTHON),--group test $(LOWEST),,$(PYTEST_OPTIONS))
+	$(call try_wheel,$(OLDEST_PYTHON),--group test $(LOWEST) 'pyarrow<22',,$(PYTEST_OPTIONS))
 
 newest: wheelhouse/.repaired
 	$(call try_wheel,$(NEWEST_PYTHON),--group test,,$(PYTEST_OPTIONS))

@@ -143,7 +143,8 @@ def test_the_default_integer_may_have_32_bits(monkeypatch):
             is_default = len(arguments) <= place_of_dtype and "dtype" not in options and result.dtype == np.int64
             is_ours = sys._getframe(1).f_globals["__name__"].startswith("maxent_fast")
             is_typed = any(isinstance(argument, np.ndarray) for argument in arguments)
-            return result.astype(np.int32) if is_default and is_ours and not is_typed else result
+            is_narrowed = is_default and is_ours and not is_typed and (np.abs(result) < 2**31).all()
+            return result.astype(np.int32) if is_narrowed else result
 
         return call
 

@@ -116,7 +116,7 @@ def test_a_score_is_the_sum_of_its_steps(model):
 def test_scores_are_the_references(model, n_threads):
     inner, tokens = model._model, read_corpus(TEST[:100]).tokens(model.vocabulary_)
     tree, weights, start = inner.tree, inner.weights, len(model.vocabulary_)
-    streams = {name: np.append(classes, -1)[tokens] for name, classes in inner.featuriser.classes.items()}
+    streams = {name: np.append(classes, [-1])[tokens] for name, classes in inner.featuriser.classes.items()}
     streams |= {"word": tokens, "topic": np.ones_like(tokens)}
     streams |= inner.featuriser.syntax.streams(tokens, 1) if inner.featuriser.syntax else {}
     runs = {

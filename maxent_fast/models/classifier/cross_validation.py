@@ -211,7 +211,7 @@ class MaxEntClassifierCV(LinearClassifier):
 
     @property
     def penalty(self) -> str:
-        """As `MaxEntClassifier.penalty`: for the chosen prior or, before a fit, for the least sparse."""
+        """As `MaxEntClassifier.penalty`, for the chosen setting or, before a fit, for the least sparse."""
         return prior_name(self.l1_ratio_ if hasattr(self, "l1_ratio_") else np.min(self.l1_ratios))
 
     def get_metadata_routing(self) -> Any:

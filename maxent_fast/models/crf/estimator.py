@@ -225,7 +225,7 @@ class CRF(Saveable, BaseEstimator):
 
     @property
     def max_iter(self) -> int | None:
-        """The limit on the solver: `max_iterations` for "lbfgs", and none for the others, which count other passes."""
+        """The limit is `max_iterations` for "lbfgs", and none for the others, which count other passes."""
         return (self.max_iterations or None) if (self.algorithm or "lbfgs").lower() == "lbfgs" else None
 
     def fit(self, X: Iterable[Any], y: Iterable[Any], X_dev: Any = None, y_dev: Any = None) -> Self:

@@ -67,7 +67,7 @@ def test_a_row_for_each_alternative_on_offer(library):
         ({"attributes": {"time": "bus_time"}}, "must be a pattern"),
         ({"attributes": {"time": {"Bus": "bus_time"}}}, "names 'Bus'"),
         ({"attributes": {"car": "{}_time"}}, "constant"),
-        ({"attributes": {"kind": {"bus": "mode"}}}, "holds text"),
+        ({"attributes": {"kind": {"bus": "mode"}}}, "'mode' holds (text|objects)"),
         ({"available": {"bus": "has_car"}}, "the chosen alternative is not available"),
         ({"available": {"car": "car_cost"}}, "not 1 or 0"),
         ({"choice": "Mode"}, "no column 'Mode'"),
