@@ -65,6 +65,7 @@ class Suitability:
             all(isinstance(name, str) for name in names)
             and 0 < len(set(variables.names)) == n
             and variables.levels.keys() <= set(variables.names)
+            and all(isinstance(own, tuple) for own in variables.levels.values())
             and all(len(vector) == n for vector in vectors)
             and all(numbers.dtype == np.int32 for numbers in (kinds, firsts, seconds))
             and all(array.shape == weights.shape for array in (kinds, firsts, seconds, lows, highs))

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes import ClassProblem, Output, dual_points, passes, predict
+from maxent_fast.layouts.matrix import Matrix
 from maxent_fast.penalty import Penalty
 from maxent_fast.problem import Proximal
 from tests.problems import (
@@ -231,3 +233,16 @@ def test_double_precision_reads_single_precision_rows_in_place(form, n_labels, n
     assert_close(compiled.hessian(weights).diagonal(), expected.hessian(weights).diagonal())
     if n_labels < 10:
         assert_close(compiled.hessian(weights).matrix() @ weights, expected.hessian(weights).product(weights))
+
+
+@pytest.mark.parametrize("n_labels", [2, 5])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_hessian_too_large_for_memory_multiplies_by_blocks(monkeypatch, n_labels, form):
+    random = np.random.default_rng(0)
+    X, labels = random.poisson(0.7, (101, 6)).astype(float), random.integers(n_labels, size=101)
+    problem = ClassProblem(Matrix.of(form(X)), labels, random.random(101), ClassFeatures(6, n_labels, True), 2)
+    weights, direction = random.normal(size=(2, problem.n_weights))
+    whole = problem.hessian(weights).product(direction)
+    monkeypatch.setattr("maxent_fast.layouts.classes.hessian.machine_memory", lambda: 0)
+    monkeypatch.setattr("maxent_fast.layouts.classes.hessian.BLOCK_CELLS", 40)
+    np.testing.assert_allclose(problem.hessian(weights).product(direction), whole, rtol=1e-10, atol=1e-12)

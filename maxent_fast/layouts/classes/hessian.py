@@ -1,11 +1,11 @@
 """The Hessian of a classifier's loss, Σ s · xxᵀ ⊗ (diag p − ppᵀ)."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, reduce
 
 import numpy as np
 
-from maxent_fast.arrays import Array, Vector
+from maxent_fast.arrays import Array, Vector, machine_memory
 from maxent_fast.features import ClassFeatures
 from maxent_fast.layouts.classes.passes import Passes
 from maxent_fast.layouts.diagonal import MIN_CURVATURE
@@ -13,6 +13,8 @@ from maxent_fast.layouts.matrix import Matrix
 
 # A prior with less than this fraction of a predicate's curvature is not relied on along its flat direction.
 MIN_FLAT_CURVATURE = 1e-10
+# A block of this many pairs of a row and a label takes 32 MB, and far longer than its set-up.
+BLOCK_CELLS = 1 << 22
 
 
 class ClassHessian:
@@ -26,6 +28,21 @@ class ClassHessian:
         return table
 
     def product(self, direction: Vector) -> Vector:
+        passes = self._passes
+        # The table would not fit, so it is computed afresh for one block of rows after another.
+        if 2 * passes.matrix.shape[0] * passes.rows.stride * passes.dtype.itemsize > machine_memory():
+            return reduce(np.add, (block._product(direction) for block in self._blocks()))
+        return self._product(direction)
+
+    def _blocks(self) -> Iterator["ClassHessian"]:
+        passes, n_rows = self._passes, self._passes.matrix.shape[0]
+        step = max(BLOCK_CELLS // passes.rows.stride, 1)
+        for start in range(0, n_rows, step):
+            rows, bits = np.arange(start, min(start + step, n_rows)), 8 * passes.dtype.itemsize
+            own = Passes(passes.matrix.take(rows), passes.features, passes.row_weights[rows], passes.n_threads, bits)
+            yield ClassHessian(own, self._weights)
+
+    def _product(self, direction: Vector) -> Vector:
         passes, table, product = self._passes, self._table, np.empty_like(direction)
         sums = passes.sums_for(product)
         passes.kernel.hessian_product(passes.rows, passes.row_weights, table, passes.pack(direction), sums)
