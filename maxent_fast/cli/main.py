@@ -8,7 +8,8 @@ import os
 import pkgutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 from maxent_fast import __version__
@@ -27,8 +28,19 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """The threshold is the whole process's, so a program that calls `main` gets its own back."""
+    before = gc.get_threshold()
     gc.set_threshold(OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_fewer_collections()
+def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog=PROGRAM, description="Fast maximum-entropy models.")
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")

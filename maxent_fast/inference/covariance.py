@@ -72,7 +72,7 @@ class Inference:
     def of(cls, evidence: Evidence, problem: Any, penalty: Penalty, weights: Vector, is_separated: bool) -> Self:
         is_needed = is_separated and evidence.information.size
         at_zero = problem.hessian(np.zeros_like(weights)).matrix() if is_needed else np.empty((0, 0))
-        ridge = penalty.per_weight(penalty.l2, len(weights))
+        ridge = penalty.ridge(len(weights))
         return cls(evidence, ridge, penalty.is_fixed(weights), not penalty.is_absent, at_zero)
 
     @property

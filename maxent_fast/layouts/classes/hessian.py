@@ -28,9 +28,8 @@ class ClassHessian:
         return table
 
     def product(self, direction: Vector) -> Vector:
-        passes = self._passes
         # The table would not fit, so it is computed afresh for one block of rows after another.
-        if 2 * passes.matrix.shape[0] * passes.rows.stride * passes.dtype.itemsize > machine_memory():
+        if self._passes.table_memory > machine_memory():
             return reduce(np.add, (block._product(direction) for block in self._blocks()))
         return self._product(direction)
 

@@ -73,11 +73,15 @@ class Passes:
     def new_weights(self) -> Array:
         return aligned_zeros(self.rows.size, self.dtype)
 
+    @property
+    def table_memory(self) -> int:
+        """The bytes to allow for `new_table`: its own, and as many again."""
+        return 2 * self.matrix.shape[0] * self.rows.stride * self.dtype.itemsize
+
     def new_table(self) -> Array:
         """A padded row of numbers for each row of the data, end to end."""
-        size = self.matrix.shape[0] * self.rows.stride
-        require_memory(2 * size * self.dtype.itemsize, "This solver's table of rows × labels", "Use solver='lbfgs'.")
-        return aligned_zeros(size, self.dtype)
+        require_memory(self.table_memory, "This solver's table of rows × labels", "Use solver='lbfgs'.")
+        return aligned_zeros(self.matrix.shape[0] * self.rows.stride, self.dtype)
 
     @cached_property
     def _packed(self) -> Array:
